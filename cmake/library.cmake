@@ -1,0 +1,57 @@
+# libgraft.a and libgraft.so, from one set of objects.
+
+find_package(Threads REQUIRED)
+find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
+find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
+find_library(CPUINFO_LIBRARY cpuinfo REQUIRED)
+set(graft_dependencies ${NANOPB_LIBRARY} ${PTHREADPOOL_LIBRARY} ${CPUINFO_LIBRARY}
+                       Threads::Threads ${CMAKE_DL_LIBS} m)
+
+# For code that may see the internal headers.
+add_library(graft_internal INTERFACE)
+target_include_directories(graft_internal INTERFACE include src)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB isa_sources CONFIGURE_DEPENDS src/kernels/isa/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/kernels/isa/")
+add_library(graft_core OBJECT ${sources})
+target_link_libraries(graft_core PRIVATE graft_internal)
+set(graft_objects $<TARGET_OBJECTS:graft_core>)
+
+# Builds kernels/isa/ for one instruction set, with the compiler flags that follow its name.
+macro(graft_add_isa isa)
+  if(isa_sources)
+    string(TOUPPER ${isa} upper)
+    add_library(graft_${isa} OBJECT ${isa_sources})
+    target_link_libraries(graft_${isa} PRIVATE graft_internal)
+    target_compile_definitions(graft_${isa} PRIVATE GRAFT_ISA=${isa} GRAFT_ISA_${upper})
+    target_compile_options(graft_${isa} PRIVATE ${ARGN})
+    list(APPEND graft_objects $<TARGET_OBJECTS:graft_${isa}>)
+  endif()
+endmacro()
+
+graft_add_isa(scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  graft_add_isa(avx2 -mavx2 -mfma -mf16c)
+  graft_add_isa(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  graft_add_isa(neon)
+endif()
+
+add_library(graft_static STATIC ${graft_objects})
+add_library(graft_shared SHARED ${graft_objects})
+target_link_libraries(graft_static INTERFACE ${graft_dependencies})
+target_link_libraries(graft_shared PRIVATE ${graft_dependencies})
+target_link_options(graft_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions)
+set_target_properties(graft_static graft_shared PROPERTIES OUTPUT_NAME graft)
+set_target_properties(graft_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+foreach(library graft_static graft_shared)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+endforeach()
+
+# Links all of graft into a program that loads plugins, which call back into it.
+function(graft_link_whole target)
+  target_sources(${target} PRIVATE ${graft_objects})
+  target_link_libraries(${target} PRIVATE graft_internal ${graft_dependencies})
+  set_target_properties(${target} PROPERTIES ENABLE_EXPORTS ON)
+endfunction()

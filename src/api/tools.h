@@ -1,0 +1,25 @@
+/* What the command and the tests may use beyond the public headers. Not installed. */
+#ifndef GRAFT_API_TOOLS_H
+#define GRAFT_API_TOOLS_H
+
+#include "ir/registry.h"
+#include "onnx/onnx.h"
+#include "runtime/step.h"
+
+const graft_registry *graft_env_registry(const graft_env *env);
+
+const graft_onnx_model *graft_model_source(const graft_model *model);
+const graft_cpu *graft_model_cpu(const graft_model *model);
+int graft_model_threads(const graft_model *model);
+
+/* The graph that runs. With the option "optimize" at 0, that is the lowered graph. */
+const graft_graph *graft_model_graph(const graft_model *model);
+
+/* Reports later runs to `observer`, which is borrowed; NULL ends that. */
+void graft_runner_observe(graft_runner *runner, const graft_observer *observer);
+
+/* Prepares the first segment for the inputs that are set, and shows it to the observer, without
+ * running it. */
+graft_status graft_runner_prepare(graft_runner *runner, graft_error *error);
+
+#endif

@@ -1,0 +1,20 @@
+/* Files mapped for reading. */
+#ifndef GRAFT_BASE_FILE_H
+#define GRAFT_BASE_FILE_H
+
+#include <graft/plugin.h>
+
+typedef struct graft_mapping {
+    const uint8_t *data; /* NULL for an empty file */
+    size_t size;
+} graft_mapping;
+
+/* Maps a regular file. The error gives the cause; the caller adds the name. */
+graft_status graft_map_file(graft_ctx *cx, const char *path, graft_mapping *mapping);
+void graft_unmap(graft_mapping *mapping);
+
+/* Takes the pages under a part of a mapping out of this process. They return if read again. Only
+ * for bytes that graft_map_file mapped. */
+void graft_release_pages(const void *data, size_t size);
+
+#endif

@@ -1,0 +1,32 @@
+/* What graft_env_set sets. The strings belong to the env, and are NULL when unset. */
+#ifndef GRAFT_BASE_OPTIONS_H
+#define GRAFT_BASE_OPTIONS_H
+
+#include <graft/graft.h>
+
+typedef struct graft_options {
+    int64_t threads;  /* 0: graft_cpu_default_threads */
+    int64_t optimize; /* 0: the lowered graph on reference kernels */
+    int64_t seed;     /* for random operators without their own; -1: from the system */
+    int64_t winograd;
+    int64_t plan_cache; /* plans that a runner keeps for each segment of a graph */
+    const char *isa;
+    const char *precision;      /* "f32" or "bf16" */
+    const char *disable_passes; /* "a,b" */
+    const char *input_shape;    /* "a:1,3,224,224;b:1,-1" */
+    const char *outputs;        /* "a;b": tensors that replace the graph's outputs */
+    const char *data_folder;    /* where a model in memory finds its external data */
+
+    int64_t max_rank;
+    int64_t max_depth;      /* of subgraphs, types and function calls */
+    int64_t max_nodes;      /* after expansion */
+    int64_t max_fold_bytes; /* that folding, or a sparse initializer, may create */
+    int64_t max_memory;     /* of a model and its runners; 0: no cap */
+
+    graft_warning_fn *warn;
+    void *warn_user;
+} graft_options;
+
+extern const graft_options graft_default_options;
+
+#endif

@@ -1,0 +1,18 @@
+/* The thread pool behind graft_parallel_for. Any threads may share one: who finds it busy works
+ * alone. Its threads start on first use, and again in a forked child. */
+#ifndef GRAFT_BASE_POOL_H
+#define GRAFT_BASE_POOL_H
+
+#include "base/ctx.h"
+
+graft_pool *graft_pool_create(graft_ctx *cx, int threads);
+void graft_pool_free(graft_pool *pool);
+
+/* Puts the workers to sleep, if this context woke them. They spin until then. */
+void graft_pool_park(graft_ctx *cx);
+
+/* The grain for graft_parallel_for when one item costs about `cost` simple vector-friendly
+ * operations or bytes moved. Waking a second thread pays from a few microseconds of work. */
+static inline size_t graft_grain(size_t cost) { return 32768 / (cost ? cost : 1) + 1; }
+
+#endif

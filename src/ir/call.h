@@ -1,0 +1,62 @@
+/* What built-in operators have beyond graft/plugin.h: symbolic shapes, and a say in memory. */
+#ifndef GRAFT_IR_CALL_H
+#define GRAFT_IR_CALL_H
+
+#include "ir/graph.h"
+
+enum {
+    /* infer also takes negative dimensions (base/shape.h), and symbols in the int and int-list
+     * attributes that come from values. Without this, graft learns just the outputs' types and
+     * ranks while shapes are open, by trying infer on made-up sizes. */
+    GRAFT_OP_SYMBOLIC = 1 << 16,
+    /* With GRAFT_OP_SYMBOLIC: infer also takes inputs of unknown rank. */
+    GRAFT_OP_ANY_RANK = 1 << 17,
+    /* The kernel runs even if all outputs are empty. */
+    GRAFT_OP_ALWAYS_RUNS = 1 << 18
+};
+
+/* Flags for input ports. */
+#define GRAFT_SHAPE_ONLY (UINT64_C(1) << 61) /* the kernel reads its shape, not its data */
+#define GRAFT_UNALIGNED (UINT64_C(1) << 62)  /* kernels take its data at any alignment */
+/* The reference kernel only moves this input's elements (with GRAFT_SHAPE_ONLY: its dimensions)
+ * into the output, so symbols are followed through it. */
+#define GRAFT_CARRIES (UINT64_C(1) << 63)
+
+static inline bool graft_present(const graft_tensor *tensor) {
+    return tensor->dtype != GRAFT_UNDEFINED;
+}
+
+/* In prepare: the output is the input's bytes from `offset` on. The planner then gives it no
+ * memory of its own. If all outputs are aliases the node has no step; if only some, the kernel runs
+ * and must leave alone an output that is already in place. */
+void graft_alias_output(graft_call *c, int output, int input, size_t offset);
+
+/* In prepare: the kernel only copies this input to the bytes of output 0 from `offset` on. The
+ * planner may have its producer write it there. If it does so for all inputs the node has no step;
+ * otherwise the kernel must leave alone an input that is already in place. */
+void graft_place_input(graft_call *c, int input, size_t offset);
+
+/* In prepare: the kernel is right even if the output starts at the input's address. The planner
+ * does that when both have the same size and nothing reads the input later; a caller does it, at
+ * any size, by binding the output over the input. */
+void graft_allow_in_place(graft_call *c, int output, int input);
+
+/* In infer: the arithmetic operations of one run, for profiles. */
+void graft_set_flops(graft_call *c, double flops);
+
+/* In a kernel: how often this node has asked before in this runner, and a seed that differs by
+ * node, and by process unless the "seed" option is set. */
+uint64_t graft_next_draw(graft_call *c);
+uint64_t graft_default_seed(const graft_call *c);
+
+/* In the infer step of an operator with graph attributes, which must be GRAFT_OP_SYMBOLIC and
+ * GRAFT_OP_ANY_RANK: what is known of the graph's outputs if its inputs are like `inputs`. A type
+ * may be GRAFT_UNDEFINED, and may be declared as such. When a plan is prepared nothing is known, so
+ * these operators always allocate their outputs as they run. NULL on failure. */
+const graft_tensor *graft_infer_subgraph(graft_call *c, const graft_graph *graph,
+                                         const graft_tensor *inputs);
+
+/* In prepare: more zeroed memory that lasts as long as the plan. */
+void *graft_plan_memory(graft_call *c, size_t count, size_t size);
+
+#endif

@@ -1,0 +1,34 @@
+/* Choosing a kernel for the processor.
+ *
+ * Each file in kernels/isa/ is built once per instruction set, and fills one table:
+ *     const graft_gemm_kernels ISA(gemm) = {...};
+ * Its header declares the table with GRAFT_DECLARE_KERNELS(gemm), and other code reaches it with
+ * GRAFT_KERNELS(cx, gemm). */
+#ifndef GRAFT_KERNELS_DISPATCH_H
+#define GRAFT_KERNELS_DISPATCH_H
+
+#include "base/ctx.h"
+
+#if defined(__x86_64__)
+#define GRAFT_DECLARE_KERNELS(name)                                                 \
+    extern const graft_##name##_kernels graft_##name##_scalar, graft_##name##_avx2, \
+        graft_##name##_avx512
+#define GRAFT_KERNELS(cx, name)                             \
+    ((cx)->cpu.isa == GRAFT_AVX512 ? &graft_##name##_avx512 \
+     : (cx)->cpu.isa == GRAFT_AVX2 ? &graft_##name##_avx2   \
+                                   : &graft_##name##_scalar)
+#elif defined(__aarch64__)
+#define GRAFT_DECLARE_KERNELS(name) \
+    extern const graft_##name##_kernels graft_##name##_scalar, graft_##name##_neon
+#define GRAFT_KERNELS(cx, name) \
+    ((cx)->cpu.isa == GRAFT_NEON ? &graft_##name##_neon : &graft_##name##_scalar)
+#else
+#define GRAFT_DECLARE_KERNELS(name) extern const graft_##name##_kernels graft_##name##_scalar
+#define GRAFT_KERNELS(cx, name) ((void)(cx), &graft_##name##_scalar)
+#endif
+
+#define GRAFT_JOIN_(name, isa) graft_##name##_##isa
+#define GRAFT_JOIN(name, isa) GRAFT_JOIN_(name, isa)
+#define ISA(name) GRAFT_JOIN(name, GRAFT_ISA)
+
+#endif

@@ -1,0 +1,46 @@
+/* Reading an ONNX model and lowering it to IR. */
+#ifndef GRAFT_ONNX_ONNX_H
+#define GRAFT_ONNX_ONNX_H
+
+#include "ir/graph.h"
+
+/* A model as read. It borrows the bytes it was read from, owns the mappings of its external data,
+ * and never changes: any threads may lower it, any number of times. */
+typedef struct graft_onnx_model graft_onnx_model;
+
+typedef struct graft_onnx_source {
+    const void *bytes;
+    size_t size;
+    bool mapped;      /* by graft_map_file */
+    const char *path; /* of the file, beside which its external data lies; NULL if in memory */
+} graft_onnx_source;
+
+graft_status graft_onnx_read(graft_ctx *cx, const graft_onnx_source *source,
+                             graft_onnx_model **model);
+void graft_onnx_free(graft_onnx_model *model);
+
+typedef struct graft_pair {
+    const char *key, *value;
+} graft_pair;
+
+/* What a model declares. The model owns it. */
+typedef struct graft_interface {
+    const graft_info *inputs;   /* those without an initializer */
+    const graft_info *defaults; /* those with one */
+    const graft_info *outputs;
+    const graft_pair *metadata;
+    size_t n_inputs, n_defaults, n_outputs, n_metadata;
+} graft_interface;
+
+const graft_interface *graft_onnx_interface(const graft_onnx_model *model);
+
+/* Fills module->main, whose constants borrow from the model. Its inputs are `inputs`, in order and
+ * with those types and shapes; an initializer named there is not used. Its outputs are the tensors
+ * named by `outputs`, which may be inner ones. Nodes that those do not need are not lowered. */
+graft_status graft_onnx_import(graft_module *module, const graft_onnx_model *model,
+                               const graft_info *inputs, size_t n_inputs, const graft_info *outputs,
+                               size_t n_outputs);
+
+graft_status graft_register_builtin_plugins(graft_ctx *cx, graft_registry *registry);
+
+#endif
