@@ -271,7 +271,8 @@ typedef struct graft_call {
 typedef graft_status graft_kernel_fn(graft_call *c);
 
 enum {
-    GRAFT_OP_RANDOM = 1 /* equal inputs may give different results: never folded or merged */
+    GRAFT_OP_RANDOM = 1, /* equal inputs may give different results: never folded or merged */
+    GRAFT_OP_DYNAMIC = 2 /* an output's shape may depend on the data */
 };
 
 typedef struct graft_op {
@@ -293,7 +294,8 @@ typedef struct graft_op {
 /* A dimension, or a rank, that only the kernel can tell. */
 #define GRAFT_UNKNOWN (-1)
 
-/* In infer. Where the shape has a GRAFT_UNKNOWN, the kernel calls graft_allocate_output. */
+/* In infer. A GRAFT_OP_DYNAMIC operator may put GRAFT_UNKNOWN in the shape; its kernel then calls
+ * graft_allocate_output. */
 graft_status graft_declare_output(graft_call *c, int index, graft_dtype dtype, graft_shape shape);
 
 /* In a kernel: gives c->out[index] its final shape and its memory. */
