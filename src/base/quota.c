@@ -1,0 +1,80 @@
+#include "base/quota.h"
+#include "base/cpu.h"
+#include "base/memory.h"
+#include <cpuinfo.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The first two numbers in a control file; 0 for one that is missing or is "max". */
+static void read_numbers(const char *root, const char *group, const char *name, long numbers[2]) {
+    char text[PATH_MAX], *end;
+    numbers[0] = numbers[1] = 0;
+    if (snprintf(text, sizeof text, "%s%s/%s", root, group, name) >= (int)sizeof text) return;
+    FILE *file = fopen(text, "re");
+    if (!file) return;
+    if (fgets(text, sizeof text, file)) {
+        numbers[0] = strtol(text, &end, 10);
+        numbers[1] = strtol(end, NULL, 10);
+    }
+    fclose(file);
+}
+
+static long group_cores(const char *root, const char *group, bool version2) {
+    long quota[2], period[2];
+    read_numbers(root, group, version2 ? "cpu.max" : "cpu.cfs_quota_us", quota);
+    if (!version2) {
+        read_numbers(root, group, "cpu.cfs_period_us", period);
+        quota[1] = period[0];
+    }
+    return quota[0] > 0 && quota[1] > 0 ? (quota[0] - 1) / quota[1] + 1 : INT_MAX;
+}
+
+int graft_cgroup_cores(const char *membership, const char *root) {
+    FILE *file = fopen(membership, "re");
+    if (!file) return 0;
+    long cores = INT_MAX;
+    char line[1024], mount[1024];
+    while (fgets(line, sizeof line, file)) { /* id:controllers:path */
+        char *rest = line;
+        strsep(&rest, ":");
+        char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
+        if (!group) continue;
+        bool version2 = !*controllers, has_cpu = version2;
+        for (const char *name; (name = strsep(&controllers, ","));) has_cpu |= !strcmp(name, "cpu");
+        if (!has_cpu) continue;
+        snprintf(mount, sizeof mount, "%s%s", root, version2 ? "" : "/cpu");
+        for (char *cut = strchr(group, '\0'); cut; cut = strrchr(group, '/')) {
+            *cut = '\0';
+            long allowed = group_cores(mount, group, version2);
+            cores = GRAFT_MIN(cores, allowed);
+        }
+    }
+    fclose(file);
+    return cores == INT_MAX ? 0 : (int)cores;
+}
+
+/* Two hardware threads of one core share its multipliers, so they count once. */
+static int cores_in(const cpu_set_t *allowed) {
+    if (!cpuinfo_initialize()) return CPU_COUNT(allowed);
+    int cores = 0;
+    const struct cpuinfo_core *last = NULL;
+    for (uint32_t i = 0; i < cpuinfo_get_processors_count(); i++) { /* they come core by core */
+        const struct cpuinfo_processor *p = cpuinfo_get_processor(i);
+        if (!CPU_ISSET(p->linux_id, allowed) || p->core == last) continue;
+        last = p->core;
+        cores++;
+    }
+    return cores;
+}
+
+int graft_cpu_default_threads(void) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) memset(&allowed, 0xff, sizeof allowed);
+    int cores = cores_in(&allowed);
+    int quota = graft_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup");
+    if (quota > 0 && quota < cores) cores = quota;
+    return GRAFT_MAX(cores, 1);
+}

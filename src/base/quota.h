@@ -1,0 +1,9 @@
+/* The CPU time that a container allows. */
+#ifndef GRAFT_BASE_QUOTA_H
+#define GRAFT_BASE_QUOTA_H
+
+/* The tightest quota, in whole cores rounded up, on the cgroups that the file `membership` lists
+ * or on their ancestors, in the hierarchy mounted at `root`. 0 if there is none. */
+int graft_cgroup_cores(const char *membership, const char *root);
+
+#endif
