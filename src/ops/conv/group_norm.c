@@ -1,0 +1,98 @@
+/* GroupNormalization, and InstanceNormalization, in which each channel is a group. */
+#include "ops/conv/window.h"
+#include <inttypes.h>
+
+typedef struct attrs {
+    double epsilon;
+    int64_t num_groups;
+    bool per_group; /* opset 18: one scale and bias for a group, not for a channel */
+    bool channels_last;
+} attrs;
+
+static const graft_field fields[] = {GRAFT_FIELD_OR(attrs, epsilon, 1e-5F),
+                                     GRAFT_FIELD(attrs, num_groups),
+                                     GRAFT_FIELD(attrs, per_group),
+                                     GRAFT_FIELD(attrs, channels_last),
+                                     {0}};
+
+static const graft_port inputs[] = {
+    {"x", GRAFT_FLOAT}, {"scale", GRAFT_FLOAT}, {"bias", GRAFT_FLOAT}, {0}};
+static const graft_port outputs[] = {{"y", GRAFT_FLOAT}, {0}};
+
+typedef struct extent {
+    int64_t batch, channels, positions, groups;
+} extent;
+
+static bool by_instance(const graft_call *c) { return *(const bool *)c->variant; }
+
+static extent measure(const graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_shape *x = &c->in[0].shape;
+    int last = a->channels_last;
+    int64_t channels = x->dims[last ? x->rank - 1 : 1];
+    return (extent){x->dims[0], channels, graft_shape_product(x, 2 - last, x->rank - last),
+                    by_instance(c) ? channels : a->num_groups};
+}
+
+static graft_status infer(graft_call *c) {
+    const attrs *a = c->attrs;
+    GRAFT_REQUIRE(c->cx, c->in[0].shape.rank >= 2, "the input has rank %d, so no channels",
+                  c->in[0].shape.rank);
+    extent e = measure(c);
+    GRAFT_REQUIRE(
+        c->cx, by_instance(c) || (e.groups > 0 && (e.channels < 0 || e.channels % e.groups == 0)),
+        "the channels of %s do not divide into %" PRId64 " groups",
+        graft_shape_text(&c->in[0].shape).text, e.groups);
+    int64_t length = a->per_group ? e.groups : e.channels;
+    for (int i = 1; i <= 2; i++) {
+        const graft_shape *shape = &c->in[i].shape;
+        GRAFT_REQUIRE(c->cx, shape->rank == 1 && !graft_dims_differ(shape->dims[0], length),
+                      "'%s' has shape %s, not [%" PRId64 "]", inputs[i].name,
+                      graft_shape_text(shape).text, length);
+    }
+    return graft_infer_same(c);
+}
+
+static void normalize_group(const graft_call *c, extent e, int64_t group, const double *x,
+                            double *y) {
+    const attrs *a = c->attrs;
+    graft_image_strides s = graft_image_layout(a->channels_last, e.channels, e.positions);
+    int64_t width = e.channels / e.groups, begin = group * width, end = begin + width;
+    double count = (double)(width * e.positions), mean = 0, squares = 0;
+    for (int64_t k = begin; k < end; k++)
+        for (int64_t p = 0; p < e.positions; p++) mean += x[k * s.channel + p * s.position];
+    mean /= count;
+    for (int64_t k = begin; k < end; k++)
+        for (int64_t p = 0; p < e.positions; p++) {
+            double deviation = x[k * s.channel + p * s.position] - mean;
+            squares += deviation * deviation;
+        }
+    for (int64_t k = begin; k < end; k++) {
+        size_t parameter = (size_t)(a->per_group ? group : k);
+        double scale = graft_load(&c->in[1], parameter) / sqrt(squares / count + a->epsilon);
+        double bias = graft_load(&c->in[2], parameter);
+        for (int64_t p = 0, at = k * s.channel; p < e.positions; p++, at += s.position)
+            y[at] = (x[at] - mean) * scale + bias;
+    }
+}
+
+static graft_status reference(graft_call *c) {
+    extent e = measure(c);
+    const double *x = graft_widen(c->cx, &c->in[0], GRAFT_F64);
+    double *y = graft_wide_output(c->cx, &c->out[0], GRAFT_F64);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    for (int64_t n = 0, image = e.channels * e.positions; n < e.batch; n++)
+        for (int64_t group = 0; group < e.groups; group++)
+            normalize_group(c, e, group, x + n * image, y + n * image);
+    graft_narrow(&c->out[0], GRAFT_F64, y);
+    return GRAFT_OK;
+}
+
+#define NORMALIZATION(name, instance)                                                        \
+    {                                                                                        \
+        name, inputs, outputs, fields, infer, reference, .variant = &(const bool){instance}, \
+                                                         .flags = GRAFT_OP_SYMBOLIC          \
+    }
+
+const graft_op graft_ops_group_norm[] = {
+    NORMALIZATION("GroupNormalization", false), NORMALIZATION("InstanceNormalization", true), {0}};

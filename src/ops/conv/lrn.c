@@ -1,0 +1,55 @@
+/* Local response normalisation, across neighbouring channels. */
+#include "ops/conv/window.h"
+#include <inttypes.h>
+
+typedef struct attrs {
+    double alpha, beta, bias;
+    int64_t size;
+    bool channels_last;
+} attrs;
+
+static const graft_field fields[] = {
+    GRAFT_FIELD_OR(attrs, alpha, 1e-4F), GRAFT_FIELD_OR(attrs, beta, 0.75),
+    GRAFT_FIELD_OR(attrs, bias, 1),      GRAFT_FIELD(attrs, size),
+    GRAFT_FIELD(attrs, channels_last),   {0}};
+
+static graft_status infer(graft_call *c) {
+    const attrs *a = c->attrs;
+    GRAFT_REQUIRE(c->cx, c->in[0].shape.rank >= 2, "the input has rank %d, so no channels",
+                  c->in[0].shape.rank);
+    GRAFT_REQUIRE(c->cx, a->size >= 1, "size must be positive, not %" PRId64, a->size);
+    return graft_infer_same(c);
+}
+
+static void normalize_pixel(const attrs *a, int64_t channels, int64_t step, const double *x,
+                            double *y) {
+    for (int64_t k = 0; k < channels; k++) {
+        int64_t last = GRAFT_MIN(k + a->size / 2, channels - 1);
+        double squares = 0;
+        for (int64_t i = GRAFT_MAX(k - (a->size - 1) / 2, 0); i <= last; i++)
+            squares += x[i * step] * x[i * step];
+        y[k * step] = x[k * step] / pow(a->bias + a->alpha / (double)a->size * squares, a->beta);
+    }
+}
+
+static graft_status reference(graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_shape *shape = &c->in[0].shape;
+    int last = a->channels_last;
+    int64_t channels = shape->dims[last ? shape->rank - 1 : 1];
+    int64_t positions = graft_shape_product(shape, 2 - last, shape->rank - last);
+    graft_image_strides s = graft_image_layout(last, channels, positions);
+    const double *x = graft_widen(c->cx, &c->in[0], GRAFT_F64);
+    double *y = graft_wide_output(c->cx, &c->out[0], GRAFT_F64);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    for (int64_t n = 0; n < shape->dims[0]; n++)
+        for (int64_t p = 0, at = n * s.image; p < positions; p++, at += s.position)
+            normalize_pixel(a, channels, s.channel, x + at, y + at);
+    graft_narrow(&c->out[0], GRAFT_F64, y);
+    return GRAFT_OK;
+}
+
+const graft_op graft_ops_lrn[] = {{"LRN", GRAFT_PORTS({"x", GRAFT_FLOAT}),
+                                   GRAFT_PORTS({"y", GRAFT_FLOAT}), fields, infer, reference,
+                                   .flags = GRAFT_OP_SYMBOLIC},
+                                  {0}};
