@@ -1,0 +1,117 @@
+/* Transpose, and DepthToSpace and SpaceToDepth, which transpose a tensor seen with six axes. */
+#include "ops/move/move.h"
+
+typedef struct {
+    graft_ints perm; /* empty: the axes reversed */
+} attrs;
+static const graft_field fields[] = {GRAFT_FIELD(attrs, perm), {0}};
+
+static int source_axis(graft_ints perm, int rank, int axis) {
+    if (perm.len == 0) return rank - 1 - axis;
+    return (int)(perm.data[axis] < 0 ? perm.data[axis] + rank : perm.data[axis]);
+}
+
+static graft_view permuted(const graft_shape *x, graft_ints perm) {
+    graft_view view = {.shape.rank = x->rank};
+    int64_t strides[GRAFT_MAX_RANK];
+    graft_strides(x, strides);
+    for (int i = 0; i < x->rank; i++) {
+        int from = source_axis(perm, x->rank, i);
+        view.shape.dims[i] = x->dims[from];
+        view.strides[i] = strides[from];
+    }
+    return view;
+}
+
+static graft_status infer(graft_call *c) {
+    graft_ints perm = ((const attrs *)c->attrs)->perm;
+    graft_shape x = c->in[0].shape;
+    if (x.rank < 0 && perm.len) x = graft_shape_of_rank(graft_shape_from(c->cx, perm).rank);
+    GRAFT_REQUIRE(c->cx, perm.len == 0 || perm.len == (size_t)x.rank,
+                  "'perm' has %zu values for an input of rank %d", perm.len, x.rank);
+    graft_resolve_axes(c->cx, x.rank, perm);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    graft_shape y = x;
+    for (int i = 0; i < x.rank; i++) y.dims[i] = x.dims[source_axis(perm, x.rank, i)];
+    return graft_declare_moved(c, y);
+}
+
+static graft_status transpose(graft_call *c) {
+    graft_view view = permuted(&c->in[0].shape, ((const attrs *)c->attrs)->perm);
+    return graft_copy_view(c, &view);
+}
+
+static graft_status prepare(graft_call *c) {
+    graft_view view = permuted(&c->in[0].shape, ((const attrs *)c->attrs)->perm);
+    return graft_alias_view(c, &view);
+}
+
+typedef struct {
+    int64_t blocksize;
+    const char *mode; /* "DCR", which is the default, or "CRD" */
+} block_attrs;
+static const graft_field block_fields[] = {
+    GRAFT_FIELD(block_attrs, blocksize), GRAFT_FIELD(block_attrs, mode), {0}};
+
+static bool channel_is_outermost(const block_attrs *a) {
+    return a->mode && strcmp(a->mode, "CRD") == 0;
+}
+
+static graft_status check_blocks(graft_call *c) {
+    const block_attrs *a = c->attrs;
+    GRAFT_REQUIRE(c->cx, c->in[0].shape.rank == 4, "the input has rank %d, not 4",
+                  c->in[0].shape.rank);
+    GRAFT_REQUIRE(c->cx, a->blocksize > 0 && a->blocksize <= INT32_MAX,
+                  "'blocksize' %" PRId64 " is out of range", a->blocksize);
+    GRAFT_REQUIRE(c->cx,
+                  !a->mode || !*a->mode || channel_is_outermost(a) || strcmp(a->mode, "DCR") == 0,
+                  "mode '%s' is neither DCR nor CRD", a->mode);
+    return GRAFT_OK;
+}
+
+static graft_status infer_depth_to_space(graft_call *c) {
+    GRAFT_TRY(check_blocks(c));
+    int64_t block = ((const block_attrs *)c->attrs)->blocksize;
+    const int64_t *x = c->in[0].shape.dims;
+    return graft_declare_moved(c, GRAFT_SHAPE(x[0], graft_dim_divide(c->cx, x[1], block * block),
+                                              graft_dim_mul(c->cx, x[2], block),
+                                              graft_dim_mul(c->cx, x[3], block)));
+}
+
+static graft_status infer_space_to_depth(graft_call *c) {
+    GRAFT_TRY(check_blocks(c));
+    int64_t block = ((const block_attrs *)c->attrs)->blocksize;
+    const int64_t *x = c->in[0].shape.dims;
+    return graft_declare_moved(c, GRAFT_SHAPE(x[0], graft_dim_mul(c->cx, x[1], block * block),
+                                              graft_dim_divide(c->cx, x[2], block),
+                                              graft_dim_divide(c->cx, x[3], block)));
+}
+
+static graft_status depth_to_space(graft_call *c) {
+    const block_attrs *a = c->attrs;
+    const int64_t *x = c->in[0].shape.dims, b = a->blocksize, channels = c->out[0].shape.dims[1];
+    graft_view view =
+        channel_is_outermost(a)
+            ? permuted(&GRAFT_SHAPE(x[0], channels, b, b, x[2], x[3]), GRAFT_INTS(0, 1, 4, 2, 5, 3))
+            : permuted(&GRAFT_SHAPE(x[0], b, b, channels, x[2], x[3]),
+                       GRAFT_INTS(0, 3, 4, 1, 5, 2));
+    return graft_copy_view(c, &view);
+}
+
+static graft_status space_to_depth(graft_call *c) {
+    const block_attrs *a = c->attrs;
+    const int64_t *x = c->in[0].shape.dims, b = a->blocksize;
+    graft_view view = permuted(&GRAFT_SHAPE(x[0], x[1], x[2] / b, b, x[3] / b, b),
+                               channel_is_outermost(a) ? GRAFT_INTS(0, 1, 3, 5, 2, 4)
+                                                       : GRAFT_INTS(0, 3, 5, 1, 2, 4));
+    return graft_copy_view(c, &view);
+}
+
+const graft_op graft_ops_transpose[] = {
+    {"Transpose", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, fields, infer, transpose, prepare,
+     .flags = GRAFT_MOVE_FLAGS},
+    {"DepthToSpace", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, block_fields, infer_depth_to_space,
+     depth_to_space, .flags = GRAFT_OP_SYMBOLIC},
+    {"SpaceToDepth", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, block_fields, infer_space_to_depth,
+     space_to_depth, .flags = GRAFT_OP_SYMBOLIC},
+    {0}};
