@@ -1,0 +1,97 @@
+/* LayerNormalization, and with `rms` RMSNormalization. What is normalised is X + residual, which is
+ * also the output `sum`. */
+#include "ops/matrix/broadcast.h"
+
+typedef struct attrs {
+    int64_t axis;
+    double epsilon;
+    graft_dtype stash_type; /* of Mean and InvStdDev */
+    bool rms;               /* takes the mean to be 0 */
+} attrs;
+
+static const graft_field fields[] = {GRAFT_FIELD_OR(attrs, axis, -1),
+                                     GRAFT_FIELD_OR(attrs, epsilon, 1e-5F),
+                                     GRAFT_FIELD_OR(attrs, stash_type, GRAFT_F32),
+                                     GRAFT_FIELD(attrs, rms),
+                                     {0}};
+
+enum { X, SCALE, BIAS, RESIDUAL };
+enum { Y, MEAN, INV_STD_DEV, SUM };
+#define OPTIONAL (GRAFT_FLOAT | GRAFT_MAY_OMIT)
+static const graft_port inputs[] = {{"X", GRAFT_FLOAT},
+                                    {"Scale", OPTIONAL},
+                                    {"B", OPTIONAL},
+                                    {"residual", OPTIONAL | GRAFT_SAME_TYPE},
+                                    {0}};
+static const graft_port outputs[] = {
+    {"Y", GRAFT_FLOAT}, {"Mean", OPTIONAL}, {"InvStdDev", OPTIONAL}, {"sum", OPTIONAL}, {0}};
+
+static graft_status infer(graft_call *c) {
+    const attrs *a = c->attrs;
+    graft_shape shape = c->in[X].shape;
+    if (graft_present(&c->in[RESIDUAL]))
+        shape = graft_shape_broadcast(c->cx, &shape, &c->in[RESIDUAL].shape);
+    int axis = graft_resolve_axis(c->cx, shape.rank, a->axis);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    GRAFT_REQUIRE(c->cx, graft_dtype_in(a->stash_type, GRAFT_FLOAT),
+                  "attribute 'stash_type' is not a floating-point type");
+    for (int i = SCALE; i <= BIAS; i++)
+        if (graft_present(&c->in[i]))
+            GRAFT_TRY(graft_require_broadcast(c->cx, inputs[i].name, &c->in[i].shape, &shape));
+    graft_shape statistics =
+        graft_shape_reduce(&shape, graft_all_axes(shape.rank) & ~graft_all_axes(axis), true);
+    /* RMSNormalization's result has the type of its scale. */
+    const graft_tensor *like = &c->in[a->rms && graft_present(&c->in[SCALE]) ? SCALE : X];
+    graft_declare_output(c, Y, like->dtype, shape);
+    graft_declare_output(c, MEAN, a->stash_type, statistics);
+    graft_declare_output(c, INV_STD_DEV, a->stash_type, statistics);
+    return graft_declare_output(c, SUM, c->in[X].dtype, shape);
+}
+
+static void store_if_wanted(const graft_tensor *output, int64_t index, double value) {
+    if (graft_present(output)) graft_store(output, (size_t)index, value);
+}
+
+/* `x` is room for one row. */
+static void normalize_row(const graft_call *c, int64_t row, int64_t length, double *x) {
+    const attrs *a = c->attrs;
+    const graft_shape *shape = &c->out[Y].shape;
+    int64_t start = row * length;
+    double mean = 0, squares = 0;
+    for (int64_t i = 0; i < length; i++) {
+        x[i] = graft_load_broadcast(&c->in[X], shape, start + i, 0) +
+               graft_load_broadcast(&c->in[RESIDUAL], shape, start + i, 0);
+        mean += x[i];
+    }
+    mean = a->rms ? 0 : mean / (double)length;
+    for (int64_t i = 0; i < length; i++) squares += (x[i] - mean) * (x[i] - mean);
+    double inverse = 1 / sqrt(squares / (double)length + a->epsilon);
+    for (int64_t i = 0; i < length; i++) {
+        double scale = graft_load_broadcast(&c->in[SCALE], shape, start + i, 1);
+        double bias = graft_load_broadcast(&c->in[BIAS], shape, start + i, 0);
+        graft_store(&c->out[Y], (size_t)(start + i), (x[i] - mean) * inverse * scale + bias);
+        store_if_wanted(&c->out[SUM], start + i, x[i]);
+    }
+    store_if_wanted(&c->out[MEAN], row, mean);
+    store_if_wanted(&c->out[INV_STD_DEV], row, inverse);
+}
+
+static void measure(const graft_call *c, int64_t *rows, int64_t *length) {
+    const graft_shape *shape = &c->out[Y].shape;
+    int axis = graft_resolve_axis(c->cx, shape->rank, ((const attrs *)c->attrs)->axis);
+    *rows = graft_shape_product(shape, 0, axis);
+    *length = graft_shape_product(shape, axis, shape->rank);
+}
+
+static graft_status reference(graft_call *c) {
+    int64_t rows, length;
+    measure(c, &rows, &length);
+    double *x = graft_scratch(c->cx, (size_t)length, sizeof *x);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    for (int64_t row = 0; row < rows; row++) normalize_row(c, row, length, x);
+    return GRAFT_OK;
+}
+
+const graft_op graft_ops_layer_norm[] = {
+    {"LayerNormalization", inputs, outputs, fields, infer, reference, .flags = GRAFT_OP_SYMBOLIC},
+    {0}};

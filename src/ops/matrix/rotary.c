@@ -1,0 +1,131 @@
+/* RotaryEmbedding: turns pairs of a head's features by angles that depend on the position. */
+#include "ops/ops.h"
+#include <inttypes.h>
+
+typedef struct attrs {
+    bool interleaved;
+    int64_t num_heads, rotary_embedding_dim;
+} attrs;
+
+static const graft_field fields[] = {GRAFT_FIELD(attrs, interleaved),
+                                     GRAFT_FIELD(attrs, num_heads),
+                                     GRAFT_FIELD(attrs, rotary_embedding_dim),
+                                     {0}};
+
+enum { X, COS, SIN, POSITIONS };
+
+typedef struct extent {
+    int64_t batch, heads, tokens, size;
+    int64_t pairs; /* in a head; the features after them are copied */
+} extent;
+
+/* X is [batch, heads, tokens, size] or [batch, tokens, heads * size]. */
+static extent measure(const graft_call *c) {
+    const attrs *a = c->attrs;
+    const int64_t *x = c->in[X].shape.dims;
+    extent e = c->in[X].shape.rank == 4
+                   ? (extent){x[0], x[1], x[2], x[3], 0}
+                   : (extent){x[0], a->num_heads, x[1], x[2] < 0 ? x[2] : x[2] / a->num_heads, 0};
+    int64_t turned = a->rotary_embedding_dim ? a->rotary_embedding_dim : e.size;
+    e.pairs = turned < 0 ? GRAFT_UNKNOWN : turned / 2;
+    return e;
+}
+
+/* Whether a shape starts [batch, tokens], each of which may be 1. */
+static bool covers_tokens(const graft_shape *s, extent e) {
+    return (s->dims[0] == 1 || !graft_dims_differ(s->dims[0], e.batch)) &&
+           (s->dims[1] == 1 || !graft_dims_differ(s->dims[1], e.tokens));
+}
+
+static graft_status check_tables(const graft_call *c, extent e) {
+    const graft_shape *cos = &c->in[COS].shape, *sin = &c->in[SIN].shape;
+    bool indexed = graft_present(&c->in[POSITIONS]);
+    bool fits = cos->rank == (indexed ? 2 : 3) && sin->rank == cos->rank;
+    for (int i = 0; fits && i < cos->rank; i++)
+        fits = !graft_dims_differ(cos->dims[i], sin->dims[i]);
+    GRAFT_REQUIRE(c->cx, fits && !graft_dims_differ(cos->dims[cos->rank - 1], e.pairs),
+                  "the caches have shapes %s and %s, not [%s,%" PRId64 "]",
+                  graft_shape_text(cos).text, graft_shape_text(sin).text,
+                  indexed ? "positions" : "batch,tokens", e.pairs);
+    const graft_shape *by_token = indexed ? &c->in[POSITIONS].shape : cos;
+    GRAFT_REQUIRE(c->cx, (!indexed || by_token->rank == 2) && covers_tokens(by_token, e),
+                  "'%s' has shape %s, which does not fit X of shape %s",
+                  indexed ? "position_ids" : "cos_cache", graft_shape_text(by_token).text,
+                  graft_shape_text(&c->in[X].shape).text);
+    return GRAFT_OK;
+}
+
+static graft_status infer(graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_shape *x = &c->in[X].shape;
+    GRAFT_REQUIRE(c->cx, x->rank == 3 || x->rank == 4, "X has rank %d, not 3 or 4", x->rank);
+    GRAFT_REQUIRE(c->cx,
+                  x->rank == 4 ||
+                      (a->num_heads > 0 && (x->dims[2] < 0 || x->dims[2] % a->num_heads == 0)),
+                  "X of shape %s does not divide into %" PRId64 " heads", graft_shape_text(x).text,
+                  a->num_heads);
+    extent e = measure(c);
+    int64_t turned = a->rotary_embedding_dim ? a->rotary_embedding_dim : GRAFT_MAX(e.size, 0);
+    GRAFT_REQUIRE(c->cx, turned >= 0 && turned % 2 == 0 && (e.size < 0 || turned <= e.size),
+                  "cannot turn %" PRId64 " features of a head in pairs", turned);
+    GRAFT_TRY(check_tables(c, e));
+    return graft_infer_same(c);
+}
+
+/* For each token of the batch, where its angles start in the caches. NULL on failure. */
+static const int64_t *find_angles(const graft_call *c, extent e) {
+    const graft_tensor *ids = &c->in[POSITIONS];
+    const int64_t *dims = (graft_present(ids) ? ids : &c->in[COS])->shape.dims;
+    int64_t *starts = graft_scratch(c->cx, (size_t)(e.batch * e.tokens), sizeof *starts);
+    for (int64_t i = 0; starts && i < e.batch * e.tokens; i++) {
+        int64_t row = i / e.tokens % dims[0] * dims[1] + i % dims[1];
+        if (graft_present(ids)) {
+            row = graft_load_int(ids, (size_t)row);
+            if (row < 0 || row >= c->in[COS].shape.dims[0]) {
+                graft_fail(c->cx, GRAFT_INVALID,
+                           "position %" PRId64 " is outside caches of %" PRId64 " rows", row,
+                           c->in[COS].shape.dims[0]);
+                return NULL;
+            }
+        }
+        starts[i] = row * e.pairs;
+    }
+    return starts;
+}
+
+/* The token, counted over the batch, that the head at `index` of X belongs to. */
+static int64_t token_of(const graft_call *c, extent e, int64_t index) {
+    if (c->in[X].shape.rank == 3) return index / e.heads;
+    return index / (e.heads * e.tokens) * e.tokens + index % e.tokens;
+}
+
+static graft_status reference(graft_call *c) {
+    const attrs *a = c->attrs;
+    extent e = measure(c);
+    const int64_t *starts = find_angles(c, e);
+    const double *x = graft_widen(c->cx, &c->in[X], GRAFT_F64);
+    double *y = graft_wide_output(c->cx, &c->out[0], GRAFT_F64);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    for (int64_t head = 0; head < e.batch * e.heads * e.tokens; head++) {
+        int64_t start = starts[token_of(c, e, head)], at = head * e.size;
+        memcpy(y + at, x + at, (size_t)e.size * sizeof *y);
+        for (int64_t i = 0; i < e.pairs; i++) {
+            int64_t re = at + (a->interleaved ? 2 * i : i);
+            int64_t im = re + (a->interleaved ? 1 : e.pairs);
+            double cos = graft_load(&c->in[COS], (size_t)(start + i));
+            double sin = graft_load(&c->in[SIN], (size_t)(start + i));
+            y[re] = cos * x[re] - sin * x[im];
+            y[im] = sin * x[re] + cos * x[im];
+        }
+    }
+    graft_narrow(&c->out[0], GRAFT_F64, y);
+    return GRAFT_OK;
+}
+
+const graft_op graft_ops_rotary[] = {
+    {"RotaryEmbedding",
+     GRAFT_PORTS({"X", GRAFT_FLOAT}, {"cos_cache", GRAFT_FLOAT | GRAFT_SAME_TYPE},
+                 {"sin_cache", GRAFT_FLOAT | GRAFT_SAME_TYPE},
+                 {"position_ids", GRAFT_INDEX | GRAFT_MAY_OMIT}),
+     GRAFT_PORTS({"Y", GRAFT_FLOAT}), fields, infer, reference, .flags = GRAFT_OP_SYMBOLIC},
+    {0}};

@@ -1,0 +1,65 @@
+/* Softmax and LogSoftmax. */
+#include "ops/ops.h"
+
+typedef struct attrs {
+    int64_t axis;
+    bool flatten; /* normalises over all the axes from `axis` on */
+} attrs;
+
+static const graft_field fields[] = {
+    GRAFT_FIELD_OR(attrs, axis, -1), GRAFT_FIELD(attrs, flatten), {0}};
+
+static graft_status infer(graft_call *c) {
+    const attrs *a = c->attrs;
+    graft_resolve_axis(c->cx, c->in[0].shape.rank, a->axis);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    return graft_infer_same(c);
+}
+
+/* The tensor as [outer, length, inner], normalised along the middle. */
+typedef struct extent {
+    size_t outer, length, inner;
+    bool logarithm;
+} extent;
+
+static extent measure(const graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_shape *x = &c->in[0].shape;
+    int begin = graft_resolve_axis(c->cx, x->rank, a->axis), end = a->flatten ? x->rank : begin + 1;
+    return (extent){(size_t)graft_shape_product(x, 0, begin),
+                    (size_t)graft_shape_product(x, begin, end),
+                    (size_t)graft_shape_product(x, end, x->rank), *(const bool *)c->variant};
+}
+
+static void normalize(extent e, const double *x, double *y) {
+    size_t end = e.length * e.inner;
+    double top = -INFINITY, sum = 0;
+    for (size_t i = 0; i < end; i += e.inner) top = fmax(top, x[i]);
+    for (size_t i = 0; i < end; i += e.inner) sum += exp(x[i] - top);
+    for (size_t i = 0; i < end; i += e.inner)
+        y[i] = e.logarithm ? x[i] - top - log(sum) : exp(x[i] - top) / sum;
+}
+
+static graft_status reference(graft_call *c) {
+    extent e = measure(c);
+    const double *x = graft_widen(c->cx, &c->in[0], GRAFT_F64);
+    double *y = graft_wide_output(c->cx, &c->out[0], GRAFT_F64);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    for (size_t i = 0; i < e.outer * e.inner; i++) {
+        size_t start = i / e.inner * e.length * e.inner + i % e.inner;
+        normalize(e, x + start, y + start);
+    }
+    graft_narrow(&c->out[0], GRAFT_F64, y);
+    return GRAFT_OK;
+}
+
+static const graft_port inputs[] = {{"input", GRAFT_FLOAT}, {0}};
+static const graft_port outputs[] = {{"output", GRAFT_FLOAT}, {0}};
+
+#define SOFTMAX(name, logarithm)                                                              \
+    {                                                                                         \
+        name, inputs, outputs, fields, infer, reference, .variant = &(const bool){logarithm}, \
+                                                         .flags = GRAFT_OP_SYMBOLIC           \
+    }
+
+const graft_op graft_ops_softmax[] = {SOFTMAX("Softmax", false), SOFTMAX("LogSoftmax", true), {0}};
