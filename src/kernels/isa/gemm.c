@@ -1,0 +1,177 @@
+/* The microkernels of the float32 matrix multiply, and the packing of its right operand. */
+#include "kernels/gemm_tile.h"
+#include "kernels/vec.h"
+
+/* A full tile takes ROWS * VECTORS registers for its sums, VECTORS for B and one for A. */
+#define ROWS 6
+#if REGISTERS >= 32
+#define VECTORS 4
+#else
+#define VECTORS 2
+#endif
+#define PANEL ((size_t)VECTORS * LANES)
+
+#define EACH_ROW(r) UNROLL for (size_t r = 0; r < rows; r++)
+#define EACH_VECTOR(v) UNROLL for (size_t v = 0; v < vectors; v++)
+
+/* Only the last vector of a row may be short. Masks cost nothing on AVX-512 alone. */
+VEC_INLINE bool is_whole(size_t v, size_t vectors, size_t columns) {
+    return v + 1 < vectors || (LANES < 16 && columns == vectors * LANES);
+}
+
+VEC_INLINE vf32 load_part(const float *row, size_t v, size_t vectors, size_t columns) {
+    return is_whole(v, vectors, columns) ? vf32_load(row + v * LANES)
+                                         : vf32_load_upto(row + v * LANES, columns - v * LANES);
+}
+
+VEC_INLINE void store_part(float *row, vf32 x, size_t v, size_t vectors, size_t columns) {
+    if (is_whole(v, vectors, columns))
+        vf32_store(row + v * LANES, x);
+    else
+        vf32_store_upto(row + v * LANES, x, columns - v * LANES);
+}
+
+VEC_INLINE const float *row_of_a(const graft_tile *t, size_t r, size_t tap) {
+    if (!t->offsets) return t->a + r * t->lda;
+    int32_t offset = t->offsets[r * t->lda + tap];
+    return offset < 0 ? t->zeros : t->a + offset;
+}
+
+VEC_INLINE void finish(const graft_tile *t, vf32 sum[][VECTORS], size_t rows, size_t vectors) {
+    size_t columns = t->columns, ldc = t->ldc;
+    float *c = t->c;
+    if (t->residual) EACH_ROW(r) EACH_VECTOR(v) {
+            sum[r][v] += load_part(t->residual + r * t->ldr, v, vectors, columns);
+        }
+    if (t->clamp) {
+        vf32 low = vf32_splat(t->low), high = vf32_splat(t->high);
+        EACH_ROW(r) EACH_VECTOR(v) sum[r][v] = vf32_clamp(sum[r][v], low, high);
+    }
+    EACH_ROW(r) EACH_VECTOR(v) store_part(c + r * ldc, sum[r][v], v, vectors, columns);
+}
+
+VEC_INLINE void multiply(const graft_tile *t, size_t rows, size_t vectors) {
+    vf32 sum[GRAFT_TILE_ROWS][VECTORS];
+    EACH_ROW(r) EACH_VECTOR(v) sum[r][v] = vf32_zero();
+    if (t->start) EACH_ROW(r) EACH_VECTOR(v) {
+            sum[r][v] = load_part(t->start + r * t->start_stride, v, vectors, t->columns);
+        }
+    const float *b = t->b;
+    uintptr_t ahead = t->prefetch;
+    for (size_t tap = 0; tap < t->taps; tap++) {
+        const float *a[GRAFT_TILE_ROWS];
+        EACH_ROW(r) a[r] = row_of_a(t, r, tap);
+        for (size_t k = 0, end = t->depth * t->a_step; k != end; k += t->a_step) {
+            vf32 weights[VECTORS];
+            EACH_VECTOR(v) weights[v] = vf32_load(b + v * LANES);
+            vec_prefetch_l2((const void *)ahead); /* NOLINT(performance-no-int-to-ptr) */
+            EACH_ROW(r) {
+                vf32 x = vf32_splat(a[r][k]);
+                EACH_VECTOR(v) sum[r][v] = vf32_fma(x, weights[v], sum[r][v]);
+            }
+            b += t->ldb;
+            ahead += t->prefetch_step;
+        }
+    }
+    finish(t, sum, rows, vectors);
+}
+
+/* clang-format off */
+#define FULL_TILES(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
+#define NARROW_TILES(X, v) FULL_TILES(X, v) X(7, v) X(8, v)
+#if VECTORS == 4
+#define TILES(X) NARROW_TILES(X, 1) NARROW_TILES(X, 2) NARROW_TILES(X, 3) FULL_TILES(X, 4)
+#else
+#define TILES(X) NARROW_TILES(X, 1) FULL_TILES(X, 2)
+#endif
+#define DEFINE_TILE(r, v) static void ISA(gemm_f32_##r##x##v)(const graft_tile *t) { multiply(t, r, v); }
+#define LIST_TILE(r, v) [(v) - 1][(r) - 1] = ISA(gemm_f32_##r##x##v),
+TILES(DEFINE_TILE)
+/* clang-format on */
+
+/* ---- Packing ---- */
+
+static const char *element(const graft_matrix *b, size_t row, size_t column) {
+    return (const char *)b->data +
+           (row * b->row_stride + column * b->column_stride) * sizeof(float);
+}
+
+/* Up to LANES floats that lie `stride` apart, at any alignment. */
+VEC_INLINE vf32 gather(const char *p, size_t stride, size_t count) {
+    if (stride == 1 && count >= LANES) return vf32_load(p);
+    float lanes[LANES] = {0};
+    for (size_t i = 0; i < GRAFT_MIN(count, LANES); i++)
+        memcpy(&lanes[i], p + i * stride * sizeof(float), sizeof(float));
+    return vf32_load(lanes);
+}
+
+VEC_INLINE vf32 scaled(const graft_matrix *b, vf32 x, size_t column) {
+    return b->column_scale ? x * vf32_load_upto(b->column_scale + column, b->columns - column) : x;
+}
+
+/* Rows [k0, k1), at most LANES, of the vector of columns from j on. */
+static void pack_square(const graft_matrix *b, float *to, size_t width, size_t k0, size_t k1,
+                        size_t j) {
+    size_t columns = b->columns - j;
+    if (b->row_stride == 1 && k1 - k0 == LANES) {
+        vf32 square[LANES];
+        UNROLL for (size_t i = 0; i < LANES; i++) {
+            square[i] = i < columns ? vf32_load(element(b, k0, j + i)) : vf32_zero();
+        }
+        vf32_transpose(square);
+        UNROLL for (size_t i = 0; i < LANES; i++)
+            vf32_store(to + i * width, scaled(b, square[i], j));
+        return;
+    }
+    for (size_t k = k0; k < k1; k++, to += width)
+        vf32_store(to, scaled(b, gather(element(b, k, j), b->column_stride, columns), j));
+}
+
+static void pack(const graft_matrix *matrix, float *packed, size_t k0, size_t k1, size_t n0,
+                 size_t n1) {
+    const graft_matrix b = *matrix;
+    /* Reads the source in about the order that it lies in. */
+    size_t band = b.row_stride == 1 ? PANEL : n1 - n0;
+    for (size_t first = n0; first < n1; first += band)
+        for (size_t k = k0; k < k1; k += LANES)
+            for (size_t j = first; j < GRAFT_MIN(first + band, n1); j += LANES) {
+                size_t panel = j - j % PANEL;
+                size_t width = GRAFT_MIN(PANEL, graft_round_up(b.columns - panel, LANES));
+                pack_square(&b, packed + panel * b.rows + k * width + j % PANEL, width, k,
+                            GRAFT_MIN(k + LANES, k1), j);
+            }
+}
+
+/* ---- Rows against one vector ---- */
+
+VEC_INLINE void dot_rows(float *y, const float *a, size_t stride, size_t rows, const float *x,
+                         size_t length) {
+    vf32 sum[4] = {0};
+    size_t i = 0;
+    for (; i + LANES <= length; i += LANES)
+        EACH_ROW(r) sum[r] = vf32_fma(vf32_load(a + r * stride + i), vf32_load(x + i), sum[r]);
+    if (i < length) EACH_ROW(r) {
+            sum[r] = vf32_fma(vf32_load_upto(a + r * stride + i, length - i),
+                              vf32_load_upto(x + i, length - i), sum[r]);
+        }
+    EACH_ROW(r) y[r] = vf32_sum(sum[r]);
+}
+
+static void dots(float *y, const float *rows, size_t stride, size_t count, const float *x,
+                 size_t length) {
+    size_t i = 0;
+    for (; i + 4 <= count; i += 4) dot_rows(y + i, rows + i * stride, stride, 4, x, length);
+    for (; i < count; i++) dot_rows(y + i, rows + i * stride, stride, 1, x, length);
+}
+
+static void add(float *y, size_t y_stride, const float *x, size_t x_stride, size_t rows,
+                size_t columns) {
+    for (size_t r = 0; r < rows; r++, y += y_stride, x += x_stride) {
+        size_t j = 0;
+        for (; j + LANES <= columns; j += LANES)
+            vf32_store(y + j, vf32_load(y + j) + vf32_load(x + j));
+        for (; j < columns; j++) y[j] += x[j];
+    }
+}
+
+const graft_gemm_kernels ISA(gemm) = {{LANES, PANEL, ROWS}, {TILES(LIST_TILE)}, pack, dots, add};
