@@ -36,12 +36,15 @@ typedef struct graft_copy_plane {
 } graft_copy_plane;
 
 typedef void graft_plane_fn(char *dst, const char *src, const graft_copy_plane *plane);
+typedef void graft_indexed_fn(char *dst, const char *src, const int64_t *indices, size_t count,
+                              size_t unit);
 
 typedef struct graft_copy_kernels {
     graft_plane_fn *plane;
     /* For columns that are dense in the destination and rows that are dense in the source. */
     graft_plane_fn *transpose;
-    void (*gather)(char *dst, const char *src, const int64_t *indices, size_t count, size_t unit);
+    graft_indexed_fn *gather;  /* dst[i] = src[indices[i]] */
+    graft_indexed_fn *scatter; /* dst[indices[i]] = src[i] */
 } graft_copy_kernels;
 GRAFT_DECLARE_KERNELS(copy);
 

@@ -62,4 +62,13 @@ static void gather(char *dst, const char *src, const int64_t *indices, size_t co
 #undef GATHER
 }
 
-const graft_copy_kernels ISA(copy) = {move_any, move_any, gather};
+static void scatter(char *dst, const char *src, const int64_t *indices, size_t count, size_t size) {
+    int64_t bytes = (int64_t)size;
+#define SCATTER(unit, piece)                     \
+    for (int64_t i = 0; i < (int64_t)count; i++) \
+    move_unit(dst + indices[i] * (unit), src + i * (unit), unit, piece)
+    BY_UNIT(bytes, SCATTER)
+#undef SCATTER
+}
+
+const graft_copy_kernels ISA(copy) = {move_any, move_any, gather, scatter};

@@ -1,9 +1,11 @@
-#include "ops/move/move.h"
+/* Gather, GatherElements and GatherND. */
+#include "ops/move/locate.h"
 
 typedef struct {
-    int64_t axis;
+    int64_t axis, batch_dims;
 } attrs;
 static const graft_field fields[] = {GRAFT_FIELD(attrs, axis), {0}};
+static const graft_field nd_fields[] = {GRAFT_FIELD(attrs, batch_dims), {0}};
 
 static int axis_of(const graft_call *c) {
     return graft_resolve_axis(c->cx, c->in[0].shape.rank, ((const attrs *)c->attrs)->axis);
@@ -36,9 +38,7 @@ static graft_status gather(graft_call *c) {
         graft_view view = window_at(x, indices[0]);
         return graft_copy_view(c, &view);
     }
-    graft_gather_rows(c->cx,
-                      &(graft_row_gather){c->out[0].data, c->in[0].data, indices, x.outer, x.length,
-                                          count, x.inner * graft_dtype_size(c->in[0].dtype)});
+    graft_take(c, x, indices, count);
     return GRAFT_OK;
 }
 
@@ -52,9 +52,61 @@ static graft_status prepare(graft_call *c) {
     return graft_alias_view(c, &view);
 }
 
+typedef struct job {
+    const graft_call *c;
+    const graft_locator *locator;
+    const graft_copy_kernels *kernels;
+    size_t row_bytes;
+    atomic_bool failed;
+} job;
+
+static void located_task(void *arg, size_t begin, size_t end, int worker) {
+    job *j = arg;
+    (void)worker;
+    int64_t rows[GRAFT_LOCATE_BATCH];
+    for (; begin < end; begin += GRAFT_LOCATE_BATCH) {
+        size_t count = GRAFT_MIN(end - begin, GRAFT_LOCATE_BATCH);
+        if (!graft_locate(j->locator, begin, count, rows)) {
+            j->failed = true;
+            return;
+        }
+        j->kernels->gather((char *)j->c->out[0].data + begin * j->row_bytes, j->c->in[0].data, rows,
+                           count, j->row_bytes);
+    }
+}
+
+static graft_status gather_located(graft_call *c, graft_locator locator) {
+    const size_t lookup_cost = 8;
+    job j = {c, &locator, graft_copy_kernels_for(c->cx),
+             locator.row_length * graft_dtype_size(c->in[0].dtype), false};
+    graft_parallel_for(c->cx, locator.entries, graft_grain(j.row_bytes / 2 + lookup_cost),
+                       located_task, &j);
+    return j.failed ? graft_check_located(c->cx, &locator) : GRAFT_OK;
+}
+
+static graft_status infer_elements(graft_call *c) {
+    return graft_declare_moved(c, graft_picked_elements(c, ((const attrs *)c->attrs)->axis));
+}
+
+static graft_status gather_elements(graft_call *c) {
+    return gather_located(c, graft_locate_elements(c, ((const attrs *)c->attrs)->axis));
+}
+
+static graft_status infer_nd(graft_call *c) {
+    return graft_declare_moved(c, graft_picked_slices(c, ((const attrs *)c->attrs)->batch_dims));
+}
+
+static graft_status gather_nd(graft_call *c) {
+    return gather_located(c, graft_locate_slices(c, ((const attrs *)c->attrs)->batch_dims));
+}
+
+#define PORTS                                                                 \
+    GRAFT_PORTS({"data", GRAFT_ANY_TENSOR | GRAFT_UNALIGNED | GRAFT_CARRIES}, \
+                {"indices", GRAFT_INDEX}),                                    \
+        GRAFT_MOVED_OUTPUT
+
 const graft_op graft_ops_gather[] = {
-    {"Gather",
-     GRAFT_PORTS({"data", GRAFT_ANY_TENSOR | GRAFT_UNALIGNED | GRAFT_CARRIES},
-                 {"indices", GRAFT_INDEX}),
-     GRAFT_MOVED_OUTPUT, fields, infer, gather, prepare, .flags = GRAFT_MOVE_FLAGS},
+    {"Gather", PORTS, fields, infer, gather, prepare, .flags = GRAFT_MOVE_FLAGS},
+    {"GatherElements", PORTS, fields, infer_elements, gather_elements, .flags = GRAFT_OP_SYMBOLIC},
+    {"GatherND", PORTS, nd_fields, infer_nd, gather_nd, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

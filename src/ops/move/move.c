@@ -55,9 +55,30 @@ graft_status graft_list_axes(graft_ctx *cx, int rank, graft_ints listed, size_t 
     return graft_ctx_status(cx);
 }
 
+int graft_choose(graft_ctx *cx, const char *attribute, const char *value,
+                 const char *const *choices) {
+    if (!value || !*value) return 0;
+    for (int i = 0; choices[i]; i++)
+        if (strcmp(value, choices[i]) == 0) return i;
+    graft_fail(cx, GRAFT_INVALID, "attribute '%s' cannot be '%s'", attribute, value);
+    return 0;
+}
+
 graft_around graft_around_axis(const graft_shape *shape, int axis) {
     return (graft_around){(size_t)graft_shape_product(shape, 0, axis), (size_t)shape->dims[axis],
                           (size_t)graft_shape_product(shape, axis + 1, shape->rank)};
+}
+
+graft_shape graft_shape_along(graft_ctx *cx, const graft_shape *shape, bool flatten, int64_t axis,
+                              int *resolved) {
+    *resolved = flatten ? 0 : graft_resolve_axis(cx, shape->rank, axis);
+    return flatten ? GRAFT_SHAPE(graft_shape_product(shape, 0, shape->rank)) : *shape;
+}
+
+void graft_take(graft_call *c, graft_around x, const int64_t *indices, size_t count) {
+    size_t row_bytes = x.inner * graft_dtype_size(c->in[0].dtype);
+    graft_gather_rows(c->cx, &(graft_row_gather){c->out[0].data, c->in[0].data, indices, x.outer,
+                                                 x.length, count, row_bytes});
 }
 
 const void *graft_zero_element(void) {
@@ -95,6 +116,11 @@ graft_status graft_alias_input(graft_call *c) {
 
 graft_status graft_copy_input(graft_call *c) {
     graft_copy_bytes(c->cx, c->out[0].data, c->in[0].data, graft_tensor_bytes(&c->in[0]));
+    return GRAFT_OK;
+}
+
+graft_status graft_edit_in_place(graft_call *c) {
+    graft_allow_in_place(c, 0, 0);
     return GRAFT_OK;
 }
 

@@ -31,11 +31,22 @@ bool graft_shape_merge(graft_shape *shape, const graft_shape *other);
 /* The axes that `count` values of an attribute are for: those listed, or else the first ones. */
 graft_status graft_list_axes(graft_ctx *cx, int rank, graft_ints listed, size_t count, int *axes);
 
+/* The index of a string attribute in the NULL-terminated `choices`; 0 if it is unset. */
+int graft_choose(graft_ctx *cx, const char *attribute, const char *value,
+                 const char *const *choices);
+
 /* A static shape seen as [outer, length, inner] around an axis. */
 typedef struct graft_around {
     size_t outer, length, inner;
 } graft_around;
 graft_around graft_around_axis(const graft_shape *shape, int axis);
+
+/* For an operator whose axis is optional: the shape, flattened if so, and the axis in it. */
+graft_shape graft_shape_along(graft_ctx *cx, const graft_shape *shape, bool flatten, int64_t axis,
+                              int *resolved);
+
+/* Fills output 0 with those layers of input 0 that the indices, which are in range, name. */
+void graft_take(graft_call *c, graft_around x, const int64_t *indices, size_t count);
 
 /* Zero in every element type, and the empty string. */
 const void *graft_zero_element(void);
@@ -57,6 +68,9 @@ const int64_t *graft_resolve_indices(graft_ctx *cx, const graft_tensor *indices,
 /* The prepare step and the kernel of an operator whose output has the bytes of its input. */
 graft_status graft_alias_input(graft_call *c);
 graft_status graft_copy_input(graft_call *c);
+
+/* The prepare step of an operator that changes some elements of its input. */
+graft_status graft_edit_in_place(graft_call *c);
 
 /* Output 0 as the elements of input 0 from `offset` on, by `strides`, over `shape`. */
 typedef struct graft_view {

@@ -48,13 +48,14 @@ static graft_status prepare(graft_call *c) {
 
 typedef struct {
     int64_t blocksize;
-    const char *mode; /* "DCR", which is the default, or "CRD" */
+    const char *mode;
 } block_attrs;
 static const graft_field block_fields[] = {
     GRAFT_FIELD(block_attrs, blocksize), GRAFT_FIELD(block_attrs, mode), {0}};
 
-static bool channel_is_outermost(const block_attrs *a) {
-    return a->mode && strcmp(a->mode, "CRD") == 0;
+static bool channel_is_outermost(const graft_call *c) {
+    static const char *const modes[] = {"DCR", "CRD", NULL};
+    return graft_choose(c->cx, "mode", ((const block_attrs *)c->attrs)->mode, modes);
 }
 
 static graft_status check_blocks(graft_call *c) {
@@ -63,10 +64,8 @@ static graft_status check_blocks(graft_call *c) {
                   c->in[0].shape.rank);
     GRAFT_REQUIRE(c->cx, a->blocksize > 0 && a->blocksize <= INT32_MAX,
                   "'blocksize' %" PRId64 " is out of range", a->blocksize);
-    GRAFT_REQUIRE(c->cx,
-                  !a->mode || !*a->mode || channel_is_outermost(a) || strcmp(a->mode, "DCR") == 0,
-                  "mode '%s' is neither DCR nor CRD", a->mode);
-    return GRAFT_OK;
+    channel_is_outermost(c);
+    return graft_ctx_status(c->cx);
 }
 
 static graft_status infer_depth_to_space(graft_call *c) {
@@ -91,7 +90,7 @@ static graft_status depth_to_space(graft_call *c) {
     const block_attrs *a = c->attrs;
     const int64_t *x = c->in[0].shape.dims, b = a->blocksize, channels = c->out[0].shape.dims[1];
     graft_view view =
-        channel_is_outermost(a)
+        channel_is_outermost(c)
             ? permuted(&GRAFT_SHAPE(x[0], channels, b, b, x[2], x[3]), GRAFT_INTS(0, 1, 4, 2, 5, 3))
             : permuted(&GRAFT_SHAPE(x[0], b, b, channels, x[2], x[3]),
                        GRAFT_INTS(0, 3, 4, 1, 5, 2));
@@ -102,7 +101,7 @@ static graft_status space_to_depth(graft_call *c) {
     const block_attrs *a = c->attrs;
     const int64_t *x = c->in[0].shape.dims, b = a->blocksize;
     graft_view view = permuted(&GRAFT_SHAPE(x[0], x[1], x[2] / b, b, x[3] / b, b),
-                               channel_is_outermost(a) ? GRAFT_INTS(0, 1, 3, 5, 2, 4)
+                               channel_is_outermost(c) ? GRAFT_INTS(0, 1, 3, 5, 2, 4)
                                                        : GRAFT_INTS(0, 3, 5, 1, 2, 4));
     return graft_copy_view(c, &view);
 }
