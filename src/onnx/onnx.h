@@ -8,11 +8,24 @@
  * and never changes: any threads may lower it, any number of times. */
 typedef struct graft_onnx_model graft_onnx_model;
 
+/* Takes an obstacle and lets the work go on, so that all of them can be listed at once. */
+typedef struct graft_onnx_fault {
+    graft_status status;
+    const char *message;
+    const char *node, *key; /* its name and "domain::version::OpType"; NULL for a data file */
+    bool unknown_operator;  /* no plugin or function serves `key` */
+} graft_onnx_fault;
+typedef struct graft_onnx_reporter {
+    void (*report)(void *user, const graft_onnx_fault *fault); /* NULL: stop at the first fault */
+    void *user;
+} graft_onnx_reporter;
+
 typedef struct graft_onnx_source {
     const void *bytes;
     size_t size;
     bool mapped;      /* by graft_map_file */
     const char *path; /* of the file, beside which its external data lies; NULL if in memory */
+    graft_onnx_reporter reporter; /* for data files that are missing or refused */
 } graft_onnx_source;
 
 graft_status graft_onnx_read(graft_ctx *cx, const graft_onnx_source *source,
@@ -40,6 +53,11 @@ const graft_interface *graft_onnx_interface(const graft_onnx_model *model);
 graft_status graft_onnx_import(graft_module *module, const graft_onnx_model *model,
                                const graft_info *inputs, size_t n_inputs, const graft_info *outputs,
                                size_t n_outputs);
+
+/* The same for the model's own inputs and outputs, going on past the nodes that cannot be lowered.
+ * Their outputs, and tensors whose data file is missing, become further inputs of module->main. */
+graft_status graft_onnx_survey(graft_module *module, const graft_onnx_model *model,
+                               graft_onnx_reporter reporter);
 
 graft_status graft_register_builtin_plugins(graft_ctx *cx, graft_registry *registry);
 
