@@ -1,0 +1,127 @@
+/* Tensor data in files beside the model. A model may name nothing outside its folder. */
+#include "onnx/reader.h"
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+static bool climbs(const char *location) {
+    for (const char *dots = location; (dots = strstr(dots, "..")); dots++)
+        if ((dots == location || dots[-1] == '/') && (dots[2] == '/' || !dots[2])) return true;
+    return false;
+}
+
+/* Without symbolic links, in scratch memory. NULL, with errno set, if nothing is there. */
+static char *resolve(graft_ctx *cx, const char *path) {
+    char real[PATH_MAX];
+    if (!path || !realpath(path, real)) return NULL;
+    return graft_arena_copy(cx, &cx->scratch, real, strlen(real));
+}
+
+static char *resolve_in(graft_ctx *cx, const char *folder, const char *location) {
+    return resolve(cx, graft_arena_printf(cx, &cx->scratch, "%s/%s", folder, location));
+}
+
+static char *folder_of(graft_ctx *cx, const char *path) {
+    char *copy = path ? graft_arena_copy(cx, &cx->scratch, path, strlen(path)) : NULL;
+    return copy ? resolve(cx, dirname(copy)) : NULL;
+}
+
+static bool lies_in(const char *path, const char *folder) {
+    size_t len = strlen(folder);
+    return strncmp(path, folder, len) == 0 && (path[len] == '/' || folder[len - 1] == '/');
+}
+
+/* A model that is a symbolic link has two folders: the link's and its target's. The Hugging Face
+ * cache links both a model and its data into one folder of blobs. */
+static graft_status locate(graft_reader *r, const char *location, const char **path) {
+    graft_ctx *cx = r->cx;
+    const char *model = r->source.path, *given = cx->options->data_folder;
+    GRAFT_REQUIRE(cx, location[0] != '/' && !climbs(location),
+                  "must be a relative path inside the model's folder, with no '..'");
+    GRAFT_REQUIRE(cx, model || given,
+                  "a model in memory has no folder; name one with the option data_folder");
+    const char *folder = model ? folder_of(cx, model) : resolve(cx, given);
+    const char *target = model && folder ? folder_of(cx, resolve(cx, model)) : folder;
+    if (!target)
+        return graft_fail(cx, GRAFT_IO, "cannot find the model's folder: %s", strerror(errno));
+    *path = resolve_in(cx, folder, location);
+    if (!*path && errno == ENOENT) *path = resolve_in(cx, target, location);
+    if (!*path && errno == ENOENT)
+        return graft_fail(cx, GRAFT_IO,
+                          "not found in %s; the model keeps its weights in this file, so copy it "
+                          "along with the model",
+                          folder);
+    if (!*path) return graft_fail(cx, GRAFT_IO, "%s", strerror(errno));
+    GRAFT_REQUIRE(cx, lies_in(*path, folder) || lies_in(*path, target),
+                  "is a link that leads outside the model's folder");
+    return GRAFT_OK;
+}
+
+static void report_missing(graft_reader *r, graft_onnx_file *file) {
+    graft_ctx *cx = r->cx;
+    graft_onnx_reporter reporter = r->source.reporter;
+    graft_status status = graft_annotate(cx, "external data file '%s'", file->location);
+    if (!reporter.report || (status != GRAFT_IO && status != GRAFT_INVALID)) return;
+    reporter.report(reporter.user,
+                    &(graft_onnx_fault){.status = status, .message = cx->error.message});
+    graft_take_error(cx, NULL);
+    file->missing = true;
+}
+
+/* Maps a file once, however the model spells it. */
+static graft_onnx_file *open_file(graft_reader *r, const char *location) {
+    graft_ctx *cx = r->cx;
+    const char *path = NULL;
+    bool found = locate(r, location, &path) == GRAFT_OK && path;
+    graft_onnx_file *file = found ? graft_table_get(&r->by_path, path) : NULL;
+    if (file) return file;
+    file = GRAFT_NEW(cx, r->arena, graft_onnx_file, 1);
+    if (!file || GRAFT_PUSH(cx, r->arena, r->model->files, file) != GRAFT_OK) return NULL;
+    file->location = location;
+    if (!found || graft_map_file(cx, path, &file->mapping) != GRAFT_OK)
+        report_missing(r, file);
+    else
+        graft_table_put(cx, &cx->scratch, &r->by_path, path, file);
+    return cx->status == GRAFT_OK ? file : NULL;
+}
+
+static graft_status parse_size(graft_ctx *cx, graft_pair pair, uint64_t *size) {
+    char *end;
+    *size = strtoull(pair.value, &end, 10);
+    GRAFT_REQUIRE(cx, *pair.value >= '0' && *pair.value <= '9' && !*end && *size <= INT64_MAX,
+                  "its external data has the %s '%s', which is not a size", pair.key, pair.value);
+    return GRAFT_OK;
+}
+
+graft_status graft_read_external(graft_reader *r, graft_string tensor, size_t size,
+                                 const char **bytes) {
+    graft_ctx *cx = r->cx;
+    const char *location = "";
+    uint64_t offset = 0, length = 0;
+    GRAFT_REQUIRE(cx, r->model, "a value file cannot have external data");
+    GRAFT_EACH_FIELD (w, cx, tensor) {
+        if (w.field != TENSOR_EXTERNAL) continue;
+        graft_pair pair = graft_read_pair(r, graft_wire_bytes(&w));
+        if (strcmp(pair.key, "location") == 0) location = pair.value;
+        if (strcmp(pair.key, "offset") == 0) parse_size(cx, pair, &offset);
+        if (strcmp(pair.key, "length") == 0) parse_size(cx, pair, &length);
+    }
+    GRAFT_TRY(cx->status);
+    GRAFT_REQUIRE(cx, *location, "its external data has no location");
+    GRAFT_REQUIRE(cx, length == 0 || length == size,
+                  "has %llu bytes of external data, but its shape needs %zu",
+                  (unsigned long long)length, size);
+    graft_onnx_file *file = graft_table_get(&r->by_location, location);
+    if (!file) file = open_file(r, location);
+    if (!file) return cx->status;
+    GRAFT_TRY(graft_table_put(cx, &cx->scratch, &r->by_location, location, file));
+    *bytes = NULL;
+    if (file->missing) return GRAFT_OK;
+    GRAFT_REQUIRE(cx, offset + size <= file->mapping.size,
+                  "its %zu bytes at offset %llu run past the end of '%s', which has %zu", size,
+                  (unsigned long long)offset, location, file->mapping.size);
+    *bytes = size ? (const char *)file->mapping.data + offset : "";
+    return GRAFT_OK;
+}
