@@ -1,0 +1,22 @@
+/* Giving a model its inputs. */
+#ifndef CLI_INPUTS_H
+#define CLI_INPUTS_H
+
+#include "session.h"
+#include "values.h"
+
+extern const cli_option cli_input_options[];
+
+typedef enum cli_missing { CLI_REFUSE_MISSING, CLI_MAKE_UP_MISSING } cli_missing;
+
+/* Reads the files of -i. The tensors live in the command's arena, so they may serve any session. */
+graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_tensors *inputs);
+graft_status cli_set_inputs(const cli_session *s, const cli_tensors *inputs);
+
+/* Both steps. */
+graft_status cli_feed(const cli_session *s, cli_missing missing);
+
+/* The input, or the initializer that a caller may override, of this name; else NULL. */
+const graft_info *cli_find_input(const graft_model *model, const char *name);
+
+#endif

@@ -1,0 +1,14 @@
+/* JSON output, over jansson. */
+#ifndef CLI_JSON_H
+#define CLI_JSON_H
+
+#include "command.h"
+#include <jansson.h>
+
+json_t *cli_json_text(cli *app, const char *text); /* any bytes; null for NULL */
+json_t *cli_json_number(double number);            /* "nan", "inf" and "-inf" are strings */
+
+/* Writes a document to a file, or to standard output for "-", and frees it. */
+graft_status cli_write_json(cli *app, json_t *document, const char *path);
+
+#endif

@@ -1,0 +1,70 @@
+#include "plan.h"
+#include "nodes.h"
+#include "text.h"
+#include <string.h>
+
+typedef struct recorder {
+    cli *app;
+    cli_plan *plan;
+    graft_table seen; /* the segments, by their first node */
+    bool incomplete;
+} recorder;
+
+cli_step cli_copy_step(cli *app, const graft_step_view *view) {
+    const graft_call *c = view->call;
+    cli_step step = {view->node, view->kernel, c->n_out ? cli_type_text(app, &c->out[0]) : "",
+                     view->flops, 0};
+    for (int i = 0; i < c->n_in; i++) step.bytes += (double)graft_tensor_bytes(&c->in[i]);
+    for (int i = 0; i < c->n_out; i++) step.bytes += (double)graft_tensor_bytes(&c->out[i]);
+    return step;
+}
+
+bool cli_is_reference(const cli_step *step) { return strcmp(step->kernel, "reference") == 0; }
+
+json_t *cli_step_json(cli *app, const cli_step *step) {
+    json_t *json = cli_node_json(app, step->node);
+    json_object_update_new(json, json_pack("{so ss sf sf}", "kernel",
+                                           cli_json_text(app, step->kernel), "output", step->output,
+                                           "flops", step->flops, "bytes", step->bytes));
+    return json;
+}
+
+static bool runs_graphs(const graft_node *node) {
+    for (const graft_attr *attr = node->attr_list; attr; attr = attr->next)
+        if (attr->kind == GRAFT_ATTR_GRAPH) return true;
+    return false;
+}
+
+static void record_segment(void *user, const graft_segment_view *view) {
+    recorder *r = user;
+    cli *app = r->app;
+    r->incomplete |= !view->last;
+    if (view->n_steps == 0) return;
+    const void *key = (const void *)&view->steps[0].node;
+    if (graft_table_find(&r->seen, key, sizeof(void *))) return;
+    cli_step *steps = CLI_NEW(app, cli_step, view->n_steps);
+    if (!steps) return;
+    for (size_t i = 0; i < view->n_steps; i++) {
+        steps[i] = cli_copy_step(app, &view->steps[i]);
+        r->plan->flops += steps[i].flops;
+        r->incomplete |= runs_graphs(steps[i].node);
+    }
+    graft_table_insert(app->cx, &app->arena, &r->seen, (const void *)&steps[0].node, sizeof(void *),
+                       steps);
+    const graft_placement *placements = graft_arena_copy(
+        app->cx, &app->arena, view->placements, view->n_placements * sizeof *view->placements);
+    (void)CLI_PUSH(app, r->plan->segments,
+                   (cli_segment){view->graph, steps, placements, view->n_steps, view->n_placements,
+                                 view->arena_bytes, view->output_bytes, view->live_bytes});
+    r->plan->n_steps += view->n_steps;
+    r->plan->arena_bytes = GRAFT_MAX(r->plan->arena_bytes, view->arena_bytes);
+    r->plan->output_bytes += view->output_bytes;
+}
+
+graft_status cli_make_plan(cli_session *s, cli_plan *plan) {
+    *plan = (cli_plan){0};
+    recorder r = {s->app, plan, .incomplete = false};
+    graft_observer observer = {.segment = record_segment, .user = &r};
+    GRAFT_TRY(cli_prepare(s, &observer));
+    return r.incomplete ? cli_run(s, &observer) : GRAFT_OK;
+}

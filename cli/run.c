@@ -1,0 +1,83 @@
+/* graft run: one run, with its outputs summarised and saved. */
+#include "base/tensor.h"
+#include "files.h"
+#include "inputs.h"
+#include "text.h"
+#include <math.h>
+
+static const char *const formats[] = {"npy", "pb", NULL};
+
+static void print_range(const graft_tensor *tensor) {
+    size_t count = graft_tensor_count(tensor), nans = 0;
+    double least = INFINITY, most = -INFINITY, sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        double x = graft_load(tensor, i);
+        nans += isnan(x) != 0;
+        sum += isnan(x) ? 0 : x;
+        least = fmin(least, x);
+        most = fmax(most, x);
+    }
+    if (nans < count)
+        printf("  min %g  max %g  mean %g", least, most, sum / (double)(count - nans));
+    if (nans) printf("  NaN %zu", nans);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): containers nest no deeper than max_depth */
+static void print_summary(cli *app, const char *name, const graft_tensor *tensor, size_t shown) {
+    size_t count = graft_tensor_count(tensor);
+    printf("%s: %s", name, cli_type_text(app, tensor));
+    if (count > 1 && graft_dtype_in(tensor->dtype, GRAFT_SCALAR_TYPES)) print_range(tensor);
+    putchar('\n');
+    for (size_t i = 0; i < GRAFT_MIN(count, shown); i++) {
+        if (graft_dtype_in(tensor->dtype, GRAFT_CONTAINER))
+            print_summary(app, cli_format(app, "%s[%zu]", name, i), graft_items(tensor)[i], shown);
+        else
+            printf("%s%s%s", i ? " " : "  ", cli_element_text(app, tensor, i),
+                   i + 1 == count   ? "\n"
+                   : i + 1 == shown ? " ...\n"
+                                    : "");
+    }
+}
+
+static graft_status save_outputs(const cli_session *s, const char *folder) {
+    cli *app = s->app;
+    const char *format = formats[cli_choice(app, "format", formats)];
+    GRAFT_TRY(cli_make_folder(app, folder));
+    const graft_info *info;
+    for (size_t i = 0; (info = graft_model_output(s->model, i)); i++)
+        GRAFT_TRY(cli_write_value(app, cli_format(app, "%s/output_%zu.%s", folder, i, format),
+                                  info->name, graft_runner_output(s->runner, i)));
+    return GRAFT_OK;
+}
+
+static graft_status run_once(cli_session *s) {
+    cli *app = s->app;
+    size_t shown = (size_t)cli_count(app, "show", 8);
+    GRAFT_TRY(cli_feed(s, CLI_REFUSE_MISSING));
+    GRAFT_TRY(cli_run(s, NULL));
+    const graft_info *info;
+    for (size_t i = 0; (info = graft_model_output(s->model, i)); i++)
+        print_summary(app, cli_printable(app, info->name), graft_runner_output(s->runner, i),
+                      shown);
+    const char *folder = cli_value(app, "output");
+    return folder ? save_outputs(s, folder) : GRAFT_OK;
+}
+
+static graft_status run(cli *app) {
+    cli_choice(app, "format", formats);
+    return cli_with_model(app, NULL, run_once);
+}
+
+static const cli_option options[] = {
+    {"output", "DIR", "write output_0.npy, output_1.npy, ... there", .letter = 'o'},
+    {"format", "npy|pb", .help = "of the files that -o writes (default: npy)"},
+    {"show", "N", .help = "print this many values of each output (default: 8)"},
+    {0}};
+
+const cli_command cli_command_run = {
+    .name = "run",
+    .operands = "MODEL",
+    .summary = "Run a model once, and print or save its outputs",
+    .example = "graft run model.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o out",
+    .options = CLI_OPTIONS(cli_input_options, options, cli_model_options, cli_env_options),
+    .run = run};
