@@ -1,0 +1,77 @@
+# The everyday verbs. CMake does the building; everything that is made lies under build/.
+
+PYTHON ?= python3
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+
+VENV := build/venv/bin
+SANITIZERS := address,undefined,float-cast-overflow
+CHECKED := -DGRAFT_TESTS=ON -DGRAFT_WERROR=ON
+C_FILES := $(shell find include src cli plugins python examples tests bench -name '*.[ch]' 2>/dev/null)
+CTEST := ctest --parallel $(JOBS) --output-on-failure --no-tests=error --progress --test-dir
+PYTEST := OMP_NUM_THREADS=1 $(VENV)/python -m pytest
+
+.PHONY: all demo test test-c test-sanitized test-python test-clients lint format bench install \
+        clean checked
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages build
+	@test -f build/build.ninja || cmake -S . -B build -G Ninja
+	cmake --build build --parallel $(JOBS)
+
+demo: all
+	build/graft run examples/demo/shapes.onnx -i examples/demo/triangle.npy
+	build/examples/demo examples/demo/shapes.onnx
+
+test: lint test-c test-sanitized test-python
+
+# The same build as `all`, with the C tests, and with warnings as errors.
+checked:
+	@scripts/install-packages build test
+	cmake -S . -B build -G Ninja $(CHECKED)
+	cmake --build build --parallel $(JOBS)
+
+test-c: checked
+	$(CTEST) build
+
+test-sanitized: build/venv/ready
+	cmake -S . -B build/asan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=$(SANITIZERS)
+	cmake --build build/asan --parallel $(JOBS)
+	$(CTEST) build/asan
+	GRAFT_COMMAND=build/asan/graft $(PYTEST) -n $(JOBS) tests/python/test_backend.py -k graft_test
+
+test-python: checked build/venv/ready
+	$(PYTEST) -n $(JOBS) tests/python
+
+test-clients: all build/clients-venv/ready
+	build/clients-venv/bin/python -m pytest tests/clients
+
+lint: checked build/venv/ready
+	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/ruff format --check
+	$(VENV)/ruff check
+	$(VENV)/mypy
+	$(VENV)/python scripts/tidy.py build
+
+format: build/venv/ready
+	@echo clang-format; clang-format -i $(C_FILES)
+	$(VENV)/ruff format
+
+bench: all build/bench-venv/ready
+	build/bench-venv/bin/python bench/run.py $(BENCH)
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+clean:
+	rm -rf build dist
+
+build/venv/ready: tests/requirements.txt
+build/clients-venv/ready: tests/clients/requirements.txt
+build/bench-venv/ready: bench/requirements.txt
+build/venv/ready build/clients-venv/ready build/bench-venv/ready:
+	@scripts/install-packages build test
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
