@@ -1,0 +1,24 @@
+# The Python package, where Python's headers are installed. It can be imported from this folder of
+# the build tree.
+
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  if(SKBUILD)
+    message(FATAL_ERROR "The Python package needs the headers of Python 3.11 or later")
+  endif()
+  return()
+endif()
+
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
+Python_add_library(graft_python MODULE ${native_sources})
+target_link_libraries(graft_python PRIVATE graft_shared ${CMAKE_DL_LIBS})
+set_target_properties(graft_python PROPERTIES
+                      OUTPUT_NAME _native SUFFIX .abi3.so INSTALL_RPATH "$ORIGIN/lib"
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/graft)
+
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} graft/*.py)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/graft)
+foreach(module ${modules})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module}
+       SYMBOLIC)
+endforeach()

@@ -1,0 +1,21 @@
+from collections.abc import Mapping
+from typing import Any
+
+_Declaration = tuple[str, str, list[int | str | None] | None]
+
+version: str
+
+class Model:
+    def __new__(
+        cls,
+        source: bytes,
+        is_path: bool,
+        options: list[tuple[bytes, bytes]],
+        plugins: list[bytes],
+        /,
+    ) -> Model: ...
+    def run(self, feed: Mapping[str, Any], indices: list[int], timeout: float, /) -> list[Any]: ...
+    def inputs(self) -> list[_Declaration]: ...
+    def outputs(self) -> list[_Declaration]: ...
+    def metadata(self) -> list[tuple[str, str]]: ...
+    def trim(self) -> None: ...

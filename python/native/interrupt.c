@@ -1,0 +1,91 @@
+/* Ctrl-C. Python's own handler only notes a signal for the interpreter, which a run does not return
+ * to, so a handler in front of it also cancels the main thread's run. */
+#include "native.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+static unsigned long main_thread;
+static struct sigaction inner; /* the handler behind ours */
+static _Atomic(graft_runner *) main_runner;
+static atomic_int cancelling; /* handlers that may be holding main_runner */
+static atomic_bool interrupted;
+
+static void on_interrupt(int number, siginfo_t *info, void *context) {
+    if (inner.sa_flags & SA_SIGINFO)
+        inner.sa_sigaction(number, info, context);
+    else
+        inner.sa_handler(number);
+    cancelling++;
+    interrupted = true;
+    graft_runner *runner = main_runner;
+    if (runner) graft_runner_cancel(runner);
+    cancelling--;
+}
+
+/* Every signal.signal() takes our handler away, and notebooks call it for each cell. Asking takes a
+ * system call, as long as a small model's whole run, so it is done once a tick of the clock. */
+static void keep_handler_in_front(void) {
+    static struct timespec asked;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    if (now.tv_nsec == asked.tv_nsec && now.tv_sec == asked.tv_sec) return;
+    asked = now;
+
+    struct sigaction current;
+    sigaction(SIGINT, NULL, &current);
+    if (current.sa_handler == SIG_DFL || current.sa_handler == SIG_IGN) return;
+    /* Any other handler is ours or may call ours, and must not be called from it. */
+    if (inner.sa_handler && current.sa_handler != inner.sa_handler) return;
+    inner = current;
+    current.sa_sigaction = on_interrupt;
+    current.sa_flags |= SA_SIGINFO;
+    sigaction(SIGINT, &current, NULL);
+}
+
+static void after_fork(void) {
+    main_thread = PyThread_get_thread_ident();
+    main_runner = NULL;
+    cancelling = 0;
+}
+
+bool native_interrupt_init(void) {
+    PyObject *threading = PyImport_ImportModule("threading");
+    PyObject *thread = threading ? PyObject_CallMethod(threading, "main_thread", NULL) : NULL;
+    PyObject *ident = thread ? PyObject_GetAttrString(thread, "ident") : NULL;
+    if (ident) main_thread = PyLong_AsUnsignedLong(ident);
+    Py_XDECREF(ident);
+    Py_XDECREF(thread);
+    Py_XDECREF(threading);
+    pthread_atfork(NULL, NULL, after_fork);
+    return !PyErr_Occurred();
+}
+
+static graft_status run_without_gil(graft_runner *runner, graft_error *error) {
+    PyThreadState *state = PyEval_SaveThread();
+    graft_status status = graft_runner_run(runner, error);
+    PyEval_RestoreThread(state);
+    return status;
+}
+
+static graft_status run_interruptibly(graft_runner *runner, graft_error *error) {
+    keep_handler_in_front();
+    interrupted = false;
+    main_runner = runner;
+    graft_status status = run_without_gil(runner, error);
+    main_runner = NULL;
+    while (cancelling) sched_yield();
+    return status;
+}
+
+bool native_run(graft_runner *runner) {
+    graft_error error;
+    if (PyThread_get_thread_ident() != main_thread)
+        return native_check(run_without_gil(runner, &error), &error);
+    for (;;) { /* like a system call, start again if the Python handler raises nothing */
+        graft_status status = run_interruptibly(runner, &error);
+        if (status != GRAFT_CANCELLED || !interrupted) return native_check(status, &error);
+        if (PyErr_Occurred() || PyErr_CheckSignals() < 0) return false;
+    }
+}
