@@ -58,8 +58,9 @@ format: build/venv/ready
 	@echo clang-format; clang-format -i $(C_FILES)
 	$(VENV)/ruff format
 
-bench: all build/bench-venv/ready
-	build/bench-venv/bin/python bench/run.py $(BENCH)
+bench: build/bench-venv/ready all
+	build/bench-venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps openvino
+	build/bench-venv/bin/python -m bench $(BENCH)
 
 install: all
 	cmake --install build --prefix $(PREFIX)

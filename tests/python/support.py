@@ -1,4 +1,4 @@
-"""Builds small models, and runs them in graft, in its oracles and through the command.
+"""Builds small models, and runs them in graft and in its oracles.
 
     model, feed = one_node("Conv", [randn(1, 3, 9, 9), Const(randn(4, 3, 3, 3))], pads=[1] * 4)
     check(model, feed)  # at -O0 and on every instruction set, against ONNX Runtime
@@ -8,9 +8,7 @@ A model is a ModelProto, its bytes or a path. Keywords go to graft.load.
 """
 
 import functools
-import json
 import os
-import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,10 +19,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 import graft
+from command import ROOT, call_json
 
-ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRAFT_BUILD", ROOT / "build")).resolve()
-COMMAND = BUILD / "graft"
 OPSET = 21
 OTHER_DOMAINS = {"ai.onnx.ml": 3}  # any other domain is imported at version 1
 
@@ -193,7 +190,7 @@ def check(model, feed, expected=None, tolerance=1e-5, threads=1, **options):
             assert_close(threaded, outputs, 0, f"{isa} on {threads} threads, output")
 
 
-# ---- The command ----
+# ---- What the compiler made of them ----
 
 
 @contextmanager
@@ -207,17 +204,9 @@ def _as_file(model):
         yield path
 
 
-def command(*arguments, status=0, **keywords):
-    """Runs `graft ARGUMENTS` and checks its exit status, unless `status` is None."""
-    words = [COMMAND, *map(str, arguments)]
-    result = subprocess.run(words, capture_output=True, text=True, timeout=120, **keywords)
-    assert status in (None, result.returncode), result.stderr
-    return result
-
-
 def inspect(model, stage="optimized", *arguments):
     with _as_file(model) as path:
-        return json.loads(command("inspect", path, "--stage", stage, "--json", *arguments).stdout)
+        return call_json("inspect", path, "--stage", stage, *arguments)
 
 
 def node_types(model, stage="optimized", *arguments):

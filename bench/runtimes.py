@@ -1,0 +1,64 @@
+"""graft and its peers behind one interface, each set up as its makers advise for low latency."""
+
+import importlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bench.models import Feed
+
+Run = Callable[[], Any]
+"""Runs a loaded model on its feed, and gives the outputs in order."""
+
+PEERS = ("onnxruntime", "openvino")
+
+
+def _graft(path: Path, feed: Feed, threads: int, **options: Any) -> Run:
+    import graft
+
+    return partial(graft.load(path, threads=threads, **options).run, feed)
+
+
+def _onnxruntime(path: Path, feed: Feed, threads: int) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return partial(session.run, None, feed)
+
+
+def _openvino(path: Path, feed: Feed, threads: int) -> Run:
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape({name: list(value.shape) for name, value in feed.items()})
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": threads,
+    }
+    if threads > 1:  # or it stays on one thread of a core that has two
+        settings["ENABLE_HYPER_THREADING"] = True
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()
+
+
+_LOADERS: dict[str, Callable[..., Run]] = {
+    "graft": _graft,
+    "onnxruntime": _onnxruntime,
+    "openvino": _openvino,
+}
+
+
+def load(runtime: str, path: Path, feed: Feed, threads: int) -> Run:
+    """`runtime` is a peer, "graft", or graft with options: "graft:isa=avx2:winograd=0"."""
+    name, *options = runtime.split(":")
+    return _LOADERS[name](path, feed, threads, **dict(pair.split("=", 1) for pair in options))
+
+
+def version(runtime: str) -> str:
+    return str(importlib.import_module(runtime.split(":")[0]).__version__)
