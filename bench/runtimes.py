@@ -41,8 +41,6 @@ def _openvino(path: Path, feed: Feed, threads: int) -> Run:
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
-    if threads > 1:  # or it stays on one thread of a core that has two
-        settings["ENABLE_HYPER_THREADING"] = True
     request = core.compile_model(model, "CPU", settings).create_infer_request()
     return lambda: request.infer(feed, share_inputs=True, share_outputs=True).to_tuple()
 
