@@ -288,7 +288,6 @@ typedef struct graft_op {
     graft_kernel_fn *prepare;
     const void *variant; /* tells the operators of a family apart */
     unsigned flags;
-    bool override; /* replace an operator of this name, which is otherwise an error */
 } graft_op;
 
 /* A dimension, or a rank, that only the kernel can tell. */

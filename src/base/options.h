@@ -25,6 +25,8 @@ typedef struct graft_options {
 
     graft_warning_fn *warn;
     void *warn_user;
+    void (*progress)(void *user, const char *stage, size_t done, size_t total);
+    void *progress_user;
 } graft_options;
 
 extern const graft_options graft_default_options;

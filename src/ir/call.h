@@ -12,7 +12,9 @@ enum {
     /* With GRAFT_OP_SYMBOLIC: infer also takes inputs of unknown rank. */
     GRAFT_OP_ANY_RANK = 1 << 17,
     /* The kernel runs even if all outputs are empty. */
-    GRAFT_OP_ALWAYS_RUNS = 1 << 18
+    GRAFT_OP_ALWAYS_RUNS = 1 << 18,
+    /* Not folded before the pass fold_constants, so that earlier passes can match it. */
+    GRAFT_OP_FOLDS_LATE = 1 << 19
 };
 
 /* Flags for input ports. */

@@ -20,7 +20,10 @@ typedef struct graft_module {
     graft_arena arena;
     struct graft_blob *blobs; /* the data of large constants */
     graft_buffer weights;     /* what is left of the latest block of packed weights */
-    size_t node_count, folded_bytes, names;
+    size_t node_count, names;
+    size_t changes; /* counts edits, so that a pass need not report them */
+    size_t borrowed_bytes, packed_bytes, folded_bytes;
+    bool folds_all; /* else only what does not outgrow its inputs, so narrow weights stay narrow */
     int64_t symbols;
 } graft_module;
 
@@ -114,6 +117,7 @@ struct graft_graph {
     int n_captures;
     GRAFT_LIST(graft_use *) outputs;
     graft_value constants;
+    bool inferred;         /* by its owner's infer step */
     int n_nodes, n_values; /* graft_graph_number */
 };
 
@@ -183,7 +187,7 @@ graft_status graft_blame(graft_ctx *cx, const graft_node *node);
 void graft_value_set_name(graft_value value, const char *name); /* makes it `named` */
 
 /* Moves every use, graph outputs and captures too, from `from` to `to`, which holds the same
- * tensor and takes its name if it has none. */
+ * tensor and takes its name. */
 void graft_value_replace(graft_value from, graft_value to);
 
 /* The question that a rewrite asks before it removes a value: the node whose input is the value's

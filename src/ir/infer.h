@@ -11,8 +11,12 @@ graft_status graft_infer_node(graft_node *node);
 /* The same for every node in order, and so for the graphs inside. */
 graft_status graft_infer_graph(graft_graph *graph);
 
-/* Runs an inferred node's reference kernel, if all that it reads is constant and the results fit
- * in `max_bytes`, and replaces its outputs by constants. Returns whether it did. */
-bool graft_fold_node(graft_node *node, size_t max_bytes);
+/* Gives each open dimension of the main graph's inputs a symbol of its own. Their names are not
+ * trusted to mean equal sizes. */
+void graft_infer_inputs(graft_graph *graph);
+
+/* Replaces an inferred node by constants, if its results are known and worth storing. A node that
+ * fails is left to fail when it runs. Returns whether the node is gone. */
+bool graft_fold_node(graft_node *node);
 
 #endif

@@ -20,4 +20,11 @@
 /* Runs the pipeline, or at -O0 just its required passes, and readies the module to be run. */
 graft_status graft_optimize(graft_module *module);
 
+/* The pipeline's last step: aligns the constants that kernels need aligned, numbers and verifies.
+ */
+graft_status graft_make_ready(graft_module *module);
+
+/* The passes that the option "disable_passes" may name; NULL past the last. */
+const char *graft_pass_name(size_t index);
+
 #endif
