@@ -1,0 +1,82 @@
+#include "api/env.h"
+#include "api/tools.h"
+#include "ops/ops.h"
+#include <dlfcn.h>
+#include <errno.h>
+#include <unistd.h>
+
+const char *graft_version(void) { return GRAFT_VERSION; }
+
+graft_status graft_env_create(graft_env **env, graft_error *error) {
+    graft_ctx cx = {.options = &graft_default_options};
+    graft_env *made = *env = graft_alloc_zeroed(&cx, 1, sizeof *made);
+    if (!made) return graft_take_error(&cx, error);
+    made->owners = 1;
+    made->options = graft_default_options;
+    if (graft_register_builtin_ops(&cx, &made->registry) != GRAFT_OK ||
+        graft_register_builtin_plugins(&cx, &made->registry) != GRAFT_OK) {
+        graft_env_free(made);
+        *env = NULL;
+    }
+    return graft_take_error(&cx, error);
+}
+
+void graft_env_free(graft_env *env) {
+    if (!env || atomic_fetch_sub(&env->owners, 1) > 1) return;
+    graft_registry_free(&env->registry);
+    for (size_t i = 0; i < env->libraries.len; i++) dlclose(env->libraries.at[i]);
+    graft_arena_free(&env->arena);
+    graft_free(env);
+}
+
+const graft_registry *graft_env_registry(const graft_env *env) { return &env->registry; }
+
+graft_status graft_env_set(graft_env *env, const char *option, const char *value,
+                           graft_error *error) {
+    graft_ctx cx = {.options = &env->options};
+    graft_set_option(&cx, &env->arena, &env->options, option, value);
+    return graft_take_error(&cx, error);
+}
+
+void graft_env_on_warning(graft_env *env, graft_warning_fn *callback, void *user) {
+    env->options.warn = callback;
+    env->options.warn_user = user;
+}
+
+graft_status graft_register(graft_env *env, const graft_library *library, graft_error *error) {
+    graft_ctx cx = {.options = &env->options};
+    graft_registry_add(&cx, &env->registry, library, false);
+    graft_annotate(&cx, "plugin table");
+    return graft_take_error(&cx, error);
+}
+
+static graft_status add_library(graft_ctx *cx, graft_env *env, void *handle) {
+    const graft_library *(*entry)(void) =
+        (const graft_library *(*)(void))dlsym(handle, "graft_plugin_entry");
+    GRAFT_REQUIRE(cx, entry,
+                  "it does not export graft_plugin_entry; define that with GRAFT_EXPORT_LIBRARY");
+    const graft_library *library = entry();
+    GRAFT_REQUIRE(cx, library, "its graft_plugin_entry returned no table");
+    GRAFT_TRY(GRAFT_PUSH(cx, &env->arena, env->libraries, handle));
+    if (graft_registry_add(cx, &env->registry, library, false) != GRAFT_OK) env->libraries.len--;
+    return cx->status;
+}
+
+static graft_status load_plugin(graft_ctx *cx, graft_env *env, const char *path) {
+    if (access(path, R_OK) != 0) return graft_fail(cx, GRAFT_IO, "%s", strerror(errno));
+    /* A path is a path: without a slash, dlopen would search the system's folders instead. */
+    if (!strchr(path, '/') && !(path = graft_arena_printf(cx, &env->arena, "./%s", path)))
+        return cx->status;
+    /* Lazy binding lets a plugin from a newer graft get as far as telling its version. */
+    void *handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+    GRAFT_REQUIRE(cx, handle, "it is not a shared library that can be loaded: %s", dlerror());
+    if (add_library(cx, env, handle) != GRAFT_OK) dlclose(handle);
+    return cx->status;
+}
+
+graft_status graft_env_load_plugin(graft_env *env, const char *path, graft_error *error) {
+    graft_ctx cx = {.options = &env->options};
+    load_plugin(&cx, env, path);
+    graft_annotate(&cx, "plugin %s", path);
+    return graft_take_error(&cx, error);
+}

@@ -1,0 +1,126 @@
+#include "api/model.h"
+#include "api/tools.h"
+#include "base/float_mode.h"
+#include "passes/passes.h"
+
+void graft_model_context(const graft_model *model, graft_ctx *cx) {
+    cx->options = &model->options;
+    cx->heap = (graft_heap *)&model->heap;
+    cx->pool = model->pool;
+    cx->cpu = model->cpu;
+}
+
+graft_module *graft_build_module(graft_ctx *cx, const graft_model *model, const graft_info *inputs,
+                                 size_t n_inputs) {
+    graft_module *module = graft_module_create(cx, &model->env->registry);
+    if (!module) return NULL;
+    graft_arena *results = cx->results;
+    cx->results = &module->arena; /* for the strings that folding makes */
+    graft_status status = graft_onnx_import(module, model->source, inputs, n_inputs,
+                                            model->io.outputs, model->io.n_outputs);
+    cx->node_name = NULL;
+    if (graft_first_error(cx, status) == GRAFT_OK) graft_first_error(cx, graft_optimize(module));
+    cx->results = results;
+    module->cx = NULL;
+    if (cx->status == GRAFT_OK) return module;
+    graft_module_free(module);
+    return NULL;
+}
+
+static graft_status choose_machine(graft_ctx *cx, graft_model *model) {
+    GRAFT_TRY(graft_cpu_detect(cx, model->options.isa, &model->cpu));
+    model->threads =
+        model->options.threads ? (int)model->options.threads : graft_cpu_default_threads();
+    model->heap.cap = (size_t)model->options.max_memory;
+    if (model->threads > 1 && !(model->pool = graft_pool_create(cx, model->threads)))
+        return cx->status;
+    graft_model_context(model, cx);
+    return GRAFT_OK;
+}
+
+static graft_status load(graft_ctx *cx, graft_model *model, graft_onnx_source source) {
+    if (source.path) {
+        GRAFT_TRY(graft_map_file(cx, source.path, &model->file));
+        source = (graft_onnx_source){model->file.data, model->file.size, true, source.path};
+    }
+    GRAFT_TRY(graft_onnx_read(cx, &source, &model->source));
+    GRAFT_TRY(graft_choose_interface(cx, model));
+    model->module = graft_build_module(cx, model, model->io.inputs, model->io.n_inputs);
+    return model->module ? graft_finish_interface(cx, model) : cx->status;
+}
+
+static graft_status open_model(graft_env *env, graft_onnx_source source, graft_model **result,
+                               graft_error *error) {
+    *result = NULL;
+    if (env)
+        atomic_fetch_add(&env->owners, 1);
+    else
+        GRAFT_TRY(graft_env_create(&env, error));
+    graft_ctx cx = {.options = &env->options};
+    graft_model *model = graft_alloc_zeroed(&cx, 1, sizeof *model);
+    if (!model) {
+        graft_env_free(env);
+        return graft_take_error(&cx, error);
+    }
+    model->env = env;
+    model->options = env->options;
+
+    graft_float_mode mode = graft_float_mode_enter();
+    if (choose_machine(&cx, model) == GRAFT_OK && load(&cx, model, source) != GRAFT_OK &&
+        source.path)
+        graft_annotate(&cx, "%s", source.path);
+    graft_pool_park(&cx);
+    graft_float_mode_leave(mode);
+    graft_ctx_release(&cx);
+    if (cx.status == GRAFT_OK)
+        *result = model;
+    else
+        graft_model_free(model);
+    return graft_take_error(&cx, error);
+}
+
+graft_status graft_model_open(graft_env *env, const char *path, graft_model **model,
+                              graft_error *error) {
+    return open_model(env, (graft_onnx_source){.path = path ? path : ""}, model, error);
+}
+
+graft_status graft_model_open_memory(graft_env *env, const void *bytes, size_t size,
+                                     graft_model **model, graft_error *error) {
+    return open_model(env, (graft_onnx_source){.bytes = bytes, .size = bytes ? size : 0}, model,
+                      error);
+}
+
+void graft_model_free(graft_model *model) {
+    if (!model) return;
+    graft_module_free(model->module);
+    if (model->source) graft_onnx_free(model->source);
+    graft_unmap(&model->file);
+    graft_pool_free(model->pool);
+    graft_arena_free(&model->arena);
+    graft_env_free(model->env);
+    graft_free(model);
+}
+
+size_t graft_model_input_count(const graft_model *model) { return model->io.n_inputs; }
+size_t graft_model_output_count(const graft_model *model) { return model->io.n_outputs; }
+
+const graft_info *graft_model_input(const graft_model *model, size_t index) {
+    return index < model->io.n_inputs ? &model->io.inputs[index] : NULL;
+}
+
+const graft_info *graft_model_output(const graft_model *model, size_t index) {
+    return index < model->io.n_outputs ? &model->io.outputs[index] : NULL;
+}
+
+bool graft_model_metadata(const graft_model *model, size_t index, const char **key,
+                          const char **value) {
+    if (index >= model->io.n_metadata) return false;
+    *key = model->io.metadata[index].key;
+    *value = model->io.metadata[index].value;
+    return true;
+}
+
+const graft_onnx_model *graft_model_source(const graft_model *model) { return model->source; }
+const graft_cpu *graft_model_cpu(const graft_model *model) { return &model->cpu; }
+int graft_model_threads(const graft_model *model) { return model->threads; }
+const graft_graph *graft_model_graph(const graft_model *model) { return model->module->main; }

@@ -1,0 +1,45 @@
+/* The inside of a model, and how one is made. */
+#ifndef GRAFT_API_MODEL_H
+#define GRAFT_API_MODEL_H
+
+#include "api/env.h"
+#include "base/file.h"
+#include "base/pool.h"
+#include "onnx/onnx.h"
+
+struct graft_model {
+    graft_env *env;
+    graft_options options;
+    graft_heap heap;
+    graft_cpu cpu;
+    graft_pool *pool;
+    int threads;
+
+    graft_arena arena;
+    graft_mapping file;
+    graft_onnx_model *source;
+    graft_interface io; /* as the options have shaped it */
+    graft_module *module;
+};
+
+/* A context for one thread's work on the model. */
+void graft_model_context(const graft_model *model, graft_ctx *cx);
+
+/* Sets model->io from the source, with the options "input_shape" and "outputs" applied. */
+graft_status graft_choose_interface(graft_ctx *cx, graft_model *model);
+
+/* Once the module is built: describes inner tensors that were made outputs, and drops the inputs
+ * that a cut graph no longer reads. */
+graft_status graft_finish_interface(graft_ctx *cx, graft_model *model);
+
+/* Lowers and optimises the source for these inputs and the model's outputs. NULL on failure. */
+graft_module *graft_build_module(graft_ctx *cx, const graft_model *model, const graft_info *inputs,
+                                 size_t n_inputs);
+
+/* The index of the one with this name, or -1. */
+int graft_find_info(const graft_info *infos, size_t count, const char *name);
+
+/* "'a', 'b'", in scratch memory. */
+const char *graft_list_names(graft_ctx *cx, const graft_info *infos, size_t count);
+
+#endif
