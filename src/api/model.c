@@ -41,7 +41,9 @@ static graft_status choose_machine(graft_ctx *cx, graft_model *model) {
 static graft_status load(graft_ctx *cx, graft_model *model, graft_onnx_source source) {
     if (source.path) {
         GRAFT_TRY(graft_map_file(cx, source.path, &model->file));
-        source = (graft_onnx_source){model->file.data, model->file.size, true, source.path};
+        source.bytes = model->file.data;
+        source.size = model->file.size;
+        source.mapped = true;
     }
     GRAFT_TRY(graft_onnx_read(cx, &source, &model->source));
     GRAFT_TRY(graft_choose_interface(cx, model));

@@ -16,11 +16,11 @@ static graft_tensor *input_slot(const graft_frame *frame, size_t index) {
 static void protect_inputs(graft_frame *frame) {
     const graft_graph *graph = frame->schedule.graph;
     for (size_t o = 0; o < graph->outputs.len; o++) {
-        graft_store *store = &frame->stores[frame->output_stores[o]];
+        graft_holder *store = &frame->stores[frame->output_stores[o]];
         for (size_t i = 0; i < graph->inputs.len; i++) {
             if (!overlap(input_slot(frame, i)->data, 1, store->buffer.data, store->buffer.capacity))
                 continue;
-            *store = (graft_store){store->spare, store->buffer};
+            *store = (graft_holder){store->spare, store->buffer};
             break;
         }
     }

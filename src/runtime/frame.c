@@ -51,7 +51,7 @@ graft_frame *graft_frame_create(graft_engine *engine, const graft_graph *graph, 
     frame->slots =
         graft_arena_block(cx, memory, n_values, sizeof(graft_tensor)); /* few are touched */
     frame->holders = GRAFT_NEW(cx, memory, int, n_values);
-    frame->stores = GRAFT_NEW(cx, memory, graft_store, store_count(graph));
+    frame->stores = GRAFT_NEW(cx, memory, graft_holder, store_count(graph));
     frame->outputs = GRAFT_NEW(cx, memory, graft_tensor, graph->outputs.len);
     frame->output_stores = GRAFT_NEW(cx, memory, int, graph->outputs.len);
     if (cx->status == GRAFT_OK) {

@@ -7,9 +7,9 @@
 
 /* Memory for a tensor that outlives its segment. When a result comes back as an input, the two
  * buffers change places, so that it is not overwritten while it is read. */
-typedef struct graft_store {
+typedef struct graft_holder {
     graft_buffer buffer, spare;
-} graft_store;
+} graft_holder;
 
 typedef struct graft_node_state {
     graft_segment *plans; /* of the segments that start here, the latest used first */
@@ -25,9 +25,9 @@ struct graft_frame {
     graft_buffer arena;
 
     graft_node_state *nodes;
-    graft_tensor *slots; /* by value: the inputs, and what segments have left for later ones */
-    int *holders;        /* by value: the store that it lies in, or -1 */
-    graft_store *stores; /* one for each value, then one for each output that has to be copied */
+    graft_tensor *slots;  /* by value: the inputs, and what segments have left for later ones */
+    int *holders;         /* by value: the store that it lies in, or -1 */
+    graft_holder *stores; /* one for each value, then one for each output that has to be copied */
 
     graft_tensor *outputs;
     int *output_stores; /* by output, as `holders`, for the latest run */
