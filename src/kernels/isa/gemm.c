@@ -61,7 +61,7 @@ VEC_INLINE void multiply(const graft_tile *t, size_t rows, size_t vectors) {
     for (size_t tap = 0; tap < t->taps; tap++) {
         const float *a[GRAFT_TILE_ROWS];
         EACH_ROW(r) a[r] = row_of_a(t, r, tap);
-        for (size_t k = 0, end = t->depth * t->a_step; k != end; k += t->a_step) {
+        for (size_t k = 0, left = t->depth; left; left--, k += t->a_step) {
             vf32 weights[VECTORS];
             EACH_VECTOR(v) weights[v] = vf32_load(b + v * LANES);
             vec_prefetch_l2((const void *)ahead); /* NOLINT(performance-no-int-to-ptr) */

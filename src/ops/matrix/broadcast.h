@@ -2,6 +2,7 @@
 #ifndef GRAFT_OPS_MATRIX_BROADCAST_H
 #define GRAFT_OPS_MATRIX_BROADCAST_H
 
+#include "kernels/copy.h"
 #include "ops/ops.h"
 
 /* Fails if `from` surely does not broadcast to `to`. Either may be symbolic. */
@@ -35,6 +36,18 @@ static inline double graft_load_broadcast(const graft_tensor *from, const graft_
                                           int64_t index, double fallback) {
     if (!graft_present(from)) return fallback;
     return graft_load(from, (size_t)graft_broadcast_source(&from->shape, to, index));
+}
+
+/* Writes `from` as it is broadcast to `to`, which is not empty. */
+static inline void graft_spread(graft_ctx *cx, void *dst, const graft_tensor *from,
+                                const graft_shape *to) {
+    int64_t dense[GRAFT_MAX_RANK], repeating[GRAFT_MAX_RANK];
+    graft_copy_axis axes[GRAFT_MAX_RANK];
+    graft_strides(to, dense);
+    graft_broadcast_strides(&from->shape, to, repeating);
+    for (int i = 0; i < to->rank; i++)
+        axes[i] = (graft_copy_axis){to->dims[i], dense[i], repeating[i]};
+    graft_copy_strided(cx, dst, from->data, graft_dtype_size(from->dtype), axes, to->rank);
 }
 
 #endif

@@ -1,5 +1,6 @@
 /* LayerNormalization, and with `rms` RMSNormalization. What is normalised is X + residual, which is
  * also the output `sum`. */
+#include "kernels/layer_norm.h"
 #include "ops/matrix/broadcast.h"
 
 typedef struct attrs {
@@ -92,6 +93,70 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
-const graft_op graft_ops_layer_norm[] = {
-    {"LayerNormalization", inputs, outputs, fields, infer, reference, .flags = GRAFT_OP_SYMBOLIC},
-    {0}};
+static int64_t count(const graft_tensor *t) {
+    return graft_shape_product(&t->shape, 0, t->shape.rank);
+}
+
+/* An input in float32, spread over `shape` if it is smaller. NULL if it is omitted. */
+static const float *read_as(const graft_call *c, int input, const graft_shape *shape) {
+    graft_tensor wide = c->in[input];
+    if (!graft_present(&wide)) return NULL;
+    wide.data = (void *)graft_widen(c->cx, &wide, GRAFT_F32);
+    wide.dtype = GRAFT_F32;
+    int64_t size = graft_shape_product(shape, 0, shape->rank);
+    if (count(&wide) == size || !wide.data) return wide.data;
+    float *spread = graft_scratch(c->cx, (size_t)size, sizeof *spread);
+    if (spread) graft_spread(c->cx, spread, &wide, shape);
+    return spread;
+}
+
+/* The shape of the result with a single row. */
+static graft_shape row_shape(const graft_call *c) {
+    const graft_shape *shape = &c->out[Y].shape;
+    int axis = graft_resolve_axis(c->cx, shape->rank, ((const attrs *)c->attrs)->axis);
+    return graft_shape_reduce(shape, graft_all_axes(axis), true);
+}
+
+static graft_status fast(graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_shape *row = c->state, *whole = &c->out[Y].shape;
+    float *out[SUM + 1] = {0};
+    for (int i = Y; i <= SUM; i++)
+        if (graft_present(&c->out[i])) out[i] = graft_wide_output(c->cx, &c->out[i], GRAFT_F32);
+    graft_layer_norm p = {.length = (size_t)graft_shape_product(row, 0, row->rank),
+                          .epsilon = (float)a->epsilon,
+                          .rms = a->rms,
+                          .x = read_as(c, X, whole),
+                          .residual = read_as(c, RESIDUAL, whole),
+                          .scale = read_as(c, SCALE, row),
+                          .bias = read_as(c, BIAS, row),
+                          .y = out[Y],
+                          .sum = out[SUM],
+                          .mean = out[MEAN],
+                          .inverse = out[INV_STD_DEV]};
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    graft_parallel_for(c->cx, (size_t)count(&c->out[Y]) / p.length, graft_grain(2 * p.length + 64),
+                       GRAFT_KERNELS(c->cx, layer_norm)->rows, &p);
+    for (int i = Y; i <= SUM; i++)
+        if (out[i]) graft_narrow(&c->out[i], GRAFT_F32, out[i]);
+    return GRAFT_OK;
+}
+
+static graft_status prepare(graft_call *c) {
+    graft_shape row = row_shape(c);
+    bool has_residual = graft_present(&c->in[RESIDUAL]), has_sum = graft_present(&c->out[SUM]);
+    if (c->in[X].dtype == GRAFT_F64 || c->out[Y].dtype == GRAFT_F64 || count(&c->out[Y]) == 0 ||
+        (has_sum && !has_residual))
+        return GRAFT_OK;
+    for (int i = SCALE; i <= BIAS; i++)
+        if (graft_present(&c->in[i]) && !graft_shape_broadcasts_to(&c->in[i].shape, &row))
+            return GRAFT_OK;
+    graft_shape *state = graft_use_kernel(c, "layer_norm_f32", fast, sizeof row);
+    if (state) *state = row;
+    if (c->in[X].dtype == c->out[Y].dtype) graft_allow_in_place(c, Y, X);
+    return graft_ctx_status(c->cx);
+}
+
+const graft_op graft_ops_layer_norm[] = {{"LayerNormalization", inputs, outputs, fields, infer,
+                                          reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
+                                         {0}};

@@ -124,6 +124,12 @@ static graft_status reference_matmul(graft_call *c) {
     return GRAFT_OK;
 }
 
+static graft_status prepare_matmul(graft_call *c) {
+    graft_product p;
+    GRAFT_TRY(resolve(c, &p));
+    return graft_product_prepare(c, &p);
+}
+
 static bool is_small_integer(double v) { return fabs(v) < 0x1p31 && v == trunc(v); }
 
 static graft_status reference_gemm(graft_call *c) {
@@ -158,7 +164,7 @@ static const graft_port outputs[] = {{"Y", GRAFT_NUMERIC}, {0}};
 
 const graft_op graft_ops_matmul[] = {
     {"MatMul", GRAFT_PORTS(OPERANDS), outputs, matmul_fields, infer_matmul, reference_matmul,
-     .flags = GRAFT_OP_SYMBOLIC},
+     prepare_matmul, .flags = GRAFT_OP_SYMBOLIC},
     {"Gemm", GRAFT_PORTS(OPERANDS, {"C", GRAFT_NUMERIC | GRAFT_MAY_OMIT}), outputs, gemm_fields,
      infer_gemm, reference_gemm, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

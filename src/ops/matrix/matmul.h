@@ -5,7 +5,7 @@
 #include "ops/ops.h"
 
 /* Element (i, p) of a matrix of A is at i * a_row + p * a_column, and likewise for B. Dimensions
- * may be symbolic; the strides and the walk are for static ones only. */
+ * may be symbolic; the strides are for static ones only. */
 typedef struct graft_product {
     int64_t m, n, k;
     int64_t a_row, a_column, b_row, b_column;

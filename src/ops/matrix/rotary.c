@@ -122,10 +122,53 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
+typedef struct job {
+    const graft_call *c;
+    extent e;
+    const int64_t *starts;
+} job;
+
+static void turn_heads(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const job *j = arg;
+    const graft_call *c = j->c;
+    size_t size = (size_t)j->e.size, pairs = (size_t)j->e.pairs;
+    bool interleaved = ((const attrs *)c->attrs)->interleaved;
+    size_t step = interleaved ? 2 : 1, partner = interleaved ? 1 : pairs;
+    for (size_t head = begin; head < end; head++) {
+        int64_t start = j->starts[token_of(c, j->e, (int64_t)head)];
+        const float *cos = (const float *)c->in[COS].data + start;
+        const float *sin = (const float *)c->in[SIN].data + start;
+        const float *x = (const float *)c->in[X].data + head * size;
+        float *y = (float *)c->out[0].data + head * size;
+        for (size_t i = 0; i < pairs; i++) {
+            float re = x[i * step], im = x[i * step + partner];
+            y[i * step] = cos[i] * re - sin[i] * im;
+            y[i * step + partner] = sin[i] * re + cos[i] * im;
+        }
+        for (size_t i = 2 * pairs; i < size; i++) y[i] = x[i];
+    }
+}
+
+static graft_status fast(graft_call *c) {
+    job j = {c, measure(c), NULL};
+    j.starts = find_angles(c, j.e);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    graft_parallel_for(c->cx, (size_t)(j.e.batch * j.e.heads * j.e.tokens),
+                       graft_grain(8 * (size_t)j.e.size), turn_heads, &j);
+    return GRAFT_OK;
+}
+
+static graft_status prepare(graft_call *c) {
+    if (c->in[X].dtype == GRAFT_F32) graft_use_kernel(c, "rotary_f32", fast, 0);
+    return graft_ctx_status(c->cx);
+}
+
 const graft_op graft_ops_rotary[] = {
     {"RotaryEmbedding",
      GRAFT_PORTS({"X", GRAFT_FLOAT}, {"cos_cache", GRAFT_FLOAT | GRAFT_SAME_TYPE},
                  {"sin_cache", GRAFT_FLOAT | GRAFT_SAME_TYPE},
                  {"position_ids", GRAFT_INDEX | GRAFT_MAY_OMIT}),
-     GRAFT_PORTS({"Y", GRAFT_FLOAT}), fields, infer, reference, .flags = GRAFT_OP_SYMBOLIC},
+     GRAFT_PORTS({"Y", GRAFT_FLOAT}), fields, infer, reference, prepare,
+     .flags = GRAFT_OP_SYMBOLIC},
     {0}};

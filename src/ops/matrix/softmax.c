@@ -1,4 +1,5 @@
 /* Softmax and LogSoftmax. */
+#include "kernels/softmax.h"
 #include "ops/ops.h"
 
 typedef struct attrs {
@@ -53,13 +54,56 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
+typedef struct job {
+    const graft_softmax_kernels *kernels;
+    extent e;
+    const float *x;
+    float *y;
+} job;
+
+/* The items are the lines that are normalised. */
+static void normalize_lines(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const job *j = arg;
+    extent e = j->e;
+    for (size_t count; begin < end; begin += count) {
+        size_t column = begin % e.inner, at = (begin - column) * e.length + column;
+        count = e.inner == 1 ? end - begin : GRAFT_MIN(end - begin, e.inner - column);
+        if (e.inner == 1)
+            j->kernels->rows(j->y + at, j->x + at, count, e.length, e.logarithm);
+        else
+            j->kernels->columns(j->y + at, j->x + at, count, e.length, e.inner, e.logarithm);
+    }
+}
+
+/* Widens 16-bit types as a whole. */
+static graft_status fast(graft_call *c) {
+    job j = {GRAFT_KERNELS(c->cx, softmax), *(const extent *)c->state,
+             graft_widen(c->cx, &c->in[0], GRAFT_F32),
+             graft_wide_output(c->cx, &c->out[0], GRAFT_F32)};
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    size_t grain =
+        graft_round_up(graft_grain(4 * j.e.length + 64), j.e.inner == 1 ? 1 : GRAFT_ALIGN);
+    graft_parallel_for(c->cx, j.e.outer * j.e.inner, grain, normalize_lines, &j);
+    graft_narrow(&c->out[0], GRAFT_F32, j.y);
+    return GRAFT_OK;
+}
+
+static graft_status prepare(graft_call *c) {
+    if (c->in[0].dtype == GRAFT_F64) return GRAFT_OK;
+    extent *e = graft_use_kernel(c, "softmax_f32", fast, sizeof *e);
+    if (e) *e = measure(c);
+    graft_allow_in_place(c, 0, 0);
+    return graft_ctx_status(c->cx);
+}
+
 static const graft_port inputs[] = {{"input", GRAFT_FLOAT}, {0}};
 static const graft_port outputs[] = {{"output", GRAFT_FLOAT}, {0}};
 
-#define SOFTMAX(name, logarithm)                                                              \
-    {                                                                                         \
-        name, inputs, outputs, fields, infer, reference, .variant = &(const bool){logarithm}, \
-                                                         .flags = GRAFT_OP_SYMBOLIC           \
+#define SOFTMAX(name, logarithm)                                            \
+    {                                                                       \
+        name, inputs, outputs, fields, infer, reference, prepare,           \
+            .variant = &(const bool){logarithm}, .flags = GRAFT_OP_SYMBOLIC \
     }
 
 const graft_op graft_ops_softmax[] = {SOFTMAX("Softmax", false), SOFTMAX("LogSoftmax", true), {0}};

@@ -1,0 +1,242 @@
+/* Attention for a panel of queries, worked out transposed: each query is a lane. The softmax then
+ * needs no sums across lanes, the scores are already a packed panel for the second product, and
+ * keys and values are left operands, which are read in place at any strides.
+ *
+ * The softmax goes tile by tile, and rescales what it has whenever the greatest score rises. */
+#include "kernels/attention.h"
+#include "kernels/gemm_tile.h"
+#include "kernels/vec_math.h"
+#include <float.h>
+
+typedef struct panel {
+    const graft_attention *p;
+    int64_t batch, head, first;
+    size_t count, width; /* queries, and those in whole vectors */
+    float *queries, *scores, *results;
+    vf32 top[GRAFT_TILE_VECTORS], sum[GRAFT_TILE_VECTORS];
+} panel;
+
+static const float *row_of(const panel *w, const graft_heads *x, int64_t token) {
+    return (const float *)x->data + graft_head_offset(x, w->batch, w->head, token);
+}
+
+/* Completes the tile `t`, whose B and C are panels, and runs it down `rows` rows. */
+static void multiply(const panel *w, graft_tile t, size_t rows) {
+    size_t most = w->width == ISA(gemm).tiling.panel ? ISA(gemm).tiling.rows : GRAFT_TILE_ROWS;
+    t.columns = t.ldb = t.ldc = t.start_stride = w->width;
+    t.taps = 1;
+    for (size_t height; rows; rows -= height) {
+        height = graft_tile_height(rows, most);
+        ISA(gemm).tile[w->width / LANES - 1][height - 1](&t);
+        t.a += height * t.lda;
+        t.c += height * w->width;
+        if (t.start) t.start = t.c;
+    }
+}
+
+static void cap_scores(const panel *w, size_t keys) {
+    float cap = (float)w->p->softcap;
+    for (float *s = w->scores; s < w->scores + keys * w->width; s += LANES)
+        vf32_store(s, vf32_tanh(vf32_load(s) / cap) * cap);
+}
+
+/* ---- Masks. A mask's elements become floats here: a bool is 0 if true, so 0 changes nothing ----
+ */
+
+VEC_INLINE float mask_element(const graft_heads *mask, bool selects, int64_t at) {
+    return selects ? (float)!((const uint8_t *)mask->data)[at] : ((const float *)mask->data)[at];
+}
+
+VEC_INLINE vf32 mask_vector(const graft_heads *mask, bool selects, int64_t at, size_t keys) {
+    int64_t step = mask->stride[GRAFT_FEATURE];
+    if (step == 1 && !selects) return vf32_load_upto((const float *)mask->data + at, keys);
+    if (step == 1 && keys == LANES)
+        return vf32_select(vmask_load((const uint8_t *)mask->data + at), vf32_zero(),
+                           vf32_splat(1));
+    float lanes[LANES] = {0};
+    for (size_t j = 0; j < keys; j++)
+        lanes[j] = mask_element(mask, selects, at + (int64_t)j * step);
+    return vf32_load(lanes);
+}
+
+VEC_INLINE void apply_mask(float *scores, vf32 mask, bool selects, vf32 fill) {
+    vf32 s = vf32_load(scores);
+    vf32_store(scores, selects ? vf32_select(vf32_eq(mask, vf32_zero()), s, fill) : s + mask);
+}
+
+/* Up to LANES keys against the vector of queries from `query` on. */
+static void mask_square(const panel *w, int which, size_t query, int64_t at, size_t keys,
+                        float *scores) {
+    const graft_heads *mask = &w->p->mask[which];
+    bool selects = w->p->selects[which];
+    vf32 square[LANES];
+    vi32 any = {0};
+    for (size_t i = 0; i < LANES; i++, at += mask->stride[GRAFT_TOKEN]) {
+        square[i] = query + i < w->count ? mask_vector(mask, selects, at, keys) : vf32_zero();
+        any |= (vi32)square[i];
+    }
+    if (vmask_bits(vf32_eq((vf32)any, vf32_zero())) == (1U << LANES) - 1) return;
+    vf32_transpose(square);
+    for (size_t j = 0; j < keys; j++)
+        apply_mask(scores + j * w->width, square[j], selects, vf32_splat((float)w->p->fill));
+}
+
+static void mask_scores(const panel *w, int which, int64_t first_key, size_t keys) {
+    const graft_heads *mask = &w->p->mask[which];
+    bool selects = w->p->selects[which];
+    int64_t step = mask->stride[GRAFT_FEATURE], down = mask->stride[GRAFT_TOKEN];
+    int64_t at = graft_head_offset(mask, w->batch, w->head, w->first) + first_key * step;
+    if (down) {
+        for (size_t i = 0; i < w->width; i += LANES)
+            for (size_t j = 0; j < keys; j += LANES)
+                mask_square(w, which, i, at + (int64_t)i * down + (int64_t)j * step,
+                            GRAFT_MIN(keys - j, LANES), w->scores + j * w->width + i);
+        return;
+    }
+    for (size_t j = 0; j < keys; j++, at += step) {
+        float element = mask_element(mask, selects, at);
+        for (size_t i = 0; element != 0 && i < w->width; i += LANES)
+            apply_mask(w->scores + j * w->width + i, vf32_splat(element), selects,
+                       vf32_splat((float)w->p->fill));
+    }
+}
+
+/* Hides the keys that lie outside each query's window. */
+static void limit_scores(const panel *w, int64_t first_key, size_t keys) {
+    for (size_t i = 0; i < w->width; i += LANES) {
+        float begins[LANES], ends[LANES];
+        for (size_t lane = 0; lane < LANES; lane++) {
+            graft_key_range r = graft_visible_keys(w->p, w->batch, w->first + (int64_t)(i + lane));
+            begins[lane] = (float)(r.begin - first_key);
+            ends[lane] = (float)(r.end - first_key);
+        }
+        vf32 begin = vf32_load(begins), end = vf32_load(ends), hidden = vf32_splat(-INFINITY);
+        for (size_t j = 0; j < keys; j++) {
+            float *s = w->scores + j * w->width + i;
+            vf32 key = vf32_splat((float)j);
+            vf32 before_end = vf32_select(vf32_lt(key, end), vf32_load(s), hidden);
+            vf32_store(s, vf32_select(vf32_lt(key, begin), hidden, before_end));
+        }
+    }
+}
+
+/* ---- The softmax ---- */
+
+static vf32 greatest_score(const float *s, size_t keys, size_t width, vf32 top) {
+    vf32 other = top;
+    for (; keys >= 2; keys -= 2, s += 2 * width) {
+        top = vf32_max(top, vf32_load(s));
+        other = vf32_max(other, vf32_load(s + width));
+    }
+    return vf32_max(top, keys ? vf32_max(other, vf32_load(s)) : other);
+}
+
+/* Turns scores into weights, relative to the greatest score so far. */
+static void weigh(panel *w, size_t keys, bool first_tile) {
+    size_t width = w->width;
+    for (size_t v = 0; v < width / LANES; v++) {
+        float *s = w->scores + v * LANES, *results = w->results + v * LANES;
+        vf32 top = greatest_score(s, keys, width, w->top[v]), sum = vf32_zero();
+        for (size_t j = 0; j < keys; j++, s += width) {
+            vf32 weight = vf32_exp_bounded(vf32_load(s) - top);
+            vf32_store(s, weight);
+            sum += weight;
+        }
+        if (!first_tile && vmask_bits(vf32_lt(w->top[v], top))) {
+            vf32 shrink = vf32_exp_bounded(w->top[v] - top);
+            w->sum[v] *= shrink;
+            for (int64_t d = w->p->value_size; d > 0; d--, results += width)
+                vf32_store(results, vf32_load(results) * shrink);
+        }
+        w->top[v] = top;
+        w->sum[v] += sum;
+    }
+}
+
+static void attend_tile(panel *w, int64_t key, size_t keys, bool first_tile) {
+    const graft_attention *p = w->p;
+    const int64_t *k = p->k.stride, *v = p->v.stride;
+    const float *values = row_of(w, &p->v, key);
+    multiply(w,
+             (graft_tile){.depth = (size_t)p->size,
+                          .a = row_of(w, &p->k, key),
+                          .lda = (size_t)k[GRAFT_TOKEN],
+                          .a_step = (size_t)k[GRAFT_FEATURE],
+                          .b = w->queries,
+                          .c = w->scores,
+                          .prefetch = (uintptr_t)values},
+             keys);
+    if (p->softcap > 0) cap_scores(w, keys);
+    for (int i = 0; i < GRAFT_ATTENTION_MASKS; i++)
+        if (p->mask[i].data) mask_scores(w, i, key, keys);
+    if (graft_visible_keys(p, w->batch, w->first).end < key + (int64_t)keys ||
+        graft_visible_keys(p, w->batch, w->first + (int64_t)w->count - 1).begin > key)
+        limit_scores(w, key, keys);
+    weigh(w, keys, first_tile);
+    multiply(w,
+             (graft_tile){.depth = keys,
+                          .a = values,
+                          .lda = (size_t)v[GRAFT_FEATURE],
+                          .a_step = (size_t)v[GRAFT_TOKEN],
+                          .b = w->scores,
+                          .c = w->results,
+                          .start = first_tile ? NULL : w->results,
+                          .prefetch = (uintptr_t)values},
+             (size_t)p->value_size);
+}
+
+/* Divides by the sums, and turns the lanes back into rows. */
+static void write_results(const panel *w) {
+    const graft_attention *p = w->p;
+    size_t size = (size_t)p->value_size;
+    for (size_t i = 0; i < w->count; i += LANES) {
+        vf32 sum = w->sum[i / LANES], inverse = 1 / sum;
+        size_t queries = GRAFT_MIN(w->count - i, LANES);
+        float *y =
+            (float *)p->y.data + graft_head_offset(&p->y, w->batch, w->head, w->first + (int64_t)i);
+        for (size_t d = 0; d < size; d += LANES) {
+            vf32 square[LANES];
+            UNROLL for (size_t j = 0; j < LANES; j++) {
+                square[j] = d + j < size ? vf32_load(w->results + (d + j) * w->width + i) * inverse
+                                         : vf32_zero();
+            }
+            vf32_transpose(square);
+            for (size_t j = 0; j < queries; j++)
+                vf32_store_upto(y + (int64_t)j * p->y.stride[GRAFT_TOKEN] + d, square[j], size - d);
+        }
+        for (size_t j = 0; j < queries; j++)
+            if (graft_attends_to_nothing(p, sum[j]))
+                memset(y + (int64_t)j * p->y.stride[GRAFT_TOKEN], 0, size * sizeof *y);
+    }
+}
+
+static void attend_panel(const graft_attention *p, int64_t batch, int64_t head, int64_t first,
+                         size_t count, float *room) {
+    panel w = {p, batch, head, first, count, graft_round_up(count, LANES), .queries = room};
+    w.scores = w.queries + (size_t)p->size * w.width;
+    w.results = w.scores + GRAFT_KEY_TILE * w.width;
+    float scales[GRAFT_TILE_VECTORS * LANES];
+    for (size_t v = 0; v < GRAFT_TILE_VECTORS; v++) {
+        vf32_store(scales + v * LANES, vf32_splat((float)p->scale));
+        w.top[v] = vf32_splat(-FLT_MAX);
+    }
+    graft_matrix q = {row_of(&w, &p->q, first),
+                      (size_t)p->size,
+                      count,
+                      (size_t)p->q.stride[GRAFT_FEATURE],
+                      (size_t)p->q.stride[GRAFT_TOKEN],
+                      scales};
+    ISA(gemm).pack(&q, w.queries, 0, q.rows, 0, count);
+
+    int64_t begin = graft_visible_keys(p, batch, first).begin;
+    int64_t end = graft_visible_keys(p, batch, first + (int64_t)count - 1).end;
+    if (begin >= end) memset(w.results, 0, (size_t)p->value_size * w.width * sizeof(float));
+    for (int64_t key = begin; key < end;) {
+        size_t keys = graft_tile_height((size_t)(end - key), GRAFT_KEY_TILE);
+        attend_tile(&w, key, keys, key == begin);
+        key += (int64_t)keys;
+    }
+    write_results(&w);
+}
+
+const graft_attention_kernels ISA(attention) = {attend_panel};

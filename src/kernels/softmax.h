@@ -1,0 +1,18 @@
+/* Softmax and LogSoftmax in float32. The result may overwrite the input. */
+#ifndef GRAFT_KERNELS_SOFTMAX_H
+#define GRAFT_KERNELS_SOFTMAX_H
+
+#include "kernels/dispatch.h"
+
+typedef struct graft_softmax_kernels {
+    /* Along `count` dense rows. */
+    void (*rows)(float *y, const float *x, size_t count, size_t length, bool logarithm);
+    /* Down `count` neighbouring columns, whose elements lie `stride` apart. */
+    void (*columns)(float *y, const float *x, size_t count, size_t length, size_t stride,
+                    bool logarithm);
+    /* Softmax without the division. Returns the divisor, which is 0 if all of x is -infinity. */
+    float (*weigh)(float *y, const float *x, size_t length);
+} graft_softmax_kernels;
+GRAFT_DECLARE_KERNELS(softmax);
+
+#endif

@@ -1,0 +1,62 @@
+/* The Attention operator: ONNX's, with room for other domains' forms and for what passes fuse. */
+#ifndef GRAFT_OPS_MATRIX_ATTENTION_H
+#define GRAFT_OPS_MATRIX_ATTENTION_H
+
+#include "kernels/attention.h"
+#include "ops/ops.h"
+
+/* The inputs, in ONNX's order and then a second mask, which applies after the first. */
+enum {
+    GRAFT_ATTN_Q,
+    GRAFT_ATTN_K,
+    GRAFT_ATTN_V,
+    GRAFT_ATTN_MASK,
+    GRAFT_ATTN_PAST_KEY,
+    GRAFT_ATTN_PAST_VALUE,
+    GRAFT_ATTN_LENGTHS,
+    GRAFT_ATTN_SECOND_MASK
+};
+enum { GRAFT_ATTN_Y, GRAFT_ATTN_PRESENT_KEY, GRAFT_ATTN_PRESENT_VALUE, GRAFT_ATTN_SCORES };
+
+/* A view finds an operand inside an input of any shape, so that it need not be copied out. It lists
+ * the factors of the input's elements, outermost first, as four numbers each. */
+typedef struct graft_view_factor {
+    int64_t size;         /* or -1 - i, for the input's dimension i */
+    int64_t axis;         /* GRAFT_BATCH and so on, or -1 if `start` alone is taken */
+    int64_t start, count; /* a count of 0 takes it whole */
+} graft_view_factor;
+#define GRAFT_VIEW_FACTORS (2 * GRAFT_MAX_RANK)
+
+typedef struct graft_attention_attrs {
+    /* As in ONNX. The scale is NaN when it is left to the size of a head. */
+    bool is_causal;
+    int64_t q_num_heads, kv_num_heads, qk_matmul_output_mode, left_window_size, right_window_size;
+    double scale, softcap;
+
+    bool softcap_last; /* caps the scores after the masks */
+    bool pad_mask;     /* keys past the end of the first mask are hidden */
+    bool broadcast;    /* an axis of length 1 stretches in Q, K and V too, as in MatMul and Add */
+    double mask_value; /* the score where a bool mask is false */
+    bool blind_is_nan, nan_is_zero; /* as in graft_attention */
+    graft_ints q_view, k_view, v_view;
+    graft_ints y_perm; /* Y is the result of rank 4, transposed by this; features stay last */
+} graft_attention_attrs;
+
+/* An operand's place in its tensor. Dimensions may be symbolic; the rest is then meaningless. */
+typedef struct graft_operand {
+    graft_shape shape; /* [batch, heads, tokens, features] */
+    int64_t offset, stride[GRAFT_HEAD_AXES];
+} graft_operand;
+
+typedef struct graft_attention_layout {
+    graft_operand in[3];    /* Q, K and V */
+    graft_shape present[2]; /* K and V, each after its past */
+    graft_shape scores;     /* [batch, heads, queries, keys] */
+    graft_shape result;     /* Y as it is declared */
+    graft_operand y;
+} graft_attention_layout;
+
+/* Checks the inputs and attributes against each other. */
+graft_status graft_attention_resolve(const graft_call *c, graft_attention_layout *layout);
+
+#endif
