@@ -12,6 +12,7 @@
  *   vf32_load_f16, vf32_store_f16
  *   vi32_load_u8, vi32_load_i8, vi32_load_u16   widen LANES elements
  *   vf32_transpose(vf32 rows[LANES])
+ *   vf32_permute(v, i)   lane k is v[i[k]], for i[k] below LANES
  * C's operators work on all the vector types too, and a cast between two keeps the bits. */
 #ifndef GRAFT_KERNELS_VEC_H
 #define GRAFT_KERNELS_VEC_H

@@ -17,6 +17,7 @@ VEC_INLINE vf32 vf32_fnma(vf32 a, vf32 b, vf32 c) { return _mm256_fnmadd_ps(a, b
 VEC_INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm256_min_ps(a, b); }
 VEC_INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
 VEC_INLINE vf32 vf32_sqrt(vf32 v) { return _mm256_sqrt_ps(v); }
+VEC_INLINE vf32 vf32_permute(vf32 v, vi32 i) { return _mm256_permutevar8x32_ps(v, (__m256i)i); }
 VEC_INLINE vf32 vf32_round(vf32 v) { return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT); }
 VEC_INLINE vf32 vf32_floor(vf32 v) { return _mm256_floor_ps(v); }
 VEC_INLINE vf32 vf32_ceil(vf32 v) { return _mm256_ceil_ps(v); }

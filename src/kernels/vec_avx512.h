@@ -18,6 +18,7 @@ VEC_INLINE vf32 vf32_fnma(vf32 a, vf32 b, vf32 c) { return _mm512_fnmadd_ps(a, b
 VEC_INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm512_min_ps(a, b); }
 VEC_INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm512_max_ps(a, b); }
 VEC_INLINE vf32 vf32_sqrt(vf32 v) { return _mm512_sqrt_ps(v); }
+VEC_INLINE vf32 vf32_permute(vf32 v, vi32 i) { return _mm512_permutexvar_ps((__m512i)i, v); }
 VEC_INLINE vf32 vf32_round(vf32 v) { return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEAREST_INT); }
 VEC_INLINE vf32 vf32_floor(vf32 v) { return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEG_INF); }
 VEC_INLINE vf32 vf32_ceil(vf32 v) { return _mm512_roundscale_ps(v, _MM_FROUND_TO_POS_INF); }

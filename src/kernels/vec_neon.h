@@ -13,6 +13,7 @@ VEC_INLINE vf32 vf32_fnma(vf32 a, vf32 b, vf32 c) { return vfmsq_f32(c, a, b); }
 VEC_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
 VEC_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
 VEC_INLINE vf32 vf32_sqrt(vf32 v) { return vsqrtq_f32(v); }
+VEC_INLINE vf32 vf32_permute(vf32 v, vi32 i) { return (vf32){v[i[0]], v[i[1]], v[i[2]], v[i[3]]}; }
 VEC_INLINE vf32 vf32_round(vf32 v) { return vrndnq_f32(v); }
 VEC_INLINE vf32 vf32_floor(vf32 v) { return vrndmq_f32(v); }
 VEC_INLINE vf32 vf32_ceil(vf32 v) { return vrndpq_f32(v); }

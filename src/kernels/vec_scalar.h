@@ -14,6 +14,7 @@ VEC_INLINE vf32 vf32_fnma(vf32 a, vf32 b, vf32 c) { return c - a * b; }
 VEC_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vf32_select(a < b, a, b); }
 VEC_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vf32_select(a > b, a, b); }
 VEC_INLINE vf32 vf32_sqrt(vf32 v) { return VEC_EACH(sqrtf, v); }
+VEC_INLINE vf32 vf32_permute(vf32 v, vi32 i) { return (vf32){v[i[0]], v[i[1]], v[i[2]], v[i[3]]}; }
 VEC_INLINE vf32 vf32_round(vf32 v) { return VEC_EACH(rintf, v); }
 VEC_INLINE vf32 vf32_floor(vf32 v) { return VEC_EACH(floorf, v); }
 VEC_INLINE vf32 vf32_ceil(vf32 v) { return VEC_EACH(ceilf, v); }

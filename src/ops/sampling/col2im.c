@@ -1,0 +1,80 @@
+#include "ops/conv/window.h"
+#include "ops/sampling/sampler.h"
+
+typedef struct {
+    graft_window_attrs window; /* kernel_shape is ONNX's block_shape */
+    graft_ints image_shape;
+} attrs;
+static const graft_field fields[] = {GRAFT_WINDOW_FIELDS, GRAFT_FIELD(attrs, image_shape), {0}};
+
+static graft_status resolve(graft_call *c, graft_shape *y, graft_window *w) {
+    const attrs *a = c->attrs;
+    const graft_shape *x = &c->in[0].shape;
+    GRAFT_REQUIRE(c->cx, x->rank == 3, "the input has rank %d, not 3", x->rank);
+    GRAFT_REQUIRE(c->cx, !a->window.channels_last, "channels must come first");
+    *y = GRAFT_SHAPE(x->dims[0], GRAFT_UNKNOWN);
+    for (size_t i = 0; i < a->image_shape.len; i++) {
+        int64_t size = a->image_shape.data[i];
+        GRAFT_REQUIRE(c->cx, graft_is_symbol(size) || (size >= 0 && size < GRAFT_MAX_SIZE),
+                      "%lld is out of range in 'image_shape'", (long long)size);
+        graft_shape_append(c->cx, y, size == GRAFT_ANY_VALUE ? GRAFT_UNKNOWN : size);
+    }
+    for (size_t i = 0; i < a->window.kernel_shape.len; i++)
+        if (graft_is_symbol(a->window.kernel_shape.data[i])) return GRAFT_OK;
+    GRAFT_TRY(graft_window_resolve(c->cx, &a->window, false, y, NULL, w));
+    if (x->dims[1] >= 0) y->dims[1] = x->dims[1] / w->taps;
+    GRAFT_REQUIRE(c->cx,
+                  (x->dims[1] < 0 || x->dims[1] % w->taps == 0) &&
+                      !graft_dims_differ(x->dims[2], w->outputs),
+                  "an input of shape %s does not hold %lld blocks of %lld",
+                  graft_shape_text(x).text, (long long)w->outputs, (long long)w->taps);
+    return GRAFT_OK;
+}
+
+static graft_status infer(graft_call *c) {
+    graft_shape y;
+    graft_window w;
+    GRAFT_TRY(resolve(c, &y, &w));
+    return graft_declare_output(c, 0, c->in[0].dtype, y);
+}
+
+/* Where each element of one channel's blocks goes in its image, or -1. */
+static const int64_t *targets(graft_ctx *cx, const graft_window *w) {
+    int64_t *to = graft_scratch(cx, (size_t)w->taps, (size_t)w->outputs * sizeof *to);
+    for (int64_t tap = 0; to && tap < w->taps; tap++)
+        for (int64_t i = 0; i < w->outputs; i++)
+            to[tap * w->outputs + i] = graft_window_source(w, i, tap);
+    return to;
+}
+
+static graft_status reference(graft_call *c) {
+    graft_shape shape;
+    graft_window w = {0};
+    GRAFT_TRY(resolve(c, &shape, &w));
+    graft_tensor x = graft_real_view(&c->in[0]), y = graft_real_view(&c->out[0]);
+    graft_dtype wide = graft_dtype_is_float(x.dtype) ? GRAFT_F64 : GRAFT_U64;
+    const void *from = graft_widen(c->cx, &x, wide);
+    void *sums = graft_wide_output(c->cx, &y, wide);
+    const int64_t *to = targets(c->cx, &w);
+    if (!from || !sums || !to) return graft_ctx_status(c->cx);
+    memset(sums, 0, graft_tensor_count(&y) * graft_dtype_size(wide));
+    int64_t parts = x.dtype == c->in[0].dtype ? 1 : 2, source = 0;
+    for (int64_t image = 0; image < shape.dims[0] * shape.dims[1]; image++)
+        for (int64_t i = 0; i < w.taps * w.outputs; i++, source += parts)
+            for (int64_t part = 0; to[i] >= 0 && part < parts; part++) {
+                int64_t at = (image * w.inputs + to[i]) * parts + part;
+                if (wide == GRAFT_F64)
+                    ((double *)sums)[at] += ((const double *)from)[source + part];
+                else
+                    ((uint64_t *)sums)[at] += ((const uint64_t *)from)[source + part];
+            }
+    graft_narrow(&y, wide, sums);
+    return GRAFT_OK;
+}
+
+#define SUMMED (GRAFT_SAMPLED_TYPES & ~GRAFT_TYPE(GRAFT_STRING))
+
+const graft_op graft_ops_col2im[] = {
+    {"Col2Im", .inputs = GRAFT_PORTS({"x", SUMMED}), .outputs = GRAFT_PORTS({"y", SUMMED}),
+     .fields = fields, .infer = infer, .reference = reference, .flags = GRAFT_OP_SYMBOLIC},
+    {0}};
