@@ -1,0 +1,16 @@
+/* What the copies of one instruction set share. */
+#ifndef GRAFT_KERNELS_VEC_COPY_H
+#define GRAFT_KERNELS_VEC_COPY_H
+
+#include "kernels/copy.h"
+#include "kernels/vec.h"
+
+/* Visits `count`, which is at least `block`, in blocks. The last overlaps the one before it. */
+#define EACH_BLOCK(at, count, block)                         \
+    for (int64_t next_##at = 0, at = 0; next_##at < (count); \
+         next_##at += (block), at = GRAFT_MIN(next_##at, (count) - (block)))
+
+graft_plane_fn ISA(move_plane); /* for any strides */
+graft_plane_fn ISA(transpose_plane);
+
+#endif

@@ -1,0 +1,143 @@
+/* Removes nodes that provably move nothing, and merges a Transpose or a Reshape with the one before
+ * it. A Reshape whose shape is computed from other shapes gets a constant one where 0 and -1 can
+ * say the same, so that the computation dies. Results keep their shapes, so one sweep serves a
+ * chain. */
+#include "ir/edit.h"
+#include "passes/passes.h"
+
+static bool is_one_of(const graft_node *node, const char *const *ops) {
+    for (; *ops; ops++)
+        if (graft_node_is(node, *ops)) return true;
+    return false;
+}
+
+/* A node whose attributes are a caller's data has to stay as it is, to check them. */
+static bool is_predictable(const graft_node *node) {
+    for (const graft_attr *attr = node->attr_list; attr; attr = attr->next)
+        if (attr->source && !attr->source->value->symbolic) return false;
+    return true;
+}
+
+static bool is_view(const graft_node *node) {
+    static const char *const views[] = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", NULL};
+    return is_one_of(node, views) && is_predictable(node);
+}
+
+static bool same_shape(graft_value a, graft_value b) {
+    return graft_shape_equal(&a->tensor.shape, &b->tensor.shape);
+}
+
+static bool all_equal(graft_ints values, int64_t wanted) {
+    for (size_t i = 0; i < values.len; i++)
+        if (values.data[i] != wanted) return false;
+    return true;
+}
+
+/* Whether it passes its input on whenever its output has the same shape. */
+static bool only_resizes(const graft_node *node) {
+    static const char *const repeaters[] = {"Expand", "Tile", "CenterCropPad", NULL};
+    static const char *const joints[] = {"Concat", "Split", NULL};
+    if (is_one_of(node, joints)) return node->n_in == 1 && node->n_out == 1 && is_predictable(node);
+    if (is_one_of(node, repeaters)) return is_predictable(node);
+    if (graft_node_has_pending(node)) return is_view(node);
+    if (graft_node_is(node, "Slice")) return all_equal(graft_get_ints(node, "steps"), 1);
+    if (graft_node_is(node, "Pad")) return all_equal(graft_get_ints(node, "pads"), 0);
+    return is_view(node);
+}
+
+/* Makes a node read `source`, and absorb the node between them if nothing else needs that. */
+static void read_from(graft_node *node, graft_value source) {
+    graft_node *between = graft_input(node, 0)->node;
+    graft_set_input(node, 0, source);
+    graft_node_prune_into(between, node);
+}
+
+/* A Transpose's axes, from 0 up. False if its input is not known to have `rank` of them. */
+static bool read_perm(const graft_node *node, int rank, int64_t *perm) {
+    if (!graft_node_is(node, "Transpose") || graft_node_has_pending(node)) return false;
+    graft_ints given = graft_get_ints(node, "perm");
+    if (rank < 0 || node->out[0]->tensor.shape.rank != rank) return false;
+    for (int i = 0; i < rank; i++)
+        perm[i] = given.len ? (given.data[i] + rank) % rank : rank - 1 - i;
+    return true;
+}
+
+static void simplify_transpose(graft_node *node) {
+    graft_value x = graft_input(node, 0);
+    int rank = x->tensor.shape.rank;
+    int64_t perm[GRAFT_MAX_RANK], before[GRAFT_MAX_RANK];
+    if (!read_perm(node, rank, perm)) return;
+    bool merges = read_perm(x->node, rank, before), moves = false;
+    for (int i = 0; i < rank; i++) {
+        if (merges) perm[i] = before[perm[i]];
+        moves |= perm[i] != i;
+    }
+    graft_value source = merges ? graft_input(x->node, 0) : x;
+    if (!moves && source->tensor.shape.rank == rank) {
+        graft_replace_node(node, source);
+    } else if (merges) {
+        graft_set_ints(node, "perm", (graft_ints){perm, (size_t)rank});
+        read_from(node, source);
+    }
+}
+
+/* The constant shape that takes `x` to `y` at every size, empty ones included. A -1 cannot stand
+ * beside a dimension that may be 0, unless it is at `stated`, where the model has it too. */
+static bool spell_shape(const graft_shape *x, const graft_shape *y, int stated, int64_t *shape) {
+    int open = -1;
+    bool copies = false;
+    for (int i = 0; i < y->rank; i++) {
+        if (y->dims[i] > 0) {
+            shape[i] = y->dims[i];
+        } else if (i < x->rank && y->dims[i] == x->dims[i]) {
+            shape[i] = 0;
+            copies = true;
+        } else {
+            if (open >= 0) return false;
+            shape[open = i] = -1;
+        }
+    }
+    return y->rank >= 0 && (open < 0 || !copies || open == stated);
+}
+
+/* Where a shape that is still to be computed holds -1, or else -1. */
+static int stated_open_axis(const graft_node *reshape) {
+    for (const graft_attr *attr = reshape->attr_list; attr; attr = attr->next)
+        for (int i = 0; attr->source && i < reshape->out[0]->tensor.shape.rank; i++)
+            if (attr->source->value->symbolic[i] == -1) return i;
+    return -1;
+}
+
+static bool reshape_from(graft_node *node, graft_value source, int stated) {
+    const graft_shape *y = &node->out[0]->tensor.shape;
+    int64_t shape[GRAFT_MAX_RANK];
+    if (!spell_shape(&source->tensor.shape, y, stated, shape)) return false;
+    graft_set_ints(node, "shape", (graft_ints){shape, (size_t)y->rank});
+    graft_set_bool(node, "allowzero", false);
+    read_from(node, source);
+    return true;
+}
+
+static void simplify_view(graft_node *node) {
+    graft_value x = graft_input(node, 0);
+    graft_value source = is_view(x->node) ? graft_input(x->node, 0) : NULL;
+    if (source && same_shape(source, node->out[0])) {
+        graft_replace_node(node, source);
+        return;
+    }
+    if (!graft_node_is(node, "Reshape") || (source && reshape_from(node, source, -1))) return;
+    if (graft_node_has_pending(node)) reshape_from(node, x, stated_open_axis(node));
+}
+
+graft_status graft_pass_simplify_moves(graft_graph *graph) {
+    GRAFT_EACH_NODE (node, graph) {
+        graft_value x = graft_input(node, 0);
+        if (graft_node_is(node, "Identity") || (only_resizes(node) && same_shape(x, node->out[0])))
+            graft_replace_node(node, x);
+        else if (graft_node_is(node, "Transpose"))
+            simplify_transpose(node);
+        else if (is_view(node))
+            simplify_view(node);
+    }
+    return graph->module->cx->status;
+}
