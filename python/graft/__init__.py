@@ -4,6 +4,8 @@ model = graft.load("model.onnx", threads=2)
 (y,) = model.run({"x": x})
 """
 
+from pathlib import Path
+
 from graft._model import Model, ValueInfo, load
 from graft._native import version as __version__
 from graft.errors import (
@@ -16,6 +18,7 @@ from graft.errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from graft.onnxruntime import replace_onnxruntime
 
 __all__ = [
     "CancelledError",
@@ -29,5 +32,12 @@ __all__ = [
     "UnsupportedError",
     "ValueInfo",
     "__version__",
+    "get_include",
     "load",
+    "replace_onnxruntime",
 ]
+
+
+def get_include() -> str:
+    """The folder to give the compiler with -I when it builds a plugin."""
+    return str(Path(__file__).with_name("include"))

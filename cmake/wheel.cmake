@@ -1,0 +1,16 @@
+# What only the wheel holds.
+
+# A wheel has no links, so the library is one file, under the name that programs ask for.
+set_property(TARGET graft_shared PROPERTY VERSION)
+install(TARGETS graft_shared LIBRARY NAMELINK_SKIP)
+install(TARGETS graft_python LIBRARY DESTINATION .)
+install(FILES python/_graft_command.py DESTINATION ${SKBUILD_PLATLIB_DIR})
+
+# The notices of the libraries that auditwheel bundles.
+file(STRINGS scripts/packages.txt libraries REGEX "^build lib")
+list(TRANSFORM libraries REPLACE "^build " "")
+list(REMOVE_ITEM libraries libc6-dev)
+foreach(library ${libraries})
+  file(REAL_PATH /usr/share/doc/${library}/copyright notice)
+  install(FILES ${notice} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME ${library} OPTIONAL)
+endforeach()
