@@ -1,0 +1,85 @@
+#include "kernels/reduce.h"
+#include "base/pool.h"
+
+/* The longest fold at one level of the tree: along a row, and down the columns. Either way, no
+ * accumulator takes more than a few hundred terms. */
+#define ROW_PIECE 4096
+#define COLUMN_PIECE 256
+#define STRIP 1024 /* columns whose running results stay in the first level of cache */
+
+/* Folds [outer, length, inner] to [outer, pieces, inner]. */
+typedef struct {
+    const graft_reduce_kernels *kernels;
+    graft_fold_kind kind;
+    graft_slab slab;
+    size_t pieces, strips;
+    const float *x;
+    float *y;
+} level;
+
+static void fold_rows(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const level *l = arg;
+    size_t length = l->slab.length;
+    if (l->pieces == 1) {
+        l->kernels->rows(l->kind, l->y + begin, l->x + begin * length, end - begin, length);
+        return;
+    }
+    for (size_t i = begin; i < end; i++) {
+        size_t start = i % l->pieces * ROW_PIECE;
+        l->kernels->rows(l->kind, l->y + i, l->x + i / l->pieces * length + start, 1,
+                         GRAFT_MIN(ROW_PIECE, length - start));
+    }
+}
+
+static void fold_columns(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const level *l = arg;
+    size_t length = l->slab.length, inner = l->slab.inner;
+    for (size_t i = begin; i < end; i++) {
+        size_t piece = i / l->strips, column = i % l->strips * STRIP,
+               start = piece % l->pieces * COLUMN_PIECE;
+        l->kernels->columns(l->kind, l->y + piece * inner + column,
+                            l->x + (piece / l->pieces * length + start) * inner + column, inner,
+                            GRAFT_MIN(COLUMN_PIECE, length - start),
+                            GRAFT_MIN(STRIP, inner - column));
+    }
+}
+
+/* The innermost run of axes to reduce, which it takes out of `shape`. Its length is 1 if none is
+ * left. */
+static graft_slab take_run(graft_shape *shape, graft_axes axes) {
+    int end = shape->rank;
+    while (end > 0 && (!(axes >> (end - 1) & 1) || shape->dims[end - 1] == 1)) end--;
+    graft_slab slab = {1, 1, (size_t)graft_shape_product(shape, end, shape->rank)};
+    for (; end > 0 && (axes >> (end - 1) & 1 || shape->dims[end - 1] == 1); end--) {
+        slab.length *= (size_t)shape->dims[end - 1];
+        shape->dims[end - 1] = 1;
+    }
+    slab.outer = (size_t)graft_shape_product(shape, 0, end);
+    return slab;
+}
+
+graft_status graft_reduce_f32(graft_ctx *cx, graft_fold_kind kind, float *y, const float *x,
+                              const graft_shape *shape, graft_axes axes) {
+    graft_shape rest = *shape;
+    level l = {GRAFT_KERNELS(cx, reduce), kind, take_run(&rest, axes), .x = x};
+    graft_slab next = take_run(&rest, axes);
+    for (;;) {
+        graft_slab s = l.slab;
+        size_t piece = s.inner == 1 ? ROW_PIECE : COLUMN_PIECE;
+        l.pieces = graft_ceil_div(s.length, piece);
+        l.strips = graft_ceil_div(s.inner, STRIP);
+        bool is_last = l.pieces == 1 && next.length == 1;
+        l.y = is_last ? y : graft_scratch(cx, s.outer * l.pieces * s.inner, sizeof *y);
+        if (!l.y) return graft_ctx_status(cx);
+        size_t cost = GRAFT_MIN(s.length, piece) * GRAFT_MIN(s.inner, STRIP) / 2 + 8;
+        graft_parallel_for(cx, s.outer * l.pieces * l.strips, graft_grain(cost),
+                           s.inner == 1 ? fold_rows : fold_columns, &l);
+        if (is_last) return GRAFT_OK;
+        l.x = l.y;
+        if (kind < GRAFT_FOLD_MAX) l.kind = GRAFT_FOLD_SUM;
+        l.slab.length = l.pieces;
+        if (l.pieces == 1) l.slab = next, next = take_run(&rest, axes);
+    }
+}
