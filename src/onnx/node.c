@@ -1,6 +1,7 @@
 /* How a parse step reads its ONNX node. */
 #include "base/tensor.h"
 #include "onnx/importer.h"
+#include "onnx/plugins/standard/declared.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -162,4 +163,25 @@ graft_graph *graft_onnx_graph(const graft_onnx_node *src, const char *name) {
     graft_binding found = graft_onnx_bind_as(src, name, GRAFT_ONNX_GRAPH);
     if (!found.attr || graft_onnx_ctx(src)->status != GRAFT_OK) return NULL;
     return graft_import_subgraph(src, found);
+}
+
+static graft_tensor declared(const graft_info *ports, size_t count, int index) {
+    if (index < 0 || (size_t)index >= count) return (graft_tensor){.shape = GRAFT_UNKNOWN_SHAPE};
+    return (graft_tensor){ports[index].dtype, ports[index].shape, NULL};
+}
+
+static const graft_onnx_body *body_of(const graft_onnx_node *src, const char *name) {
+    static const graft_onnx_body none;
+    const graft_onnx_attr *attr = graft_onnx_bind_as(src, name, GRAFT_ONNX_GRAPH).attr;
+    return attr ? attr->as.body : &none;
+}
+
+graft_tensor graft_onnx_declared_input(const graft_onnx_node *src, const char *name, int index) {
+    const graft_onnx_body *body = body_of(src, name);
+    return declared(body->input_types.at, body->input_types.len, index);
+}
+
+graft_tensor graft_onnx_declared_output(const graft_onnx_node *src, const char *name, int index) {
+    const graft_onnx_body *body = body_of(src, name);
+    return declared(body->output_types.at, body->output_types.len, index);
 }
