@@ -90,6 +90,7 @@ static void cut_into_tiles(job *j, bool transposes) {
     int64_t least_rows = transposes ? GRAFT_MIN(p->rows.count, TILE_EDGE_BYTES / p->unit) : 1;
     int64_t whole_vectors = transposes ? ~INT64_C(15) : ~INT64_C(0);
     j->tile_columns = GRAFT_MIN(p->columns.count, units / least_rows & whole_vectors);
+    if (transposes && p->columns.count < 2 * j->tile_columns) j->tile_columns = p->columns.count;
     j->tile_rows = GRAFT_MAX(least_rows, units / j->tile_columns & whole_vectors);
     j->tile_rows = GRAFT_MIN(j->tile_rows, p->rows.count);
     add_tile_axis(j, p->rows, j->tile_rows);

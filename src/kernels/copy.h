@@ -10,7 +10,7 @@ typedef struct graft_copy_axis {
     int64_t count, dst, src;
 } graft_copy_axis;
 
-#define GRAFT_COPY_AXES (2 * GRAFT_MAX_RANK)
+#define GRAFT_COPY_AXES (GRAFT_MAX_RANK + 1)
 
 /* Copies elements of `size` bytes, on all threads. Strides are in elements, and the axes come in
  * the destination's order, outermost first. */

@@ -82,9 +82,9 @@ def test_random_layouts(seed):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
-@pytest.mark.parametrize("k", [1, 2, 7, 64, 333])
-def test_top_k_breaks_ties_by_index(dtype, k):
-    x = (values((2, 333, 3)) % 101 - 50).astype(dtype)
+@pytest.mark.parametrize(("k", "length"), [(1, 333), (7, 333), (333, 333), (16, 128), (3, 3)])
+def test_top_k_breaks_ties_by_index(dtype, k, length):
+    x = (values((2, length, 3)) % 101 - 50).astype(dtype)
     if dtype != np.int32:
         x[0, ::90] = np.nan
     keys = np.nan_to_num(x.astype(np.float64), nan=np.inf)

@@ -2,6 +2,8 @@
  * and lets the compiler vectorise constant strides. */
 #include "kernels/vec_copy.h"
 
+#define UNROLL_SMALL _Pragma("GCC unroll 4")
+
 enum { VECTOR_BYTES = sizeof(vf32) };
 
 /* Runs `call(unit, piece)` with a constant piece: unit is piece if that can be, and else less than
@@ -44,7 +46,7 @@ VEC_INLINE void move_units(char *dst, const char *src, graft_copy_axis rows,
     for (int64_t r = 0; r < rows.count; r++) {
         char *restrict to = dst + r * rows.dst;
         const char *restrict from = src + r * rows.src;
-        for (int64_t i = 0; i < columns.count; i++)
+        UNROLL_SMALL for (int64_t i = 0; i < columns.count; i++)
             move_unit(to + i * columns.dst, from + i * columns.src, unit, piece);
     }
 }
@@ -121,9 +123,9 @@ static void plane(char *dst, const char *src, const graft_copy_plane *p) {
 
 static void gather(char *dst, const char *src, const int64_t *indices, size_t count, size_t size) {
     int64_t bytes = (int64_t)size;
-#define GATHER(unit, piece)                      \
-    for (int64_t i = 0; i < (int64_t)count; i++) \
-    move_unit(dst + i * (unit), src + indices[i] * (unit), unit, piece)
+#define GATHER(unit, piece)                                   \
+    UNROLL_SMALL for (int64_t i = 0; i < (int64_t)count; i++) \
+        move_unit(dst + i * (unit), src + indices[i] * (unit), unit, piece)
     BY_UNIT(bytes, GATHER)
 #undef GATHER
 }

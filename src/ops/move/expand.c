@@ -44,20 +44,28 @@ static graft_status infer_tile(graft_call *c) {
     return graft_declare_moved(c, y);
 }
 
+/* Only the innermost repetition reads the input. Each further one copies the output so far, in runs
+ * that grow ever longer. */
 static graft_status tile(graft_call *c) {
     const graft_shape *x = &c->in[0].shape, *y = &c->out[0].shape;
     int64_t from[GRAFT_MAX_RANK], to[GRAFT_MAX_RANK];
     graft_strides(x, from);
     graft_strides(y, to);
-    graft_copy_axis axes[GRAFT_COPY_AXES];
-    int rank = 0;
-    for (int i = 0; i < x->rank; i++) {
-        axes[rank++] = (graft_copy_axis){y->dims[i] / x->dims[i], to[i] * x->dims[i], 0};
-        axes[rank++] = (graft_copy_axis){x->dims[i], to[i], from[i]};
+    const void *source = c->in[0].data;
+    for (int axis = x->rank - 1; axis >= 0; axis--) {
+        if (y->dims[axis] == x->dims[axis]) continue;
+        bool first = source == c->in[0].data;
+        int64_t run = x->dims[axis] * to[axis];
+        graft_copy_axis axes[GRAFT_COPY_AXES];
+        for (int i = 0; i < axis; i++)
+            axes[i] = (graft_copy_axis){x->dims[i], to[i], first ? from[i] : to[i]};
+        axes[axis] = (graft_copy_axis){y->dims[axis] / x->dims[axis] - !first, run, 0};
+        axes[axis + 1] = (graft_copy_axis){run, 1, 1};
+        graft_copy_strided(c->cx, graft_element(&c->out[0], first ? 0 : run), source,
+                           graft_dtype_size(c->in[0].dtype), axes, axis + 2);
+        source = c->out[0].data;
     }
-    graft_copy_strided(c->cx, c->out[0].data, c->in[0].data, graft_dtype_size(c->in[0].dtype), axes,
-                       rank);
-    return GRAFT_OK;
+    return source == c->in[0].data ? graft_copy_input(c) : GRAFT_OK;
 }
 
 static graft_status infer_constant(graft_call *c) {

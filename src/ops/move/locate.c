@@ -76,12 +76,15 @@ static inline __attribute__((always_inline)) bool locate_run(const graft_locator
                                                              int64_t base, int64_t *restrict rows) {
     const void *indices = l->indices->data;
     const int64_t *lengths = l->lengths, stride = l->stride, step = l->walk.step[0];
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++, base += step) {
         int64_t row = 0;
         for (int k = 0; k < depth; k++) {
             int64_t index = index_at(indices, wide, (first + i) * (size_t)depth + (size_t)k);
-            index += index < 0 ? lengths[k] : 0;
-            if ((uint64_t)index >= (uint64_t)lengths[k]) return false;
+            if (__builtin_expect((uint64_t)index >= (uint64_t)lengths[k], 0)) {
+                if (index >= 0 || index < -lengths[k]) return false;
+                index += lengths[k];
+            }
             row = row * lengths[k] + index;
         }
         rows[i] = base + row * stride;

@@ -47,9 +47,22 @@ typedef struct batch {
         }                                                                               \
     }
 
+/* The messages of graph networks are summed this way, so it uses vectors. */
+static void add_float_rows(const batch *b) {
+    typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
+    const size_t length = b->row_length;
+    const float *updates = b->from;
+    for (size_t entry = 0; entry < b->count; entry++, updates += length) {
+        float *row = (float *)b->to + (size_t)b->rows[entry] * length;
+        size_t i = 0;
+        for (; i + 4 <= length; i += 4) *(four *)(row + i) += *(const four *)(updates + i);
+        for (; i < length; i++) row[i] += updates[i];
+    }
+}
+
 static void add_or_multiply(const batch *b, graft_dtype wide, bool add) {
     switch (wide) {
-    case GRAFT_F32: UPDATE(float, add ? x + u : x *u) break;
+    case GRAFT_F32: UPDATE(float, x *u) break;
     case GRAFT_F64: UPDATE(double, add ? x + u : x *u) break;
     case GRAFT_C64: UPDATE(float _Complex, add ? x + u : x *u) break;
     case GRAFT_C128: UPDATE(double _Complex, add ? x + u : x *u) break;
@@ -77,6 +90,8 @@ static graft_status apply(graft_call *c, const graft_locator *l, reduction how, 
         if (!graft_locate(l, first, b.count, rows)) return graft_check_located(c->cx, l);
         if (how == NONE)
             graft_copy_kernels_for(c->cx)->scatter(to, b.from, rows, b.count, row_bytes);
+        else if (how == ADD && wide == GRAFT_F32)
+            add_float_rows(&b);
         else if (how <= MUL)
             add_or_multiply(&b, wide, how == ADD);
         else

@@ -63,7 +63,9 @@ static void scan_any(const job *j, const char *row, candidate *heap) {
     for (size_t first = 0; first < j->x.length; first += GRAFT_LEN(keys)) {
         size_t count = GRAFT_MIN(j->x.length - first, GRAFT_LEN(keys));
         graft_order_keys(j->c->in[0].dtype, row + first * j->size, count, keys);
-        for (size_t i = 0; i < count; i++) offer(j, heap, keys[i], first + i);
+        for (size_t i = 0; i < count; i++)
+            if (first + i < j->k || (keys[i] ^ j->flip) > (uint64_t)(heap[0] >> 64))
+                offer(j, heap, keys[i], first + i);
     }
 }
 
@@ -94,19 +96,48 @@ static void scan_floats(const job *j, const float *x, candidate *heap) {
     for (; i < length; i++) offer(j, heap, graft_real_key(x[i]), i);
 }
 
+enum { SHORT_ROW = 128 };
+
+/* For a few out of a short row, one pass for each costs less than mispredicted branches do. The key
+ * of a float32 leaves its low byte free for the index. */
+static void pick_floats(const job *j, const float *x, candidate *best) {
+    uint64_t items[SHORT_ROW], top = 0;
+    size_t length = j->x.length;
+    for (size_t i = 0; i < length; i++) {
+        items[i] = ((graft_real_key(x[i]) ^ j->flip) | UINT8_MAX) - i;
+        top = GRAFT_MAX(top, items[i]);
+    }
+    for (size_t rank = 0;; rank++) {
+        size_t index = UINT8_MAX - (top & UINT8_MAX);
+        best[rank] = candidate_of(0, index);
+        if (rank + 1 == j->k) return;
+        items[index] = top = 0;
+        for (size_t i = 0; i < length; i++) top = GRAFT_MAX(top, items[i]);
+    }
+}
+
+static void sort_heap(candidate *heap, size_t count) {
+    for (size_t last = count - 1; last > 0; last--) {
+        candidate worst = heap[0];
+        sift(heap, last, 0, heap[last]);
+        heap[last] = worst;
+    }
+}
+
 static void select_task(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     candidate *heap = j->heaps + (size_t)worker * graft_round_up(j->k, 8);
     for (size_t row = begin; row < end; row++) {
         const void *x = j->rows + row * j->x.length * j->size;
-        if (j->c->in[0].dtype == GRAFT_F32)
-            scan_floats(j, x, heap);
-        else
-            scan_any(j, x, heap);
-        for (size_t last = j->k - 1; last > 0; last--) {
-            candidate worst = heap[0];
-            sift(heap, last, 0, heap[last]);
-            heap[last] = worst;
+        bool floats = j->c->in[0].dtype == GRAFT_F32;
+        if (floats && j->x.length <= SHORT_ROW && j->k <= 16) {
+            pick_floats(j, x, heap);
+        } else {
+            if (floats)
+                scan_floats(j, x, heap);
+            else
+                scan_any(j, x, heap);
+            sort_heap(heap, j->k);
         }
         j->store(j, row, heap);
     }
@@ -131,6 +162,7 @@ static int axis_of(const graft_call *c) {
 
 /* The flat index of a row's element, in a tensor whose axis has `length`. */
 static size_t position(const job *j, size_t row, size_t length, size_t index) {
+    if (j->x.inner == 1) return row * length + index;
     return (row / j->x.inner * length + index) * j->x.inner + row % j->x.inner;
 }
 
@@ -150,7 +182,11 @@ static void store_top_k(const job *j, size_t row, const candidate *best) {
     int64_t *indices = j->c->out[1].data;
     const char *x = j->rows + row * j->x.length * j->size;
     for (size_t i = 0, at = position(j, row, j->k, 0); i < j->k; i++, at += j->x.inner) {
-        if (values) memcpy(values + at * j->size, x + index_of(best[i]) * j->size, j->size);
+        const char *value = x + index_of(best[i]) * j->size;
+        if (values && j->size == sizeof(float)) /* without a call */
+            memcpy(values + at * sizeof(float), value, sizeof(float));
+        else if (values)
+            memcpy(values + at * j->size, value, j->size);
         if (indices) indices[at] = (int64_t)index_of(best[i]);
     }
 }

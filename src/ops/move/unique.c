@@ -1,3 +1,4 @@
+#include "base/table.h"
 #include "ops/move/order.h"
 #include <stdlib.h>
 
@@ -11,17 +12,17 @@ static const graft_field fields[] = {
 
 enum { Y, INDICES, INVERSE, COUNTS };
 
-/* The input's slices along the axis, each as `width` keys or strings. */
+/* The input's slices along the axis, each as `width` keys. Those of strings only tell them apart.
+ */
 typedef struct slices {
     const uint64_t *keys;
     const graft_string *strings;
     size_t width;
 } slices;
 
-/* Equal slices: a run of the sorted order. */
+/* Equal slices. */
 typedef struct group {
-    const int64_t *members;
-    size_t count;
+    int64_t first, count, position;
 } group;
 
 static graft_shape seen_shape(const graft_call *c, int *axis) {
@@ -47,43 +48,49 @@ static int compare_strings(graft_string a, graft_string b) {
     return order ? order : three_way(a.len, b.len);
 }
 
-static int compare_slices(const slices *s, int64_t a, int64_t b) {
-    int order = 0;
-    for (size_t k = 0; k < s->width && !order; k++) {
-        size_t i = (size_t)a * s->width + k, j = (size_t)b * s->width + k;
-        order = s->strings ? compare_strings(s->strings[i], s->strings[j])
-                           : three_way(s->keys[i], s->keys[j]);
+static int by_contents(const void *left, const void *right, void *all) {
+    const slices *s = all;
+    size_t i = (size_t)(*(group *const *)left)->first * s->width;
+    size_t j = (size_t)(*(group *const *)right)->first * s->width;
+    for (size_t k = 0; k < s->width; k++, i++, j++)
+        if (s->keys[i] != s->keys[j])
+            return s->strings ? compare_strings(s->strings[i], s->strings[j])
+                              : three_way(s->keys[i], s->keys[j]);
+    return 0;
+}
+
+/* What the table holds for the key, which is `fresh` if the key is new. */
+static const void *intern(graft_ctx *cx, graft_table *table, const void *key, size_t size,
+                          const void *fresh) {
+    const void *known = graft_table_find(table, key, size);
+    if (!known) graft_table_insert(cx, &cx->scratch, table, key, size, fresh);
+    return known ? known : fresh;
+}
+
+static void name_strings(graft_ctx *cx, const graft_string *strings, size_t count, uint64_t *keys) {
+    graft_table seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        graft_string s = strings[i];
+        keys[i] = (uintptr_t)intern(cx, &seen, s.len ? s.data : "", s.len, &strings[i]);
     }
-    return order;
-}
-
-static int by_slice_then_index(const void *left, const void *right, void *all) {
-    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-    int order = compare_slices(all, a, b);
-    return order ? order : three_way((uint64_t)a, (uint64_t)b);
-}
-
-static int by_first_member(const void *a, const void *b) {
-    return three_way((uint64_t)((const group *)a)->members[0],
-                     (uint64_t)((const group *)b)->members[0]);
 }
 
 static graft_status read_slices(graft_call *c, graft_around x, slices *s) {
-    *s = (slices){.width = x.outer * x.inner};
-    if (s->width * x.length == 0) return GRAFT_OK;
     graft_dtype dtype = c->in[0].dtype;
-    const void *data = graft_move_axis(c, x, false);
-    if (!data || dtype == GRAFT_STRING) {
-        s->strings = data;
-        return graft_ctx_status(c->cx);
-    }
+    *s = (slices){.width = x.outer * x.inner};
     if (graft_dtype_in(dtype, GRAFT_COMPLEX)) {
         dtype = dtype == GRAFT_C64 ? GRAFT_F32 : GRAFT_F64;
         s->width *= 2;
     }
-    uint64_t *keys = graft_scratch(c->cx, s->width * x.length, sizeof *keys);
-    if (keys) graft_order_keys(dtype, data, s->width * x.length, keys);
+    size_t count = s->width * x.length;
+    uint64_t *keys = graft_scratch(c->cx, count, sizeof *keys);
+    const void *data = keys && count ? graft_move_axis(c, x, false) : NULL;
     s->keys = keys;
+    s->strings = dtype == GRAFT_STRING ? data : NULL;
+    if (s->strings)
+        name_strings(c->cx, s->strings, count, keys);
+    else if (data)
+        graft_order_keys(dtype, data, count, keys);
     return graft_ctx_status(c->cx);
 }
 
@@ -94,7 +101,8 @@ static int64_t *index_output(graft_call *c, int index, size_t count) {
     return status == GRAFT_OK ? c->out[index].data : NULL;
 }
 
-static graft_status write_outputs(graft_call *c, const group *groups, size_t count) {
+static graft_status write_outputs(graft_call *c, group **order, size_t count,
+                                  group *const *member_of) {
     int axis;
     graft_shape y = seen_shape(c, &axis);
     graft_around x = graft_around_axis(&y, axis);
@@ -103,11 +111,11 @@ static graft_status write_outputs(graft_call *c, const group *groups, size_t cou
     if (!firsts) firsts = graft_scratch(c->cx, count, sizeof *firsts);
     if (!firsts || graft_ctx_status(c->cx) != GRAFT_OK) return graft_ctx_status(c->cx);
     for (size_t g = 0; g < count; g++) {
-        firsts[g] = groups[g].members[0];
-        if (counts) counts[g] = (int64_t)groups[g].count;
-        for (size_t i = 0; inverse && i < groups[g].count; i++)
-            inverse[groups[g].members[i]] = (int64_t)g;
+        order[g]->position = (int64_t)g;
+        firsts[g] = order[g]->first;
+        if (counts) counts[g] = order[g]->count;
     }
+    for (size_t i = 0; inverse && i < x.length; i++) inverse[i] = member_of[i]->position;
     y.dims[axis] = (int64_t)count;
     GRAFT_TRY(graft_allocate_output(c, Y, c->in[0].dtype, y));
     graft_take(c, x, firsts, count);
@@ -120,19 +128,23 @@ static graft_status unique(graft_call *c) {
     graft_around x = graft_around_axis(&shape, axis);
     slices s;
     GRAFT_TRY(read_slices(c, x, &s));
-    int64_t *order = graft_scratch(c->cx, x.length, sizeof *order);
     group *groups = graft_scratch(c->cx, x.length, sizeof *groups);
-    if (!order || !groups) return graft_ctx_status(c->cx);
-    for (size_t i = 0; i < x.length; i++) order[i] = (int64_t)i;
-    qsort_r(order, x.length, sizeof *order, by_slice_then_index, &s);
+    group **order = graft_scratch(c->cx, x.length, sizeof(group *));
+    group **member_of = graft_scratch(c->cx, x.length, sizeof(group *));
+    if (!groups || !order || !member_of) return graft_ctx_status(c->cx);
+    graft_table seen = {0};
     size_t count = 0;
     for (size_t i = 0; i < x.length; i++) {
-        if (i == 0 || compare_slices(&s, order[i - 1], order[i]) != 0)
-            groups[count++] = (group){order + i, 0};
-        groups[count - 1].count++;
+        group *fresh = &groups[count];
+        *fresh = (group){.first = (int64_t)i};
+        member_of[i] =
+            (group *)intern(c->cx, &seen, s.keys + i * s.width, s.width * sizeof *s.keys, fresh);
+        member_of[i]->count++;
+        if (member_of[i] == fresh) order[count++] = fresh;
     }
-    if (!((const attrs *)c->attrs)->sorted) qsort(groups, count, sizeof *groups, by_first_member);
-    return write_outputs(c, groups, count);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    if (((const attrs *)c->attrs)->sorted) qsort_r(order, count, sizeof(group *), by_contents, &s);
+    return write_outputs(c, order, count, member_of);
 }
 
 #define INDEX_OUTPUT (GRAFT_TYPE(GRAFT_I64) | GRAFT_MAY_OMIT)
