@@ -86,6 +86,8 @@ void graft_replace_node(graft_node *old, graft_value value) {
     graft_node *heir = value->node;
     if (heir && heir->origin && old->origin && heir->origin->name == old->origin->name)
         heir->name = old->name;
+    /* The patterns further on in the same pass may need its shape. */
+    if (value->tensor.dtype == GRAFT_UNDEFINED) value->tensor = old->out[0]->tensor;
     graft_value_replace(graft_output(old, 0), value);
     graft_node_prune_into(old, heir);
 }

@@ -1,0 +1,152 @@
+/* Turns a float32 MatMul by constant weights into PackedMatMul, with the constant scale and bias,
+ * the residual and the activation that follow it. Weights are packed straight from where they lie,
+ * once however many graphs use them, and the source is given back at once. */
+#include "base/table.h"
+#include "kernels/gemm.h"
+#include "passes/channel_affine.h"
+#include "passes/match.h"
+#include "passes/match_activation.h"
+
+enum { X, WEIGHTS, BIAS, RESIDUAL, NEXT };
+
+/* Smaller weights are likely to be in a cache already. */
+#define WORTH_PREFETCHING ((size_t)64 << 10)
+
+typedef struct packer {
+    graft_ctx *cx;
+    graft_arena arena;
+    graft_table packed; /* by graft_matrix */
+} packer;
+
+/* The weights of a product, if they are one constant matrix. */
+static bool read_weights(const graft_node *node, graft_matrix *w) {
+    graft_value weights = graft_input(node, 1);
+    if (!graft_is_const(weights) || weights->tensor.dtype != GRAFT_F32) return false;
+    const graft_shape *shape = &weights->tensor.shape;
+    int rank = shape->rank, x_rank = graft_rank_of(graft_input(node, 0));
+    if (rank < 2 || graft_shape_product(shape, 0, rank - 2) != 1 || (rank > 2 && x_rank < rank) ||
+        (graft_get_bool(node, "transA") && x_rank < 2))
+        return false;
+    size_t rows = (size_t)shape->dims[rank - 2], columns = (size_t)shape->dims[rank - 1];
+    *w = graft_get_bool(node, "transB")
+             ? (graft_matrix){weights->tensor.data, columns, rows, 1, columns, NULL}
+             : (graft_matrix){weights->tensor.data, rows, columns, columns, 1, NULL};
+    return rows && columns;
+}
+
+static graft_value pack(packer *p, graft_graph *graph, const graft_matrix *w) {
+    graft_value packed = w->column_scale ? NULL : graft_table_find(&p->packed, w, sizeof *w);
+    if (packed) return graft_const_share(graph, packed, packed->tensor.shape);
+    size_t size = graft_gemm_packed_size(p->cx, w->rows, w->columns);
+    packed = graft_const_create_packed(graph, GRAFT_F32, GRAFT_SHAPE((int64_t)size));
+    const void *key = graft_arena_copy(p->cx, &p->arena, w, sizeof *w);
+    if (!packed || !key) return NULL;
+    graft_gemm_pack_parallel(p->cx, w, packed->tensor.data);
+    graft_table_insert(p->cx, &p->arena, &p->packed, key, sizeof *w, packed);
+    return packed;
+}
+
+static bool all_equal(const float *values, size_t count, float value) {
+    while (count && values[count - 1] == value) count--;
+    return count == 0;
+}
+
+/* Whether adding `residual` looks as if it leaves the shape alone. The operator is right either
+ * way, but slow if not. */
+static bool keeps_shape(graft_value product, graft_value residual) {
+    const graft_shape *own = &product->tensor.shape, *other = &residual->tensor.shape;
+    if (other->rank < 0 || other->rank > own->rank) return false;
+    for (int i = 1; i <= other->rank; i++)
+        if (own->dims[own->rank - i] == 1 && other->dims[other->rank - i] != 1) return false;
+    return true;
+}
+
+typedef struct epilogue {
+    graft_value result, residual;
+    graft_activation activation;
+    bool residual_last;
+} epilogue;
+
+static void take_residual(epilogue *e) {
+    const graft_node *add = graft_sole_consumer(e->result);
+    if (e->residual || !graft_node_is(add, "Add") ||
+        !keeps_shape(e->result, graft_other_input(add, e->result)))
+        return;
+    e->residual = graft_other_input(add, e->result);
+    e->residual_last = e->activation.kind != GRAFT_ACT_NONE;
+    e->result = add->out[0];
+}
+
+static epilogue follow_epilogue(graft_value value) {
+    epilogue e = {.result = value};
+    take_residual(&e);
+    const graft_node *next = graft_sole_consumer(e.result);
+    graft_activation activation;
+    if (graft_match_activation(next, &activation) && graft_input(next, 0) == e.result) {
+        e.activation = activation;
+        e.result = next->out[0];
+        take_residual(&e);
+    }
+    return e;
+}
+
+static graft_status rewrite(packer *p, graft_node *node, graft_matrix w) {
+    graft_value x = graft_input(node, 0), source = graft_input(node, 1), y = node->out[0];
+    graft_affine affine = {.result = y};
+    if (graft_rank_of(y) > 0) GRAFT_TRY(graft_follow_affine(y, graft_rank_of(y) - 1, &affine));
+    bool is_affine = affine.result != y;
+    if (is_affine && !all_equal(affine.scale, w.columns, 1)) w.column_scale = affine.scale;
+    epilogue e = follow_epilogue(affine.result);
+
+    graft_builder b = graft_builder_before(e.result->node);
+    b.source = node;
+    if (graft_get_bool(node, "transA")) x = graft_swap_last_axes(&b, x, graft_rank_of(x));
+    graft_value bias = NULL;
+    if (is_affine && !all_equal(affine.shift, w.columns, 0))
+        bias = graft_const(&b, GRAFT_F32, GRAFT_INTS((int64_t)w.columns), affine.shift);
+    graft_node *fused =
+        GRAFT_EMIT(&b, "PackedMatMul", x, pack(p, node->graph, &w), bias, e.residual);
+    GRAFT_TRY(graft_ctx_status(p->cx));
+    fused->name = node->name;
+    graft_set_int(fused, "k", (int64_t)w.rows);
+    graft_set_int(fused, "n", (int64_t)w.columns);
+    if (e.residual_last) graft_set_bool(fused, "residual_last", true);
+    if (e.activation.kind != GRAFT_ACT_NONE) graft_set_activation(fused, &e.activation);
+    graft_replace_node(e.result->node, fused->out[0]);
+    graft_const_release(source);
+    return graft_ctx_status(p->cx);
+}
+
+static void link_prefetches(graft_graph *graph) {
+    graft_node *previous = NULL;
+    GRAFT_EACH_NODE (node, graph) {
+        if (!graft_node_is(node, "PackedMatMul")) continue;
+        graft_value weights = graft_input(node, WEIGHTS);
+        if (previous && graft_tensor_bytes(&weights->tensor) >= WORTH_PREFETCHING)
+            graft_set_input(previous, NEXT, weights);
+        previous = node;
+    }
+}
+
+static graft_status pack_graph(graft_graph *graph, void *arg) {
+    packer *p = arg;
+    graft_mark mark = graft_arena_mark(&p->cx->scratch);
+    GRAFT_EACH_NODE (node, graph) {
+        graft_matrix w;
+        if (graft_node_is(node, "MatMul") && node->out[0]->tensor.dtype == GRAFT_F32 &&
+            !graft_node_has_pending(node) && read_weights(node, &w))
+            GRAFT_TRY(rewrite(p, node, w));
+        graft_arena_rewind(&p->cx->scratch, mark);
+    }
+    link_prefetches(graph);
+    return graft_ctx_status(p->cx);
+}
+
+/* Does all the graphs when it is given the main one, since branches share weights. */
+graft_status graft_pass_pack_matmul(graft_graph *graph) {
+    if (graph->parent) return GRAFT_OK;
+    packer p = {.cx = graph->module->cx};
+    graft_status status = graft_graph_visit(graph, pack_graph, &p);
+    graft_arena_free(&p.arena);
+    return status;
+}
