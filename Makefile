@@ -39,7 +39,7 @@ test-sanitized: build/venv/ready
 	cmake -S . -B build/asan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=$(SANITIZERS)
 	cmake --build build/asan --parallel $(JOBS)
 	$(CTEST) build/asan
-	GRAFT_COMMAND=build/asan/graft $(PYTEST) -n $(JOBS) tests/python/test_backend.py -k graft_test
+	GRAFT_BUILD=build/asan $(PYTEST) -n $(JOBS) tests/python/test_backend.py -k graft_test
 
 test-python: checked build/venv/ready
 	$(PYTEST) -n $(JOBS) tests/python

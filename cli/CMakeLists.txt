@@ -1,9 +1,14 @@
 # The command.
 
 find_library(JANSSON_LIBRARY jansson REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
-add_executable(graft EXCLUDE_FROM_ALL ${cli_sources})
+add_executable(graft ${cli_sources})
 graft_link_whole(graft)
-target_link_libraries(graft PRIVATE ${JANSSON_LIBRARY})
+target_link_libraries(graft PRIVATE ${JANSSON_LIBRARY} ${MINIZIP_LIBRARY})
 set_target_properties(graft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+set(report_page ${CMAKE_CURRENT_SOURCE_DIR}/report.html)
+set_source_files_properties(report.c PROPERTIES OBJECT_DEPENDS ${report_page}
+                            COMPILE_DEFINITIONS CLI_REPORT_PAGE="${report_page}")

@@ -1,6 +1,6 @@
 /* graft bench: how long a model takes to load and to run. */
 #include "inputs.h"
-#include "profile.h"
+#include "report.h"
 #include "text.h"
 #include <stdlib.h>
 #include <string.h>
@@ -87,14 +87,15 @@ static json_t *timing_json(const cli_session *s, const timing *t) {
 }
 
 static graft_status measure(cli *app, cli_session *s, double seconds) {
-    const char *trace = cli_value(app, "trace");
-    bool listed = cli_flag(app, "profile"), profiled = listed || trace;
+    const char *trace = cli_value(app, "trace"), *report = cli_value(app, "report");
+    bool listed = cli_flag(app, "profile"), profiled = listed || trace || report;
     timing t = {0};
     cli_profile profile;
     GRAFT_TRY(load(app, s, &t));
     GRAFT_TRY(time_runs(s, profiled ? seconds / 2 : seconds, &t));
     if (profiled) GRAFT_TRY(cli_take_profile(s, seconds / 2, &profile));
     if (trace) GRAFT_TRY(cli_write_json(app, cli_trace_json(app, &profile), trace));
+    if (report) GRAFT_TRY(cli_write_report(s, timing_json(s, &t), &profile, report));
 
     if (cli_flag(app, "json")) {
         json_t *json = timing_json(s, &t);
@@ -119,6 +120,7 @@ static const cli_option options[] = {
     {"seconds", "S", .help = "how long to measure (default: 2)"},
     {"profile", .help = "list the time of each step, and of each kernel"},
     {"trace", "FILE", .help = "write one run as a Chrome trace, which Perfetto opens"},
+    {"report", "FILE", .help = "write the steps and the arena as one HTML page"},
     {"json", .help = "print JSON"},
     {0}};
 
@@ -127,5 +129,5 @@ const cli_command cli_command_bench = {
     .operands = "MODEL",
     .summary = "Time a model, on seeded inputs where none are given",
     .example = "graft bench model.onnx --input-shape input_ids:1,128 --threads 1 --profile",
-    .options = CLI_OPTIONS(options, cli_input_options, cli_model_options, cli_env_options),
+    .options = CLI_OPTIONS(options, CLI_INPUT_OPTIONS, cli_model_options, cli_env_options),
     .run = bench};

@@ -29,6 +29,17 @@ graft_status cli_read_file(cli *app, const char *path, graft_string *contents) {
     return app->cx->status;
 }
 
+const char *cli_read_text(cli *app, const char *path) {
+    static const char bom[] = "\xef\xbb\xbf";
+    graft_string file = {0};
+    if (cli_read_file(app, path, &file) != GRAFT_OK) return NULL;
+    if (strlen(file.data) == file.len)
+        return file.data + (strncmp(file.data, bom, strlen(bom)) == 0 ? strlen(bom) : 0);
+    graft_fail(app->cx, GRAFT_INVALID, "%s: holds zero bytes, as UTF-16 does; save it as UTF-8",
+               path);
+    return NULL;
+}
+
 FILE *cli_create_file(cli *app, const char *path) {
     FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "wb");
     if (!file) system_error(app, path);

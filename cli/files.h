@@ -8,6 +8,9 @@
 /* All of a file or pipe, in the command's arena and followed by a zero byte. */
 graft_status cli_read_file(cli *app, const char *path, graft_string *contents);
 
+/* The same for UTF-8, without its byte order mark. NULL on failure. */
+const char *cli_read_text(cli *app, const char *path);
+
 /* NULL on failure. "-" is standard output. */
 FILE *cli_create_file(cli *app, const char *path);
 /* Reports any write that failed since the file was created. */

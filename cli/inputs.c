@@ -6,8 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_THAT_SHAPES_DEPEND_ON = 1 << 16 }; /* elements of an input */
+
 const cli_option cli_input_options[] = {
-    {"input", "[NAME=]FILE", "a .npy, .pb or raw .bin file", .letter = 'i'}, {0}};
+    {"input", "[NAME=]FILE", "a .npy, .npz, .pb, raw .bin, JPEG or PNG file", .letter = 'i'}, {0}};
 
 const graft_info *cli_find_input(const graft_model *model, const char *name) {
     const graft_info *info;
@@ -89,8 +91,20 @@ static graft_status add(cli *app, const graft_info *info, graft_tensor tensor,
     return CLI_PUSH(app, *inputs, (cli_named){info->name, tensor});
 }
 
+/* Of an archive, the input takes the member of its name, or the only one. */
+static graft_status add_member(cli *app, const graft_info *info, const char *path,
+                               cli_tensors *inputs) {
+    cli_tensors members = {0};
+    GRAFT_TRY(cli_read_archive(app, path, &members));
+    for (size_t i = 0; i < members.len; i++)
+        if (members.len == 1 || strcmp(members.at[i].name, info->name) == 0)
+            return add(app, info, members.at[i].tensor, inputs);
+    return graft_fail(app->cx, GRAFT_INVALID, "%s: has no member '%s'", path, info->name);
+}
+
 static graft_status add_file(cli *app, const graft_info *info, const char *path,
                              cli_tensors *inputs) {
+    if (cli_has_extension(path, ".npz")) return add_member(app, info, path, inputs);
     cli_named value;
     GRAFT_TRY(cli_read_value(app, path, info, &value));
     return add(app, info, value.tensor, inputs);
@@ -106,19 +120,40 @@ static const graft_info *named_input(const cli_session *s, const char *argument)
     return NULL;
 }
 
+/* numpy calls arrays that were saved without a name arr_0, arr_1 and so on. A member that names no
+ * input is left aside, unless an input is still missing, which it may have been meant for. */
+static graft_status add_archive(const cli_session *s, const char *path, cli_tensors *inputs) {
+    cli_tensors members = {0};
+    GRAFT_TRY(cli_read_archive(s->app, path, &members));
+    const char *stray = NULL;
+    for (size_t i = 0; i < members.len; i++) {
+        const char *name = members.at[i].name;
+        const graft_info *info = cli_find_input(s->model, name);
+        if (!info && strncmp(name, "arr_", 4) == 0) info = next_missing(s->model, inputs);
+        if (info)
+            GRAFT_TRY(add(s->app, info, members.at[i].tensor, inputs));
+        else
+            stray = name;
+    }
+    if (stray && next_missing(s->model, inputs))
+        refuse_name(s, stray);
+    else if (stray)
+        cli_note("%s: '%s' is not an input of the model", path, cli_printable(s->app, stray));
+    return graft_annotate(s->app->cx, "%s", path);
+}
+
 static graft_status add_unnamed(const cli_session *s, const char *path, cli_tensors *inputs) {
     if (strchr(path, '=') && !cli_exists(path))
         return refuse_name(s, cli_format(s->app, "%.*s", (int)strcspn(path, "="), path));
+    if (cli_has_extension(path, ".npz")) return add_archive(s, path, inputs);
     const graft_info *info = next_missing(s->model, inputs);
     GRAFT_REQUIRE(s->app->cx, info, "%s: no input is left for it; the model takes %zu", path,
                   graft_model_input_count(s->model));
     return add_file(s->app, info, path, inputs);
 }
 
-/* Real numbers lie in [-1, 1). Integers are 0 or 1, which index any table, and a mask hides
- * nothing. Strings and containers are empty. */
-static graft_status make_up(cli *app, const graft_info *info, unsigned short state[3],
-                            graft_tensor *tensor) {
+/* An open dimension is 1, and a container is empty. */
+static graft_status make_room(cli *app, const graft_info *info, graft_tensor *tensor) {
     bool container = graft_dtype_in(info->dtype, GRAFT_CONTAINER);
     *tensor = (graft_tensor){info->dtype, container ? GRAFT_SHAPE(0) : info->shape, NULL};
     GRAFT_REQUIRE(app->cx, tensor->shape.rank >= 0,
@@ -133,15 +168,19 @@ static graft_status make_up(cli *app, const graft_info *info, unsigned short sta
     size_t bytes;
     GRAFT_TRY(graft_shape_bytes(app->cx, tensor->dtype, &tensor->shape, &bytes));
     tensor->data = graft_arena_block(app->cx, &app->arena, bytes, 1);
-    if (!tensor->data) return GRAFT_NO_MEMORY;
-    memset(tensor->data, 0, bytes);
-    if (!graft_dtype_in(tensor->dtype, GRAFT_SCALAR_TYPES)) return GRAFT_OK;
-    bool real = graft_dtype_is_float(tensor->dtype), mask = strstr(info->name, "mask") != NULL;
+    return graft_annotate(app->cx, "input '%s'", info->name);
+}
+
+/* Real numbers lie in [-1, 1). Integers are 0 or 1, which index any table, and a mask hides
+ * nothing. Strings are empty. */
+static void make_up(const graft_tensor *tensor, bool mask, unsigned short state[3]) {
+    memset(tensor->data, 0, graft_tensor_bytes(tensor));
+    if (!graft_dtype_in(tensor->dtype, GRAFT_SCALAR_TYPES)) return;
+    bool real = graft_dtype_is_float(tensor->dtype);
     for (size_t i = 0, count = graft_tensor_count(tensor); i < count; i++) {
         double draw = 2 * erand48(state);
         graft_store(tensor, i, mask ? 1 : real ? draw - 1 : floor(draw));
     }
-    return GRAFT_OK;
 }
 
 graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_tensors *inputs) {
@@ -157,11 +196,14 @@ graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_te
     int64_t seed = cli_count(app, "seed", 0);
     unsigned short state[3] = {0x330e, (uint16_t)seed, (uint16_t)(seed >> 16)}; /* as srand48 */
     while ((info = next_missing(s->model, inputs))) {
-        GRAFT_REQUIRE(app->cx, missing == CLI_MAKE_UP_MISSING || info->dtype == GRAFT_OPTIONAL,
+        GRAFT_REQUIRE(app->cx, missing != CLI_REFUSE_MISSING || info->dtype == GRAFT_OPTIONAL,
                       "input '%s' is missing: expected %s, got nothing; give it with -i FILE",
                       info->name, cli_declared_text(app, info));
         graft_tensor tensor;
-        GRAFT_TRY(make_up(app, info, state, &tensor));
+        GRAFT_TRY(make_room(app, info, &tensor));
+        if (missing != CLI_SKETCH_MISSING ||
+            graft_tensor_count(&tensor) <= MOST_THAT_SHAPES_DEPEND_ON)
+            make_up(&tensor, strstr(info->name, "mask") != NULL, state);
         GRAFT_TRY(add(app, info, tensor, inputs));
     }
     return app->cx->status;

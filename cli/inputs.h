@@ -2,12 +2,19 @@
 #ifndef CLI_INPUTS_H
 #define CLI_INPUTS_H
 
+#include "image.h"
 #include "session.h"
 #include "values.h"
 
 extern const cli_option cli_input_options[];
+#define CLI_INPUT_OPTIONS cli_input_options, cli_image_options
 
-typedef enum cli_missing { CLI_REFUSE_MISSING, CLI_MAKE_UP_MISSING } cli_missing;
+/* What to do about an input that has no file. */
+typedef enum cli_missing {
+    CLI_REFUSE_MISSING,
+    CLI_MAKE_UP_MISSING,
+    CLI_SKETCH_MISSING /* enough to plan with: a large tensor's contents are left unset */
+} cli_missing;
 
 /* Reads the files of -i. The tensors live in the command's arena, so they may serve any session. */
 graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_tensors *inputs);

@@ -1,8 +1,9 @@
 /* graft inspect: the graph at a stage of compilation. */
+#include "draw.h"
 #include "inputs.h"
 #include "ir/print.h"
 #include "nodes.h"
-#include "plan.h"
+#include "summary.h"
 #include "text.h"
 
 enum { OPTIMIZED, LOWERED, PLAN };
@@ -38,33 +39,61 @@ static json_t *plan_json(cli *app, const cli_plan *plan) {
                      (json_int_t)plan->output_bytes, "flops", plan->flops, "steps", steps);
 }
 
+/* The plan stage needs a plan. The others show one's totals if they can have it without a run. */
+static graft_status find_plan(cli_session *s, bool needed, cli_plan *room, const cli_plan **plan) {
+    cli *app = s->app;
+    if (cli_feed(s, needed ? CLI_MAKE_UP_MISSING : CLI_SKETCH_MISSING) == GRAFT_OK &&
+        cli_make_plan(s, needed ? CLI_RUN_IF_NEEDED : CLI_NEVER_RUN, room) == GRAFT_OK)
+        *plan = room;
+    else if (!needed && !cli_flag(app, "input") && !app->misused)
+        cli_note("there is no plan for made-up inputs: %s", cli_take_error(app));
+    if (*plan && room->stopped) cli_note("the plan ends where the run did: %s", room->stopped);
+    return app->cx->status;
+}
+
+static graft_status draw(cli *app, const graft_graph *graph, const cli_plan *plan) {
+    return (cli_flag(app, "svg") ? cli_write_svg : cli_write_dot)(app, stdout, graph, plan);
+}
+
 static graft_status show(cli_session *s) {
     cli *app = s->app;
     const graft_graph *graph = graft_model_graph(s->model);
     bool planned = cli_choice(app, "stage", stages) == PLAN;
-    cli_plan plan = {0};
-    if (planned) {
-        GRAFT_TRY(cli_feed(s, CLI_MAKE_UP_MISSING));
-        GRAFT_TRY(cli_make_plan(s, &plan));
+    bool drawn = cli_flag(app, "dot") || cli_flag(app, "svg");
+    cli_plan room;
+    const cli_plan *plan = NULL;
+    if (planned || !drawn) GRAFT_TRY(find_plan(s, planned, &room, &plan));
+    if (drawn) return draw(app, graph, plan);
+    if (cli_flag(app, "json")) {
+        json_t *json = planned ? plan_json(app, plan) : cli_graph_json(app, graph);
+        json_object_set_new(json, "summary", cli_summary_json(s, plan));
+        return cli_write_json(app, json, "-");
     }
-    if (cli_flag(app, "json"))
-        return cli_write_json(app, planned ? plan_json(app, &plan) : cli_graph_json(app, graph),
-                              "-");
+    cli_print_summary(s, plan);
+    if (cli_flag(app, "summary")) return GRAFT_OK;
+    putchar('\n');
     if (planned)
-        print_plan(app, &plan);
+        print_plan(app, plan);
     else
         graft_print_graph(stdout, graph);
     return GRAFT_OK;
 }
 
 static graft_status inspect(cli *app) {
+    if (cli_flag(app, "summary") + cli_flag(app, "json") + cli_flag(app, "dot") +
+            cli_flag(app, "svg") >
+        1)
+        return cli_misuse(app, "choose one of --summary, --json, --dot and --svg");
     bool lowered = cli_choice(app, "stage", stages) == LOWERED;
     return cli_with_model(app, lowered ? CLI_SETTINGS({"optimize", "0"}) : NULL, show);
 }
 
 static const cli_option options[] = {
     {"stage", "STAGE", .help = "lowered, optimized (the default) or plan"},
+    {"summary", .help = "print the summary alone"},
     {"json", .help = "print JSON"},
+    {"dot", .help = "print a drawing in Graphviz's language"},
+    {"svg", .help = "print that drawing as SVG, through Graphviz"},
     {0}};
 
 const cli_command cli_command_inspect = {
@@ -72,5 +101,5 @@ const cli_command cli_command_inspect = {
     .operands = "MODEL",
     .summary = "Show what is in a model, and what graft makes of it",
     .example = "graft inspect model.onnx --stage plan --input-shape images:1,3,224,224",
-    .options = CLI_OPTIONS(options, cli_input_options, cli_model_options, cli_env_options),
+    .options = CLI_OPTIONS(options, CLI_INPUT_OPTIONS, cli_model_options, cli_env_options),
     .run = inspect};

@@ -12,6 +12,15 @@ json_t *cli_json_number(double number) {
     return isinf(number) ? json_string(number > 0 ? "inf" : "-inf") : json_real(number);
 }
 
+json_t *cli_read_json(cli *app, const char *path) {
+    const char *text = cli_read_text(app, path);
+    json_error_t error;
+    json_t *document = text ? json_loads(text, 0, &error) : NULL;
+    if (text && !document)
+        graft_fail(app->cx, GRAFT_INVALID, "%s: line %d: %s", path, error.line, error.text);
+    return document;
+}
+
 graft_status cli_write_json(cli *app, json_t *document, const char *path) {
     if (!document) return graft_fail(app->cx, GRAFT_NO_MEMORY, "out of memory");
     FILE *file = cli_create_file(app, path);

@@ -77,7 +77,10 @@ int main(int argc, char **argv) {
         graft_fail(&cx, GRAFT_IO, "standard output: %s", strerror(errno));
 
     bool faulted = cx.status != GRAFT_OK;
-    if (faulted) fprintf(stderr, "graft: %s\n", cx.error.message);
+    bool may_be_more = cx.status == GRAFT_UNSUPPORTED && strstr(cx.error.message, "no plugin for");
+    if (faulted)
+        fprintf(stderr, "graft: %s%s\n", cx.error.message,
+                may_be_more ? "; 'graft check' lists all obstacles" : "");
     if (app.misused)
         fprintf(stderr, "See 'graft %s%s--help'.\n", command ? command->name : "",
                 command ? " " : "");

@@ -7,7 +7,6 @@ typedef struct recorder {
     cli *app;
     cli_plan *plan;
     graft_table seen; /* the segments, by their first node */
-    bool incomplete;
 } recorder;
 
 cli_step cli_copy_step(cli *app, const graft_step_view *view) {
@@ -38,7 +37,7 @@ static bool runs_graphs(const graft_node *node) {
 static void record_segment(void *user, const graft_segment_view *view) {
     recorder *r = user;
     cli *app = r->app;
-    r->incomplete |= !view->last;
+    r->plan->partial |= !view->last;
     if (view->n_steps == 0) return;
     const void *key = (const void *)&view->steps[0].node;
     if (graft_table_find(&r->seen, key, sizeof(void *))) return;
@@ -47,7 +46,7 @@ static void record_segment(void *user, const graft_segment_view *view) {
     for (size_t i = 0; i < view->n_steps; i++) {
         steps[i] = cli_copy_step(app, &view->steps[i]);
         r->plan->flops += steps[i].flops;
-        r->incomplete |= runs_graphs(steps[i].node);
+        r->plan->partial |= runs_graphs(steps[i].node);
     }
     graft_table_insert(app->cx, &app->arena, &r->seen, (const void *)&steps[0].node, sizeof(void *),
                        steps);
@@ -61,10 +60,16 @@ static void record_segment(void *user, const graft_segment_view *view) {
     r->plan->output_bytes += view->output_bytes;
 }
 
-graft_status cli_make_plan(cli_session *s, cli_plan *plan) {
+graft_status cli_make_plan(cli_session *s, cli_planning planning, cli_plan *plan) {
+    const double patience = 20; /* seconds; made-up inputs may make a loop endless */
     *plan = (cli_plan){0};
-    recorder r = {s->app, plan, .incomplete = false};
+    recorder r = {s->app, .plan = plan};
     graft_observer observer = {.segment = record_segment, .user = &r};
     GRAFT_TRY(cli_prepare(s, &observer));
-    return r.incomplete ? cli_run(s, &observer) : GRAFT_OK;
+    if (!plan->partial || planning == CLI_NEVER_RUN) return GRAFT_OK;
+    graft_runner_set_deadline(s->runner, patience);
+    plan->partial = cli_run(s, &observer) != GRAFT_OK;
+    graft_runner_set_deadline(s->runner, 0);
+    if (plan->partial) plan->stopped = cli_take_error(s->app);
+    return GRAFT_OK;
 }

@@ -24,10 +24,15 @@ typedef struct cli_plan {
     GRAFT_LIST(cli_segment) segments; /* each once, however often a loop runs it */
     size_t n_steps, arena_bytes, output_bytes;
     double flops;
+    bool partial;        /* some of the model is not in it */
+    const char *stopped; /* the error of the run that would have shown the rest, or NULL */
 } cli_plan;
 
-/* Plans for the inputs that are set. It runs the model only if a part cannot be planned before. */
-graft_status cli_make_plan(cli_session *s, cli_plan *plan);
+/* Subgraphs, and nodes after a shape that depends on data, are planned only as they run. */
+typedef enum cli_planning { CLI_NEVER_RUN, CLI_RUN_IF_NEEDED } cli_planning;
+
+/* Plans for the inputs that are set. */
+graft_status cli_make_plan(cli_session *s, cli_planning planning, cli_plan *plan);
 
 cli_step cli_copy_step(cli *app, const graft_step_view *view);
 bool cli_is_reference(const cli_step *step);

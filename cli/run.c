@@ -1,7 +1,10 @@
 /* graft run: one run, with its outputs summarised and saved. */
 #include "base/tensor.h"
-#include "files.h"
+#include "cut.h"
+#include "expected.h"
 #include "inputs.h"
+#include "json.h"
+#include "labels.h"
 #include "text.h"
 #include <math.h>
 
@@ -39,38 +42,61 @@ static void print_summary(cli *app, const char *name, const graft_tensor *tensor
     }
 }
 
+/* Files go by number, since a name from a model must not become a path. */
 static graft_status save_outputs(const cli_session *s, const char *folder) {
     cli *app = s->app;
     const char *format = formats[cli_choice(app, "format", formats)];
+    const char *list = cli_format(app, "%s/" CLI_NAMES_FILE, folder);
     GRAFT_TRY(cli_make_folder(app, folder));
     const graft_info *info;
     for (size_t i = 0; (info = graft_model_output(s->model, i)); i++)
         GRAFT_TRY(cli_write_value(app, cli_format(app, "%s/output_%zu.%s", folder, i, format),
                                   info->name, graft_runner_output(s->runner, i)));
-    return GRAFT_OK;
+    if (!cli_flag(app, "tensors") && !cli_exists(list)) return GRAFT_OK;
+    json_t *names = json_array();
+    for (size_t i = 0; (info = graft_model_output(s->model, i)); i++)
+        json_array_append_new(names, cli_json_text(app, info->name));
+    return cli_write_json(app, names, list);
 }
 
-static graft_status run_once(cli_session *s) {
+static graft_status run_and_show(cli_session *s) {
     cli *app = s->app;
+    const char *labels_path = cli_value(app, "labels"), *folder = cli_value(app, "output");
     size_t shown = (size_t)cli_count(app, "show", 8);
-    GRAFT_TRY(cli_feed(s, CLI_REFUSE_MISSING));
+    size_t top = (size_t)cli_count(app, "top", labels_path ? 5 : 0);
+    cli_names labels = {0};
+    if (labels_path) cli_read_labels(app, labels_path, &labels);
+    GRAFT_TRY(app->cx->status);
     GRAFT_TRY(cli_run(s, NULL));
     const graft_info *info;
-    for (size_t i = 0; (info = graft_model_output(s->model, i)); i++)
-        print_summary(app, cli_printable(app, info->name), graft_runner_output(s->runner, i),
-                      shown);
-    const char *folder = cli_value(app, "output");
+    for (size_t i = 0; (info = graft_model_output(s->model, i)); i++) {
+        const graft_tensor *output = graft_runner_output(s->runner, i);
+        bool ranked = top && i == 0;
+        print_summary(app, cli_printable(app, info->name), output, ranked ? 0 : shown);
+        if (ranked) GRAFT_TRY(cli_print_top(app, output, top, &labels));
+    }
     return folder ? save_outputs(s, folder) : GRAFT_OK;
 }
 
 static graft_status run(cli *app) {
     cli_choice(app, "format", formats);
-    return cli_with_model(app, NULL, run_once);
+    GRAFT_TRY(app->cx->status);
+    cli_session s;
+    if (cli_flag(app, "tensors"))
+        cli_open_cut(app, &s);
+    else if (cli_open(app, app->operands[0], NULL, &s) == GRAFT_OK)
+        cli_feed(&s, CLI_REFUSE_MISSING);
+    if (app->cx->status == GRAFT_OK) run_and_show(&s);
+    cli_close(&s);
+    return app->cx->status;
 }
 
 static const cli_option options[] = {
     {"output", "DIR", "write output_0.npy, output_1.npy, ... there", .letter = 'o'},
     {"format", "npy|pb", .help = "of the files that -o writes (default: npy)"},
+    {"tensors", "NAMES", .help = "give these inner tensors instead: \"a,b\", or a pattern with *"},
+    {"top", "N", .help = "print the N best classes of the first output"},
+    {"labels", "FILE", .help = "their names: one a line, or a Hugging Face config.json"},
     {"show", "N", .help = "print this many values of each output (default: 8)"},
     {0}};
 
@@ -79,5 +105,5 @@ const cli_command cli_command_run = {
     .operands = "MODEL",
     .summary = "Run a model once, and print or save its outputs",
     .example = "graft run model.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o out",
-    .options = CLI_OPTIONS(cli_input_options, options, cli_model_options, cli_env_options),
+    .options = CLI_OPTIONS(CLI_INPUT_OPTIONS, options, cli_model_options, cli_env_options),
     .run = run};

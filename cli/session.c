@@ -1,4 +1,5 @@
 #include "session.h"
+#include "passes/passes.h"
 #include "text.h"
 #include <string.h>
 
@@ -43,13 +44,21 @@ static graft_status apply(cli *app, graft_env *env, const cli_given *given) {
     return set(app, env, cli_format(app, "%.*s", (int)(equals - value), value), equals + 1);
 }
 
+static graft_status disable_passes(cli *app, graft_env *env, const char *list) {
+    graft_error error;
+    if (graft_env_set(env, "disable_passes", list, &error) == GRAFT_OK) return GRAFT_OK;
+    const char *known = "", *pass;
+    for (size_t i = 0; (pass = graft_pass_name(i)); i++) known = cli_join(app, known, ", ", pass);
+    return cli_misuse(app, "%s; the passes are %s", error.message, known);
+}
+
 static graft_status configure(cli *app, graft_env *env, const graft_pair *settings) {
     graft_env_on_warning(env, print_warning, NULL);
     for (size_t i = 0; i < app->given.len; i++) GRAFT_TRY(apply(app, env, &app->given.at[i]));
     const char *disabled = "", *pass;
     for (size_t i = 0; (pass = cli_nth_value(app, "disable-pass", i)); i++)
         disabled = cli_join(app, disabled, ",", pass);
-    if (*disabled) GRAFT_TRY(set(app, env, "disable_passes", disabled));
+    if (*disabled) GRAFT_TRY(disable_passes(app, env, disabled));
     for (; settings && settings->key; settings++)
         GRAFT_TRY(set(app, env, settings->key, settings->value));
     return GRAFT_OK;
@@ -71,6 +80,14 @@ graft_status cli_open(cli *app, const char *path, const graft_pair *settings, cl
     graft_error error;
     graft_status status = graft_model_open(env, path, &s->model, &error);
     graft_env_free(env);
+    if (status == GRAFT_OK) status = graft_runner_create(s->model, &s->runner, &error);
+    return cli_adopt(app, status, &error);
+}
+
+graft_status cli_open_memory(cli *app, const void *bytes, size_t size, cli_session *s) {
+    *s = (cli_session){.app = app};
+    graft_error error;
+    graft_status status = graft_model_open_memory(NULL, bytes, size, &s->model, &error);
     if (status == GRAFT_OK) status = graft_runner_create(s->model, &s->runner, &error);
     return cli_adopt(app, status, &error);
 }

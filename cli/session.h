@@ -21,6 +21,8 @@ graft_env *cli_create_env(cli *app, const graft_pair *settings);
 
 /* Close the session whether or not this succeeds. */
 graft_status cli_open(cli *app, const char *path, const graft_pair *settings, cli_session *s);
+/* With the default options, whatever the command line says. */
+graft_status cli_open_memory(cli *app, const void *bytes, size_t size, cli_session *s);
 void cli_close(cli_session *s);
 
 /* Opens the command's MODEL, calls `use` and closes it. */

@@ -1,73 +1,27 @@
 /* graft test: folders in ONNX's test-data layout. */
-#include "base/tensor.h"
+#include "difference.h"
 #include "files.h"
 #include "inputs.h"
 #include "json.h"
 #include "text.h"
-#include <math.h>
-#include <string.h>
 
-typedef struct tolerance {
-    double relative, absolute;
-} tolerance;
-
-static const tolerance onnx_tolerance = {1e-3, 1e-7};
-
-static bool is_close(double got, double want, tolerance t) {
-    if (isnan(got) || isnan(want)) return isnan(got) && isnan(want);
-    if (isinf(got) || isinf(want)) return got == want;
-    return fabs(got - want) <= t.absolute + t.relative * fabs(want);
-}
-
-static bool element_matches(const graft_tensor *got, const graft_tensor *want, size_t i,
-                            tolerance t) {
-    if (got->dtype == GRAFT_STRING) {
-        graft_string a = ((graft_string *)got->data)[i], b = ((graft_string *)want->data)[i];
-        return a.len == b.len && (a.len == 0 || memcmp(a.data, b.data, a.len) == 0);
-    }
-    if (graft_dtype_in(got->dtype, GRAFT_COMPLEX)) {
-        graft_dtype part = got->dtype == GRAFT_C64 ? GRAFT_F32 : GRAFT_F64;
-        graft_tensor a = {part, .data = got->data}, b = {part, .data = want->data};
-        return is_close(graft_load(&a, 2 * i), graft_load(&b, 2 * i), t) &&
-               is_close(graft_load(&a, 2 * i + 1), graft_load(&b, 2 * i + 1), t);
-    }
-    if (!graft_dtype_is_float(got->dtype)) return graft_load_int(got, i) == graft_load_int(want, i);
-    return is_close(graft_load(got, i), graft_load(want, i), t);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): containers nest no deeper than max_depth */
-static graft_status match(cli *app, const graft_tensor *got, const graft_tensor *want,
-                          tolerance t) {
-    GRAFT_REQUIRE(app->cx,
-                  got->dtype == want->dtype && graft_shape_equal(&got->shape, &want->shape),
-                  "expected %s, got %s", cli_type_text(app, want), cli_type_text(app, got));
-    size_t count = graft_tensor_count(got), wrong = 0, first = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!graft_dtype_in(got->dtype, GRAFT_CONTAINER)) {
-            if (!element_matches(got, want, i, t) && wrong++ == 0) first = i;
-        } else if (match(app, graft_items(got)[i], graft_items(want)[i], t) != GRAFT_OK) {
-            return graft_annotate(app->cx, "item %zu", i);
-        }
-    }
-    GRAFT_REQUIRE(app->cx, wrong == 0, "%zu of %zu values differ; at %s expected %s, got %s", wrong,
-                  count, cli_position_text(app, &got->shape, first),
-                  cli_element_text(app, want, first), cli_element_text(app, got, first));
-    return GRAFT_OK;
-}
+static const cli_tolerance onnx_tolerance = {1e-3, 1e-7};
 
 /* The command line decides, then the folder's data.json, then ONNX's default. */
-static graft_status read_tolerance(cli *app, const char *folder, tolerance *t) {
+static graft_status read_tolerance(cli *app, const char *folder, cli_tolerance *t) {
     *t = onnx_tolerance;
     const char *path = cli_format(app, "%s/data.json", folder);
     if (cli_exists(path)) {
+        json_t *data = cli_read_json(app, path);
+        if (!data) return app->cx->status;
         json_error_t error;
-        json_t *data = json_load_file(path, 0, &error);
-        bool read = data && json_unpack_ex(data, &error, 0, "{s?F s?F}", "rtol", &t->relative,
-                                           "atol", &t->absolute) == 0;
+        bool read = json_unpack_ex(data, &error, 0, "{s?F s?F}", "rtol", &t->relative, "atol",
+                                   &t->absolute) == 0;
         json_decref(data);
         GRAFT_REQUIRE(app->cx, read, "data.json: %s", error.text);
     }
-    *t = (tolerance){cli_number(app, "rtol", t->relative), cli_number(app, "atol", t->absolute)};
+    *t =
+        (cli_tolerance){cli_number(app, "rtol", t->relative), cli_number(app, "atol", t->absolute)};
     return GRAFT_OK;
 }
 
@@ -85,7 +39,7 @@ static graft_status read_inputs(const cli_session *s, const char *folder, cli_te
     }
 }
 
-static graft_status test_data_set(cli_session *s, const char *folder, tolerance t) {
+static graft_status test_data_set(cli_session *s, const char *folder, cli_tolerance t) {
     cli *app = s->app;
     cli_tensors inputs = {0};
     GRAFT_TRY(read_inputs(s, folder, &inputs));
@@ -98,7 +52,7 @@ static graft_status test_data_set(cli_session *s, const char *folder, tolerance 
         const graft_info *info = graft_model_output(s->model, i);
         cli_named want;
         GRAFT_TRY(cli_read_value(app, cli_format(app, "%s/output_%zu.pb", folder, i), info, &want));
-        if (match(app, graft_runner_output(s->runner, i), &want.tensor, t) != GRAFT_OK)
+        if (cli_match(app, graft_runner_output(s->runner, i), &want.tensor, t) != GRAFT_OK)
             return graft_annotate(app->cx, "output '%s'", info->name);
     }
     for (size_t i = graft_model_input_count(s->model); i < inputs.len; i++)
@@ -107,7 +61,7 @@ static graft_status test_data_set(cli_session *s, const char *folder, tolerance 
 }
 
 static graft_status test_folder(cli *app, const char *folder) {
-    tolerance t;
+    cli_tolerance t;
     cli_names sets = {0};
     GRAFT_TRY(cli_list_folder(app, folder, "test_data_set_*", &sets));
     GRAFT_REQUIRE(app->cx, sets.len > 0, "holds no test_data_set_0");

@@ -117,6 +117,12 @@ bool cli_has_extension(const char *path, const char *extension) {
     return dot && strcasecmp(dot, extension) == 0;
 }
 
+const char *cli_take_error(cli *app) {
+    graft_error error = {""};
+    graft_take_error(app->cx, &error);
+    return cli_format(app, "%s", error.message);
+}
+
 void cli_note(const char *format, ...) {
     va_list args;
     va_start(args, format);

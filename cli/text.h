@@ -26,6 +26,9 @@ const char *cli_element_text(cli *app, const graft_tensor *tensor, size_t index)
 
 bool cli_has_extension(const char *path, const char *extension); /* in either case */
 
+/* Gives the message of the recorded error, and forgets the error. */
+const char *cli_take_error(cli *app);
+
 /* Something that the user should know, on stderr. */
 void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -1,11 +1,16 @@
 #include "values.h"
 #include "files.h"
+#include "image.h"
 #include "npy.h"
 #include "onnx/fields.h"
 #include "onnx/tensor_file.h"
 #include "onnx/wire.h"
 #include "text.h"
 #include <string.h>
+
+bool cli_is_raw_file(const char *path) {
+    return cli_has_extension(path, ".bin") || cli_has_extension(path, ".raw");
+}
 
 /* Bare elements. The size of the file may settle one open dimension. */
 static graft_status decode_raw(cli *app, graft_string bytes, const graft_info *info,
@@ -48,8 +53,8 @@ static graft_status decode(cli *app, const char *path, graft_string bytes, const
                            cli_named *value) {
     if (cli_has_extension(path, ".npy") || cli_is_npy(bytes))
         return cli_decode_npy(app, bytes, &value->tensor);
-    if (cli_has_extension(path, ".bin") || cli_has_extension(path, ".raw"))
-        return decode_raw(app, bytes, info, &value->tensor);
+    if (cli_is_raw_file(path)) return decode_raw(app, bytes, info, &value->tensor);
+    if (cli_is_image(bytes)) return cli_decode_image(app, bytes, info, &value->tensor);
     if (decode_pb(app, bytes, info, value) == GRAFT_OK || cli_has_extension(path, ".pb"))
         return app->cx->status;
     GRAFT_TRY(graft_forgive(app->cx));

@@ -15,6 +15,11 @@ typedef GRAFT_LIST(cli_named) cli_tensors;
  * it is NULL they must be a tensor. The name is the one inside a .pb file, else "". */
 graft_status cli_read_value(cli *app, const char *path, const graft_info *info, cli_named *value);
 
+/* Adds the members of a .npz archive. */
+graft_status cli_read_archive(cli *app, const char *path, cli_tensors *values);
+
+bool cli_is_raw_file(const char *path);
+
 /* Writes a .pb or .npy file, by the path's extension. */
 graft_status cli_write_value(cli *app, const char *path, const char *name,
                              const graft_tensor *tensor);

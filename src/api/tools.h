@@ -15,6 +15,12 @@ int graft_model_threads(const graft_model *model);
 /* The graph that runs. With the option "optimize" at 0, that is the lowered graph. */
 const graft_graph *graft_model_graph(const graft_model *model);
 
+/* Goes through an ONNX file as opening it would, but past its faults, and reports each: missing
+ * data files, nodes that cannot be lowered, and conflicts of type or shape. It fails only on a
+ * fault that it cannot go past. */
+graft_status graft_model_survey(graft_env *env, const char *path, graft_onnx_reporter reporter,
+                                graft_error *error);
+
 /* Reports later runs to `observer`, which is borrowed; NULL ends that. */
 void graft_runner_observe(graft_runner *runner, const graft_observer *observer);
 

@@ -1,4 +1,4 @@
-"""Running the graft command. GRAFT_COMMAND names another build of it, such as a sanitized one."""
+"""Running the graft command. GRAFT_BUILD names another build tree, such as a sanitized one."""
 
 import json
 import os
@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-COMMAND = Path(os.environ.get("GRAFT_COMMAND", ROOT / "build" / "graft")).resolve()
+BUILD = Path(os.environ.get("GRAFT_BUILD", ROOT / "build")).resolve()
+COMMAND = BUILD / "graft"
 DEMO = ROOT / "examples" / "demo"
 
 
