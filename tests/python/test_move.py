@@ -82,7 +82,9 @@ def test_random_layouts(seed):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
-@pytest.mark.parametrize(("k", "length"), [(1, 333), (7, 333), (333, 333), (16, 128), (3, 3)])
+@pytest.mark.parametrize(
+    ("k", "length"), [(1, 333), (7, 333), (333, 333), (16, 128), (1, 21), (3, 3)]
+)
 def test_top_k_breaks_ties_by_index(dtype, k, length):
     x = (values((2, length, 3)) % 101 - 50).astype(dtype)
     if dtype != np.int32:

@@ -116,6 +116,31 @@ static void pick_floats(const job *j, const float *x, candidate *best) {
     }
 }
 
+/* The best of a row, or false if that holds a NaN. */
+static bool pick_best_float(const job *j, const float *x, candidate *best) {
+    enum { WIDTH = 8 };
+    size_t length = j->x.length, index = 0;
+    float sign = j->flip ? -1 : 1, tops[WIDTH];
+    int nans[WIDTH] = {0};
+    if (length < WIDTH) return false;
+    for (int k = 0; k < WIDTH; k++) tops[k] = -INFINITY;
+    for (size_t i = 0; i < length; i += WIDTH) {
+        const float *block = x + GRAFT_MIN(i, length - WIDTH);
+        for (int k = 0; k < WIDTH; k++) {
+            tops[k] = GRAFT_MAX(block[k] * sign, tops[k]);
+            nans[k] |= isnan(block[k]);
+        }
+    }
+    for (int k = 1; k < WIDTH; k++) {
+        tops[0] = GRAFT_MAX(tops[k], tops[0]);
+        nans[0] |= nans[k];
+    }
+    if (nans[0]) return false;
+    while (x[index] != tops[0] * sign) index++;
+    *best = candidate_of(0, index);
+    return true;
+}
+
 static void sort_heap(candidate *heap, size_t count) {
     for (size_t last = count - 1; last > 0; last--) {
         candidate worst = heap[0];
@@ -124,22 +149,26 @@ static void sort_heap(candidate *heap, size_t count) {
     }
 }
 
+static void select_row(const job *j, const void *x, candidate *best) {
+    bool floats = j->c->in[0].dtype == GRAFT_F32, is_short = j->x.length <= SHORT_ROW;
+    if (floats && is_short && j->k == 1 && pick_best_float(j, x, best)) return;
+    if (floats && is_short && j->k <= 16) {
+        pick_floats(j, x, best);
+        return;
+    }
+    if (floats)
+        scan_floats(j, x, best);
+    else
+        scan_any(j, x, best);
+    sort_heap(best, j->k);
+}
+
 static void select_task(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
-    candidate *heap = j->heaps + (size_t)worker * graft_round_up(j->k, 8);
+    candidate *best = j->heaps + (size_t)worker * graft_round_up(j->k, 8);
     for (size_t row = begin; row < end; row++) {
-        const void *x = j->rows + row * j->x.length * j->size;
-        bool floats = j->c->in[0].dtype == GRAFT_F32;
-        if (floats && j->x.length <= SHORT_ROW && j->k <= 16) {
-            pick_floats(j, x, heap);
-        } else {
-            if (floats)
-                scan_floats(j, x, heap);
-            else
-                scan_any(j, x, heap);
-            sort_heap(heap, j->k);
-        }
-        j->store(j, row, heap);
+        select_row(j, j->rows + row * j->x.length * j->size, best);
+        j->store(j, row, best);
     }
 }
 
