@@ -87,7 +87,11 @@ void graft_replace_node(graft_node *old, graft_value value) {
     if (heir && heir->origin && old->origin && heir->origin->name == old->origin->name)
         heir->name = old->name;
     /* The patterns further on in the same pass may need its shape. */
-    if (value->tensor.dtype == GRAFT_UNDEFINED) value->tensor = old->out[0]->tensor;
+    if (value->tensor.dtype == GRAFT_UNDEFINED) {
+        value->tensor = old->out[0]->tensor;
+        value->format = old->out[0]->format;
+        value->origin_format = old->out[0]->origin_format;
+    }
     graft_value_replace(graft_output(old, 0), value);
     graft_node_prune_into(old, heir);
 }

@@ -1,12 +1,56 @@
-/* Convolution. */
+/* Float32 convolution with the channels last, over one to three spatial axes. */
 #ifndef GRAFT_KERNELS_CONV_H
 #define GRAFT_KERNELS_CONV_H
 
+#include "kernels/activation.h"
 #include "kernels/window.h"
 
 typedef struct graft_conv_shape {
     graft_window window;
     int64_t groups, filters; /* the output has `filters` channels in all */
 } graft_conv_shape;
+
+/* y = activation(x * gate convolved with the weights + bias + residual). */
+typedef struct graft_conv {
+    graft_conv_shape shape; /* after graft_window_widen; the output is not empty */
+    const float *x, *weights;
+    float *y;
+    const float *bias;     /* or NULL */
+    const float *residual; /* like y, or NULL; only for a method that takes it */
+    bool residual_last;    /* it is added after the activation */
+    graft_activation activation;
+    const float *gate; /* [batch][channels], or NULL; only if graft_conv_is_pointwise */
+} graft_conv;
+
+/* Weights in ONNX's layout, at any alignment, and a factor for each filter or NULL. */
+typedef struct graft_conv_weights {
+    const void *data;
+    const float *scale;
+} graft_conv_weights;
+
+/* A way to convolve, with its own packing. All but `run` look only at what the weights and the
+ * attributes decide, so the input's sizes may still be open. */
+typedef struct graft_conv_method {
+    const char *name;
+    bool (*serves)(const graft_conv_shape *shape);
+    size_t (*packed_size)(const graft_ctx *cx, const graft_conv_shape *shape); /* in floats */
+    graft_status (*pack)(graft_ctx *cx, const graft_conv_shape *shape, graft_conv_weights weights,
+                         float *packed);
+    graft_status (*run)(graft_ctx *cx, const graft_conv *conv);
+    bool takes_residual;
+} graft_conv_method;
+
+extern const graft_conv_method graft_conv_direct, graft_conv_transposed, graft_conv_depthwise,
+    graft_conv_winograd2, graft_conv_winograd4;
+
+/* The fastest method for a widened shape, as far as that is known, or NULL if none serves it.
+ * Winograd's are left out unless the weights are packed just `once`. */
+const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv_shape *shape,
+                                           bool once);
+/* NULL unless there is one of that name that serves the shape. */
+const graft_conv_method *graft_conv_method_named(const char *name, const graft_conv_shape *shape);
+
+/* Whether it is a plain matrix multiply of all the pixels. */
+bool graft_conv_is_pointwise(const graft_conv_shape *shape);
 
 #endif

@@ -18,6 +18,15 @@ typedef struct graft_window {
     graft_window_axis axis[GRAFT_MAX_RANK - 2];
 } graft_window;
 
+/* The fast kernels see three spatial axes. Puts axes of size 1 in front, unless there are more. */
+enum { GRAFT_DEPTH, GRAFT_HEIGHT, GRAFT_WIDTH, GRAFT_SPATIAL_AXES };
+static inline void graft_window_widen(graft_window *w) {
+    int missing = GRAFT_SPATIAL_AXES - w->rank;
+    for (int i = GRAFT_WIDTH; i >= 0 && missing > 0; i--)
+        w->axis[i] = i >= missing ? w->axis[i - missing] : (graft_window_axis){1, 1, 1, 1, 1, 0, 0};
+    if (missing > 0) w->rank = GRAFT_SPATIAL_AXES;
+}
+
 /* The input that a tap of an output reads, or -1 for none. */
 static inline int64_t graft_axis_source(const graft_window_axis *a, bool transposed, int64_t out,
                                         int64_t tap) {

@@ -2,10 +2,17 @@
 #ifndef GRAFT_PASSES_MATCH_H
 #define GRAFT_PASSES_MATCH_H
 
+#include "ir/edit.h"
 #include "passes/passes.h"
 
 static inline int graft_rank_of(graft_value value) {
     return value ? value->tensor.shape.rank : GRAFT_UNKNOWN;
+}
+
+/* The value that an attribute waits for, or NULL. */
+static inline graft_value graft_pending_source(const graft_node *node, const char *name) {
+    const graft_attr *attr = node ? graft_find_attr(node, name) : NULL;
+    return attr && attr->source ? attr->source->value : NULL;
 }
 
 /* The input of a node with two that is not `value`. */

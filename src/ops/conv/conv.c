@@ -27,20 +27,29 @@ graft_status graft_conv_resolve(graft_ctx *cx, const graft_conv_attrs *attrs, bo
     return graft_ctx_status(cx);
 }
 
+graft_status graft_require_length(graft_ctx *cx, const char *name, const graft_tensor *tensor,
+                                  int64_t length) {
+    const graft_shape *shape = &tensor->shape;
+    GRAFT_REQUIRE(cx,
+                  !graft_present(tensor) || shape->rank < 0 ||
+                      (shape->rank == 1 && !graft_dims_differ(shape->dims[0], length)),
+                  "'%s' has shape %s, not [%" PRId64 "]", name, graft_shape_text(shape).text,
+                  length);
+    return GRAFT_OK;
+}
+
+double graft_conv_flops(const graft_conv_shape *shape) {
+    const graft_window *w = &shape->window;
+    return 2.0 * (double)w->batch * (double)(w->transposed ? w->inputs : w->outputs) *
+           (double)w->taps * (double)w->channels * (double)shape->filters / (double)shape->groups;
+}
+
 graft_status graft_conv_declare(graft_call *c, const graft_conv_shape *shape,
                                 const graft_tensor *bias, graft_dtype dtype) {
     const graft_window *w = &shape->window;
-    if (graft_present(bias) && bias->shape.rank >= 0)
-        GRAFT_REQUIRE(
-            c->cx, bias->shape.rank == 1 && !graft_dims_differ(bias->shape.dims[0], shape->filters),
-            "the bias has shape %s, but there are %" PRId64 " filters",
-            graft_shape_text(&bias->shape).text, shape->filters);
+    GRAFT_TRY(graft_require_length(c->cx, "bias", bias, shape->filters));
     graft_shape y = graft_window_output(w, shape->filters);
-    if (graft_shape_is_static(&y) && w->inputs >= 0 && w->taps >= 0 && w->channels >= 0)
-        graft_set_flops(c, 2.0 * (double)w->batch *
-                               (double)(w->transposed ? w->inputs : w->outputs) * (double)w->taps *
-                               (double)w->channels * (double)shape->filters /
-                               (double)shape->groups);
+    graft_set_flops(c, graft_conv_flops(shape));
     return graft_declare_output(c, 0, dtype, y);
 }
 
@@ -163,6 +172,29 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
+/* For weights that are not constant, and so are packed on each run. */
+static graft_status pack_and_run(graft_call *c) {
+    graft_conv conv = {.x = c->in[0].data, .y = c->out[0].data, .bias = c->in[2].data};
+    GRAFT_TRY(resolve(c, &conv.shape));
+    graft_window_widen(&conv.shape.window);
+    const graft_conv_method *method = graft_conv_choose(c->cx, &conv.shape, false);
+    float *packed = graft_scratch(c->cx, method->packed_size(c->cx, &conv.shape), sizeof *packed);
+    if (!packed) return graft_ctx_status(c->cx);
+    GRAFT_TRY(method->pack(c->cx, &conv.shape, (graft_conv_weights){c->in[1].data, NULL}, packed));
+    conv.weights = packed;
+    return method->run(c->cx, &conv);
+}
+
+static graft_status prepare(graft_call *c) {
+    graft_conv_shape shape;
+    GRAFT_TRY(resolve(c, &shape));
+    graft_window_widen(&shape.window);
+    const graft_conv_method *method = graft_conv_choose(c->cx, &shape, false);
+    if (method && c->in[0].dtype == GRAFT_F32 && shape.window.channels_last)
+        graft_use_kernel(c, method->name, pack_and_run, 0);
+    return graft_ctx_status(c->cx);
+}
+
 #define OPERANDS (GRAFT_FLOAT | GRAFT_TYPE(GRAFT_I8))
 #define SUMS (GRAFT_FLOAT | GRAFT_TYPE(GRAFT_I32))
 static const graft_port inputs[] = {
@@ -170,10 +202,10 @@ static const graft_port inputs[] = {
 static const graft_port outputs[] = {{"y", SUMS}, {0}};
 static const graft_field fields[] = {GRAFT_CONV_FIELDS, {0}};
 
-#define CONVOLUTION(name, transposed)                                                            \
-    {                                                                                            \
-        name, inputs, outputs, fields, infer, reference,                                         \
-            .variant = &(const bool){transposed}, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK \
+#define CONVOLUTION(name, transposed)                                                        \
+    {                                                                                        \
+        name, inputs, outputs, fields, infer, reference, prepare, &(const bool){transposed}, \
+            .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK                                   \
     }
 
 const graft_op graft_ops_conv[] = {

@@ -19,9 +19,15 @@ graft_status graft_conv_resolve(graft_ctx *cx, const graft_conv_attrs *attrs, bo
                                 const graft_shape *x, const graft_shape *weights,
                                 graft_conv_shape *shape);
 
+double graft_conv_flops(const graft_conv_shape *shape); /* meaningless while sizes are open */
+
 /* In infer: checks the bias, which may be absent, and declares the output and the work. */
 graft_status graft_conv_declare(graft_call *c, const graft_conv_shape *shape,
                                 const graft_tensor *bias, graft_dtype dtype);
+
+/* Fails unless `tensor`, if it is present, is a vector of that length. */
+graft_status graft_require_length(graft_ctx *cx, const char *name, const graft_tensor *tensor,
+                                  int64_t length);
 
 /* The reference loop; exact for integers of up to 16 bits. `bias` may be NULL. */
 graft_status graft_conv_reference(graft_ctx *cx, const graft_conv_shape *shape, const double *x,

@@ -1,5 +1,7 @@
 /* GroupNormalization, and InstanceNormalization, in which each channel is a group. */
-#include "ops/conv/window.h"
+#include "kernels/pooling.h"
+#include "ops/activation.h"
+#include "ops/conv/conv.h"
 #include <inttypes.h>
 
 typedef struct attrs {
@@ -7,13 +9,13 @@ typedef struct attrs {
     int64_t num_groups;
     bool per_group; /* opset 18: one scale and bias for a group, not for a channel */
     bool channels_last;
+    GRAFT_ACTIVATION_ATTRS;
 } attrs;
 
-static const graft_field fields[] = {GRAFT_FIELD_OR(attrs, epsilon, 1e-5F),
-                                     GRAFT_FIELD(attrs, num_groups),
-                                     GRAFT_FIELD(attrs, per_group),
-                                     GRAFT_FIELD(attrs, channels_last),
-                                     {0}};
+static const graft_field fields[] = {
+    GRAFT_FIELD_OR(attrs, epsilon, 1e-5F), GRAFT_FIELD(attrs, num_groups),
+    GRAFT_FIELD(attrs, per_group),         GRAFT_FIELD(attrs, channels_last),
+    GRAFT_ACTIVATION_FIELDS(attrs),        {0}};
 
 static const graft_port inputs[] = {
     {"x", GRAFT_FLOAT}, {"scale", GRAFT_FLOAT}, {"bias", GRAFT_FLOAT}, {0}};
@@ -44,12 +46,9 @@ static graft_status infer(graft_call *c) {
         "the channels of %s do not divide into %" PRId64 " groups",
         graft_shape_text(&c->in[0].shape).text, e.groups);
     int64_t length = a->per_group ? e.groups : e.channels;
-    for (int i = 1; i <= 2; i++) {
-        const graft_shape *shape = &c->in[i].shape;
-        GRAFT_REQUIRE(c->cx, shape->rank == 1 && !graft_dims_differ(shape->dims[0], length),
-                      "'%s' has shape %s, not [%" PRId64 "]", inputs[i].name,
-                      graft_shape_text(shape).text, length);
-    }
+    GRAFT_TRY(graft_require_length(c->cx, "scale", &c->in[1], length));
+    GRAFT_TRY(graft_require_length(c->cx, "bias", &c->in[2], length));
+    GRAFT_ACTIVATION_OF(c->cx, a);
     return graft_infer_same(c);
 }
 
@@ -62,6 +61,7 @@ static void normalize_group(const graft_call *c, extent e, int64_t group, const 
     for (int64_t k = begin; k < end; k++)
         for (int64_t p = 0; p < e.positions; p++) mean += x[k * s.channel + p * s.position];
     mean /= count;
+    graft_activation activation = GRAFT_ACTIVATION_OF(c->cx, a);
     for (int64_t k = begin; k < end; k++)
         for (int64_t p = 0; p < e.positions; p++) {
             double deviation = x[k * s.channel + p * s.position] - mean;
@@ -72,7 +72,7 @@ static void normalize_group(const graft_call *c, extent e, int64_t group, const 
         double scale = graft_load(&c->in[1], parameter) / sqrt(squares / count + a->epsilon);
         double bias = graft_load(&c->in[2], parameter);
         for (int64_t p = 0, at = k * s.channel; p < e.positions; p++, at += s.position)
-            y[at] = (x[at] - mean) * scale + bias;
+            y[at] = graft_activate(&activation, (x[at] - mean) * scale + bias);
     }
 }
 
@@ -88,10 +88,39 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
-#define NORMALIZATION(name, instance)                                                        \
-    {                                                                                        \
-        name, inputs, outputs, fields, infer, reference, .variant = &(const bool){instance}, \
-                                                         .flags = GRAFT_OP_SYMBOLIC          \
+/* The scale or the bias, for each channel. */
+static const float *by_channel(const graft_call *c, extent e, int input) {
+    const float *given = graft_widen(c->cx, &c->in[input], GRAFT_F32);
+    if (!given || !((const attrs *)c->attrs)->per_group) return given;
+    float *spread = graft_scratch(c->cx, (size_t)e.channels, sizeof *spread);
+    for (int64_t k = 0; spread && k < e.channels; k++)
+        spread[k] = given[k / (e.channels / e.groups)];
+    return spread;
+}
+
+static graft_status run_fast(graft_call *c) {
+    const attrs *a = c->attrs;
+    extent e = measure(c);
+    graft_group_norm norm = {
+        (size_t)e.batch,     (size_t)e.positions, (size_t)e.channels,
+        (size_t)e.groups,    c->in[0].data,       by_channel(c, e, 1),
+        by_channel(c, e, 2), a->epsilon,          GRAFT_ACTIVATION_OF(c->cx, a),
+        c->out[0].data};
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    return graft_normalize_groups(c->cx, &norm);
+}
+
+static graft_status prepare(graft_call *c) {
+    if (c->in[0].dtype != GRAFT_F32 || !((const attrs *)c->attrs)->channels_last) return GRAFT_OK;
+    graft_use_kernel(c, "group_norm_f32", run_fast, 0);
+    graft_allow_in_place(c, 0, 0);
+    return graft_ctx_status(c->cx);
+}
+
+#define NORMALIZATION(name, instance)                                                      \
+    {                                                                                      \
+        name, inputs, outputs, fields, infer, reference, prepare, &(const bool){instance}, \
+            .flags = GRAFT_OP_SYMBOLIC                                                     \
     }
 
 const graft_op graft_ops_group_norm[] = {

@@ -1,4 +1,5 @@
 /* Local response normalisation, across neighbouring channels. */
+#include "kernels/channels.h"
 #include "ops/conv/window.h"
 #include <inttypes.h>
 
@@ -49,7 +50,50 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
+typedef struct job {
+    const graft_channels_kernels *kernels;
+    graft_response response;
+    const float *x;
+    float *y, *squares; /* for each worker, between margins of zeros */
+    size_t channels, room;
+} job;
+
+static void damp_pixels(void *arg, size_t begin, size_t end, int worker) {
+    const job *j = arg;
+    float *squares = memset(j->squares + (size_t)worker * j->room, 0, j->room * sizeof(float));
+    for (size_t at = begin * j->channels; at < end * j->channels; at += j->channels) {
+        j->kernels->scale(squares + (j->response.size - 1) / 2, j->x + at, 1, j->channels,
+                          j->x + at);
+        j->kernels->damp(j->y + at, j->x + at, squares, j->channels, &j->response);
+    }
+}
+
+static graft_status run_fast(graft_call *c) {
+    const attrs *a = c->attrs;
+    job j = {GRAFT_KERNELS(c->cx, channels),
+             {(size_t)a->size, (float)a->bias, (float)(a->alpha / (double)a->size), (float)a->beta},
+             c->in[0].data,
+             c->out[0].data,
+             .channels = (size_t)c->in[0].shape.dims[c->in[0].shape.rank - 1]};
+    j.room = graft_round_up(j.channels + j.response.size + j.kernels->lanes, GRAFT_ALIGN);
+    j.squares = graft_scratch(c->cx, j.room, (size_t)graft_workers(c->cx) * sizeof(float));
+    if (!j.squares) return graft_ctx_status(c->cx);
+    graft_parallel_for(c->cx, graft_tensor_count(&c->in[0]) / j.channels,
+                       graft_grain(16 * j.channels), damp_pixels, &j);
+    return GRAFT_OK;
+}
+
+/* The fast kernel takes a logarithm, so the base must be positive. */
+static graft_status prepare(graft_call *c) {
+    const attrs *a = c->attrs;
+    const int64_t widest = 1024;
+    if (c->in[0].dtype == GRAFT_F32 && a->channels_last && a->size <= widest && a->bias > 0 &&
+        a->alpha >= 0 && a->beta > 0)
+        graft_use_kernel(c, "lrn_f32", run_fast, 0);
+    return graft_ctx_status(c->cx);
+}
+
 const graft_op graft_ops_lrn[] = {{"LRN", GRAFT_PORTS({"x", GRAFT_FLOAT}),
                                    GRAFT_PORTS({"y", GRAFT_FLOAT}), fields, infer, reference,
-                                   .flags = GRAFT_OP_SYMBOLIC},
+                                   prepare, .flags = GRAFT_OP_SYMBOLIC},
                                   {0}};

@@ -1,4 +1,5 @@
 /* MaxPool, AveragePool, LpPool, and their Global forms, whose window is the whole image. */
+#include "kernels/pooling.h"
 #include "ops/conv/window.h"
 
 typedef enum kind { MAXIMUM, AVERAGE, NORM } kind;
@@ -156,6 +157,33 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
+static graft_status run_fast(graft_call *c) {
+    graft_pooling p = *(const graft_pooling *)c->state;
+    p.x = c->in[0].data;
+    p.y = c->out[0].data;
+    return ((const variant *)c->variant)->global ? graft_pool_images(c->cx, &p)
+                                                 : graft_pool_windows(c->cx, &p);
+}
+
+static graft_status prepare(graft_call *c) {
+    const variant *v = c->variant;
+    graft_pooling p = {.average = v->kind == AVERAGE,
+                       .count_include_pad = ((const attrs *)c->attrs)->count_include_pad};
+    GRAFT_TRY(resolve(c, &p.window));
+    graft_window_widen(&p.window);
+    if (c->in[0].dtype != GRAFT_F32 || v->kind == NORM || wants_indices(c) ||
+        p.window.inputs == 0 || (!v->global && !graft_pooling_serves(&p.window)))
+        return GRAFT_OK;
+    if (!p.window.channels_last) { /* each channel is an image of its own */
+        p.window.batch *= p.window.channels;
+        p.window.channels = 1;
+    }
+    graft_pooling *kept =
+        graft_use_kernel(c, p.average ? "average_pool_f32" : "max_pool_f32", run_fast, sizeof p);
+    if (kept) *kept = p;
+    return graft_ctx_status(c->cx);
+}
+
 #define ORDERED (GRAFT_FLOAT | GRAFT_TYPE(GRAFT_I8) | GRAFT_TYPE(GRAFT_U8))
 static const graft_port float_input[] = {{"x", GRAFT_FLOAT}, {0}};
 static const graft_port float_output[] = {{"y", GRAFT_FLOAT}, {0}};
@@ -163,10 +191,10 @@ static const graft_port max_input[] = {{"x", ORDERED}, {0}};
 static const graft_port max_outputs[] = {
     {"y", ORDERED}, {"indices", GRAFT_TYPE(GRAFT_I64) | GRAFT_MAY_OMIT}, {0}};
 
-#define POOL(name, in, out, ...)                                                           \
-    {                                                                                      \
-        name, in, out, fields, infer, reference, .variant = &(const variant){__VA_ARGS__}, \
-                                                 .flags = GRAFT_OP_SYMBOLIC                \
+#define POOL(name, in, out, ...)                                                         \
+    {                                                                                    \
+        name, in, out, fields, infer, reference, prepare, &(const variant){__VA_ARGS__}, \
+            .flags = GRAFT_OP_SYMBOLIC                                                   \
     }
 
 const graft_op graft_ops_pool[] = {

@@ -1,0 +1,67 @@
+#include "kernels/conv/panels.h"
+#include "base/pool.h"
+#include "kernels/gemm.h"
+
+typedef struct job {
+    const graft_ctx *cx;
+    const graft_conv_shape *shape;
+    graft_conv_weights weights;
+    size_t channels, filters, panels; /* of one group */
+    float *room;
+    size_t room_size;
+    graft_panel_fn *place;
+    const void *arg;
+} job;
+
+static void fill(const job *j, const graft_filter_panel *panel, size_t columns, float *room) {
+    const char *data = j->weights.data;
+    size_t taps = (size_t)j->shape->window.taps, depth = j->channels * taps;
+    size_t filter = panel->group * j->filters + panel->first;
+    const float *scale = j->weights.scale ? j->weights.scale + filter : NULL;
+    if (!j->shape->window.transposed) {
+        graft_matrix all = {data + filter * depth * sizeof(float), depth, columns, 1, depth, scale};
+        graft_gemm_pack(j->cx, &all, room);
+        return;
+    }
+    for (size_t c = 0; c < j->channels; c++) {
+        size_t at = ((panel->group * j->channels + c) * j->filters + panel->first) * taps;
+        graft_matrix one = {data + at * sizeof(float), taps, columns, 1, taps, scale};
+        graft_gemm_pack(j->cx, &one, room + c * taps * panel->width);
+    }
+}
+
+static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
+    const job *j = arg;
+    graft_gemm_tiling tiles = graft_gemm_tiles(j->cx);
+    float *room = j->room + (size_t)worker * j->room_size;
+    for (size_t i = begin; i < end; i++) {
+        size_t first = i % j->panels * tiles.panel,
+               columns = GRAFT_MIN(tiles.panel, j->filters - first);
+        graft_filter_panel panel = {room, i / j->panels, first,
+                                    graft_round_up(columns, tiles.lanes)};
+        fill(j, &panel, columns, room);
+        j->place(j->arg, &panel);
+    }
+}
+
+graft_status graft_each_filter_panel(graft_ctx *cx, const graft_conv_shape *shape,
+                                     graft_conv_weights weights, graft_panel_fn *place,
+                                     const void *arg) {
+    size_t panel = graft_gemm_tiles(cx).panel;
+    job j = {cx,
+             shape,
+             weights,
+             (size_t)(shape->window.channels / shape->groups),
+             (size_t)(shape->filters / shape->groups),
+             .place = place,
+             .arg = arg};
+    j.panels = graft_ceil_div(j.filters, panel);
+    j.room_size = j.channels * (size_t)shape->window.taps * panel;
+    graft_mark mark = graft_arena_mark(&cx->scratch);
+    j.room = graft_scratch(cx, j.room_size, (size_t)graft_workers(cx) * sizeof(float));
+    if (!j.room) return graft_ctx_status(cx);
+    graft_parallel_for(cx, (size_t)shape->groups * j.panels, graft_grain(j.room_size), pack_panels,
+                       &j);
+    graft_arena_rewind(&cx->scratch, mark);
+    return GRAFT_OK;
+}

@@ -1,0 +1,19 @@
+/* The first step of every packing for the matrix kernel: the filters, a panel at a time. */
+#ifndef GRAFT_KERNELS_CONV_PANELS_H
+#define GRAFT_KERNELS_CONV_PANELS_H
+
+#include "kernels/conv.h"
+
+typedef struct graft_filter_panel {
+    const float *data;   /* [channel][tap][width], scaled */
+    size_t group, first; /* its first filter within the group */
+    size_t width;        /* a whole number of vectors, filled up with zeros */
+} graft_filter_panel;
+
+/* Calls `place` for each panel of each group, on all threads. */
+typedef void graft_panel_fn(const void *arg, const graft_filter_panel *panel);
+graft_status graft_each_filter_panel(graft_ctx *cx, const graft_conv_shape *shape,
+                                     graft_conv_weights weights, graft_panel_fn *place,
+                                     const void *arg);
+
+#endif

@@ -1,0 +1,147 @@
+/* Turns each channels-last float32 convolution with constant weights into a PackedConv. A constant
+ * scale and shift after it go into the weights and the bias as they are packed; a residual, an
+ * activation and a squeeze-and-excite gate go into the kernel. Runs after the layout pass. */
+#include "ops/conv/packed_conv.h"
+#include "passes/channel_affine.h"
+#include "passes/match.h"
+#include "passes/match_activation.h"
+
+/* What follows the convolution, as far as it is matched. */
+typedef struct epilogue {
+    graft_value result, residual;
+    graft_activation activation;
+    bool residual_last;
+} epilogue;
+
+/* Open sizes may still turn out to broadcast, which the operator allows for. */
+static bool may_be_alike(const graft_shape *a, const graft_shape *b) {
+    for (int i = 0; i < a->rank && a->rank == b->rank; i++)
+        if ((a->dims[i] == 1) != (b->dims[i] == 1)) return false;
+    return a->rank == b->rank;
+}
+
+static void match_residual(epilogue *e) {
+    graft_node *add = graft_sole_consumer(e->result);
+    if (e->residual || !graft_node_is(add, "Add")) return;
+    graft_value other = graft_other_input(add, e->result);
+    if (!may_be_alike(&other->tensor.shape, &e->result->tensor.shape)) return;
+    e->residual = other;
+    e->residual_last = e->activation.kind != GRAFT_ACT_NONE;
+    e->result = add->out[0];
+}
+
+static epilogue match_epilogue(graft_value result, const graft_conv_method *method) {
+    epilogue e = {.result = result};
+    if (method->takes_residual) match_residual(&e);
+    graft_node *next = graft_sole_consumer(e.result);
+    graft_activation activation;
+    if (graft_match_activation(next, &activation) && graft_input(next, 0) == e.result) {
+        e.activation = activation;
+        e.result = next->out[0];
+    }
+    if (method->takes_residual) match_residual(&e);
+    return e;
+}
+
+/* Takes over a Mul of the input by one factor for each channel of each image. */
+static void fuse_gate(graft_node *conv) {
+    graft_value gated = graft_input(conv, GRAFT_CONV_X);
+    graft_node *mul = graft_produced_by(gated, "Mul");
+    for (int side = 0; mul && graft_sole_consumer(gated) && side < 2; side++) {
+        graft_value x = graft_input(mul, side), gate = graft_input(mul, 1 - side);
+        graft_shape wanted = x->tensor.shape;
+        for (int i = 1; i < wanted.rank - 1; i++) wanted.dims[i] = 1;
+        if (wanted.rank < 3 || !graft_shape_equal(&wanted, &gate->tensor.shape)) continue;
+        graft_set_input(conv, GRAFT_CONV_X, x);
+        graft_set_input(conv, GRAFT_CONV_GATE, gate);
+        graft_node_absorb(conv, mul);
+        return;
+    }
+}
+
+static graft_value fold_bias(graft_builder *b, graft_value bias, const graft_affine *affine,
+                             int64_t filters) {
+    for (size_t f = 0; bias && f < (size_t)filters; f++)
+        affine->shift[f] += affine->scale[f] * (float)graft_load(&bias->tensor, f);
+    return graft_const(b, GRAFT_F32, GRAFT_INTS(filters), affine->shift);
+}
+
+/* The last packing of a constant without a scale, which other nodes may share. It is the mark. */
+typedef struct packing {
+    const graft_conv_method *method;
+    int64_t groups;
+    graft_value packed;
+} packing;
+
+static graft_value pack_weights(graft_value weights, const float *scale,
+                                const graft_conv_method *method, const graft_conv_shape *shape) {
+    graft_ctx *cx = weights->graph->module->cx;
+    packing *earlier = weights->mark;
+    bool shareable = !scale && !shape->window.transposed;
+    if (shareable && earlier && earlier->method == method && earlier->groups == shape->groups)
+        return earlier->packed;
+    int64_t size = (int64_t)method->packed_size(cx, shape);
+    graft_value packed = graft_const_create_packed(weights->graph, GRAFT_F32, GRAFT_SHAPE(size));
+    if (!packed) return NULL;
+    method->pack(cx, shape, (graft_conv_weights){weights->tensor.data, scale}, packed->tensor.data);
+    packing *kept = shareable ? graft_scratch(cx, 1, sizeof *kept) : NULL;
+    if (kept) *kept = (packing){method, shape->groups, packed};
+    weights->mark = kept;
+    return packed;
+}
+
+static graft_status pack(graft_node *node, const graft_conv_shape *shape,
+                         const graft_conv_method *method) {
+    graft_value weights = graft_input(node, 1), bias = graft_input(node, 2), y = node->out[0];
+    graft_affine affine = {.result = y};
+    if (!bias || graft_is_const(bias))
+        GRAFT_TRY(graft_follow_affine(y, y->tensor.shape.rank - 1, &affine));
+    bool folds = affine.result != y;
+    epilogue e = match_epilogue(affine.result, method);
+
+    graft_builder b = graft_builder_before(e.result->node);
+    b.source = node;
+    graft_node *packed =
+        GRAFT_EMIT(&b, "PackedConv", graft_input(node, 0),
+                   pack_weights(weights, folds ? affine.scale : NULL, method, shape),
+                   folds ? fold_bias(&b, bias, &affine, shape->filters) : bias, e.residual);
+    graft_inherit_attrs(packed, node);
+    graft_set_ints(packed, "weights_shape",
+                   (graft_ints){weights->tensor.shape.dims, (size_t)weights->tensor.shape.rank});
+    graft_set_string(packed, "method", method->name);
+    if (shape->window.transposed) graft_set_bool(packed, "transposed", true);
+    if (e.residual_last) graft_set_bool(packed, "residual_last", true);
+    if (e.activation.kind != GRAFT_ACT_NONE) graft_set_activation(packed, &e.activation);
+    GRAFT_TRY(graft_ctx_status(graft_node_ctx(node)));
+    packed->name = node->name;
+    graft_replace_node(e.result->node, packed->out[0]);
+    if (method == &graft_conv_direct && graft_conv_is_pointwise(shape)) fuse_gate(packed);
+    graft_const_release(weights);
+    return GRAFT_OK;
+}
+
+static graft_status try_packing(graft_node *node) {
+    graft_ctx *cx = graft_node_ctx(node);
+    graft_value weights = graft_input(node, 1);
+    const graft_tensor *y = &node->out[0]->tensor;
+    if (!graft_is_const(weights) || y->dtype != GRAFT_F32 || y->shape.rank < 0 ||
+        !graft_get_bool(node, "channels_last") || graft_tensor_count(&weights->tensor) == 0)
+        return GRAFT_OK;
+    const graft_shape *dims = &weights->tensor.shape;
+    graft_packed_conv_attrs attrs = {*(const graft_conv_attrs *)node->attrs,
+                                     graft_node_is(node, "ConvTranspose"),
+                                     .weights_shape = {dims->dims, (size_t)dims->rank}};
+    graft_conv_shape shape;
+    GRAFT_TRY(graft_packed_conv_shape(cx, &attrs, &graft_input(node, 0)->tensor.shape, &shape));
+    const graft_conv_method *method = graft_conv_choose(cx, &shape, true);
+    return method ? pack(node, &shape, method) : GRAFT_OK;
+}
+
+graft_status graft_pass_pack_conv(graft_graph *graph) {
+    for (graft_value constant = graph->constants; constant; constant = constant->next_constant)
+        constant->mark = NULL;
+    GRAFT_EACH_NODE (node, graph)
+        if (graft_node_is(node, "Conv") || graft_node_is(node, "ConvTranspose"))
+            GRAFT_TRY(try_packing(node));
+    return GRAFT_OK;
+}
