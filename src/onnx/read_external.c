@@ -30,7 +30,8 @@ static char *folder_of(graft_ctx *cx, const char *path) {
 
 static bool lies_in(const char *path, const char *folder) {
     size_t len = strlen(folder);
-    return strncmp(path, folder, len) == 0 && (path[len] == '/' || folder[len - 1] == '/');
+    return strncmp(path, folder, len) == 0 &&
+           (!path[len] || path[len] == '/' || folder[len - 1] == '/');
 }
 
 /* A model that is a symbolic link has two folders: the link's and its target's. The Hugging Face

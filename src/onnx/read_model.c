@@ -58,11 +58,14 @@ static graft_status name_nodes(graft_ctx *cx, graft_onnx_model *model) {
             GRAFT_TRY(graft_table_put(cx, &cx->scratch, &taken, all.at[i]->name, all.at[i]));
     for (size_t i = 0, spare = all.len; unnamed && i < all.len; i++) {
         graft_onnx_op *op = all.at[i];
-        for (size_t number = i; !*op->name; number = spare++) {
+        for (size_t number = i; !*op->name;) {
             const char *name =
                 graft_arena_printf(cx, &model->arena, "%.100s_%zu", op->op_type, number);
             if (!name) return cx->status;
-            if (!graft_table_get(&taken, name)) op->name = name;
+            if (graft_table_get(&taken, name))
+                number = spare++;
+            else
+                op->name = name;
         }
     }
     return GRAFT_OK;
