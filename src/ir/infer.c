@@ -53,7 +53,9 @@ static knowledge survey(const graft_node *node) {
         bool is_int = attr->kind == GRAFT_ATTR_INT;
         k.settled = false;
         k.types &= source->dtype != GRAFT_UNDEFINED;
-        k.followed &= is_int || (attr->kind == GRAFT_ATTR_INTS && is_small(source));
+        bool holds_ints = attr->kind == GRAFT_ATTR_INTS ||
+                          (attr->kind == GRAFT_ATTR_TENSOR && source->dtype == GRAFT_I64);
+        k.followed &= is_int || (holds_ints && is_small(source));
         k.lengths &= is_int || is_small(source);
     }
     return k;

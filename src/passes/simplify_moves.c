@@ -2,8 +2,7 @@
  * it. A Reshape whose shape is computed from other shapes gets a constant one where 0 and -1 can
  * say the same, so that the computation dies. Results keep their shapes, so one sweep serves a
  * chain. */
-#include "ir/edit.h"
-#include "passes/passes.h"
+#include "passes/match.h"
 
 static bool is_one_of(const graft_node *node, const char *const *ops) {
     for (; *ops; ops++)
@@ -45,39 +44,30 @@ static bool only_resizes(const graft_node *node) {
     return is_view(node);
 }
 
-/* Makes a node read `source`, and absorb the node between them if nothing else needs that. */
-static void read_from(graft_node *node, graft_value source) {
-    graft_node *between = graft_input(node, 0)->node;
-    graft_set_input(node, 0, source);
-    graft_node_prune_into(between, node);
-}
-
-/* A Transpose's axes, from 0 up. False if its input is not known to have `rank` of them. */
-static bool read_perm(const graft_node *node, int rank, int64_t *perm) {
-    if (!graft_node_is(node, "Transpose") || graft_node_has_pending(node)) return false;
-    graft_ints given = graft_get_ints(node, "perm");
-    if (rank < 0 || node->out[0]->tensor.shape.rank != rank) return false;
-    for (int i = 0; i < rank; i++)
-        perm[i] = given.len ? (given.data[i] + rank) % rank : rank - 1 - i;
-    return true;
+static bool does_nothing(const graft_node *node) {
+    graft_value x = graft_input(node, 0);
+    if (graft_node_is(node, "Cast") || graft_node_is(node, "CastLike")) /* 8-bit floats saturate */
+        return x->tensor.dtype == node->out[0]->tensor.dtype &&
+               graft_dtype_in(x->tensor.dtype, GRAFT_NUMERIC | GRAFT_TYPE(GRAFT_BOOL));
+    return graft_node_is(node, "Identity") || (only_resizes(node) && same_shape(x, node->out[0]));
 }
 
 static void simplify_transpose(graft_node *node) {
     graft_value x = graft_input(node, 0);
-    int rank = x->tensor.shape.rank;
+    int rank = graft_rank_of(node->out[0]);
     int64_t perm[GRAFT_MAX_RANK], before[GRAFT_MAX_RANK];
-    if (!read_perm(node, rank, perm)) return;
-    bool merges = read_perm(x->node, rank, before), moves = false;
+    if (!graft_match_transpose(node, perm) || graft_rank_of(x) != rank) return;
+    bool merges = graft_match_transpose(x->node, before), moves = false;
     for (int i = 0; i < rank; i++) {
         if (merges) perm[i] = before[perm[i]];
         moves |= perm[i] != i;
     }
     graft_value source = merges ? graft_input(x->node, 0) : x;
-    if (!moves && source->tensor.shape.rank == rank) {
+    if (!moves && graft_rank_of(source) == rank) {
         graft_replace_node(node, source);
     } else if (merges) {
         graft_set_ints(node, "perm", (graft_ints){perm, (size_t)rank});
-        read_from(node, source);
+        graft_bypass(node, 0, source);
     }
 }
 
@@ -114,7 +104,7 @@ static bool reshape_from(graft_node *node, graft_value source, int stated) {
     if (!spell_shape(&source->tensor.shape, y, stated, shape)) return false;
     graft_set_ints(node, "shape", (graft_ints){shape, (size_t)y->rank});
     graft_set_bool(node, "allowzero", false);
-    read_from(node, source);
+    graft_bypass(node, 0, source);
     return true;
 }
 
@@ -131,9 +121,8 @@ static void simplify_view(graft_node *node) {
 
 graft_status graft_pass_simplify_moves(graft_graph *graph) {
     GRAFT_EACH_NODE (node, graph) {
-        graft_value x = graft_input(node, 0);
-        if (graft_node_is(node, "Identity") || (only_resizes(node) && same_shape(x, node->out[0])))
-            graft_replace_node(node, x);
+        if (does_nothing(node))
+            graft_replace_node(node, graft_input(node, 0));
         else if (graft_node_is(node, "Transpose"))
             simplify_transpose(node);
         else if (is_view(node))

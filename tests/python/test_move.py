@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import Const, check, one_node
 
 WIDTHS = [np.uint8, np.int16, np.float32, np.int64]

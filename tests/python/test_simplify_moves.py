@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import check, make_model, node, node_types, randn, run
 
 import graft
+from support import check, make_model, node, node_types, randn, run
 
 CONSTANTS = {
     "zero": np.int64([0]),
@@ -41,6 +41,7 @@ def build(nodes):
     ("nodes", "left"),
     [
         ([node("Identity", "x", "y")], []),
+        ([node("Cast", "x", "y", to=1)], []),
         ([node("Concat", "x", "y", axis=1)], []),
         ([node("Expand", "x one", "y")], []),
         ([node("Slice", "x zero last one", "y")], []),
@@ -64,6 +65,21 @@ def test_what_is_left(nodes, left):
     assert node_types(model) == [*left, "Neg"]
     for shape in ((2, 3, 8), (1, 1, 8)):
         check(model, {"x": randn(*shape)}, tolerance=0)
+
+
+def test_a_range_keeps_its_symbol():
+    nodes = [
+        *SIZES,
+        node("Squeeze", "batch", "count"),
+        node("Squeeze", "zero", "start"),
+        node("Squeeze", "one", "delta"),
+        node("Range", "start count delta", "positions"),
+        node("Shape", "positions", "again"),
+        *reshape_to("again back")[len(SIZES) :],
+    ]
+    model = build(nodes)
+    assert node_types(model) == ["Reshape", "Neg"]
+    check(model, {"x": randn(2, 3, 8)}, tolerance=0)
 
 
 def test_a_computed_zero_still_copies():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import assert_close, make_model, node, plan_steps, randn, run
 
 

@@ -43,8 +43,8 @@ static graft_status gather(graft_call *c) {
 }
 
 static graft_status prepare(graft_call *c) {
-    bool may_be_misaligned = c->in[0].data != NULL;
-    if (may_be_misaligned || !c->in[1].data || graft_tensor_count(&c->in[1]) != 1) return GRAFT_OK;
+
+    if (!c->in[1].data || graft_tensor_count(&c->in[1]) != 1) return GRAFT_OK;
     graft_around x = graft_around_axis(&c->in[0].shape, axis_of(c));
     int64_t index = graft_load_int(&c->in[1], 0), length = (int64_t)x.length;
     if (index < -length || index >= length) return GRAFT_OK; /* for the kernel to report */
@@ -63,6 +63,12 @@ typedef struct job {
 static void located_task(void *arg, size_t begin, size_t end, int worker) {
     job *j = arg;
     (void)worker;
+    if (j->row_bytes == sizeof(uint32_t)) {
+        char *words = (char *)j->c->out[0].data + begin * j->row_bytes;
+        if (!graft_fetch_words(j->locator, begin, end - begin, j->c->in[0].data, words))
+            j->failed = true;
+        return;
+    }
     int64_t rows[GRAFT_LOCATE_BATCH];
     for (; begin < end; begin += GRAFT_LOCATE_BATCH) {
         size_t count = GRAFT_MIN(end - begin, GRAFT_LOCATE_BATCH);

@@ -41,8 +41,9 @@ static graft_status infer_range(graft_call *c) {
     graft_dtype dtype = c->in[0].dtype;
     int64_t count = GRAFT_UNKNOWN;
     for (size_t i = 0; i < GRAFT_LEN(bounds); i++) {
-        if (!bounds[i] || !bounds[i]->data) return graft_declare_moved(c, GRAFT_SHAPE(count));
-        GRAFT_REQUIRE(c->cx, bounds[i]->dtype == dtype && graft_tensor_count(bounds[i]) == 1,
+
+        GRAFT_REQUIRE(c->cx,
+                      bounds[i] && bounds[i]->dtype == dtype && graft_tensor_count(bounds[i]) == 1,
                       "'start', 'limit' and 'delta' must be scalars of one type");
     }
     GRAFT_REQUIRE(c->cx, graft_load(a->delta, 0) != 0, "'delta' is 0");

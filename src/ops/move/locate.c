@@ -69,11 +69,12 @@ static inline int64_t index_at(const void *indices, bool wide, size_t i) {
     return wide ? ((const int64_t *)indices)[i] : ((const int32_t *)indices)[i];
 }
 
-/* Entries whose rows, for indices of 0, are `step` apart from `base` on. Inlined for the common
- * depth and type. */
-static inline __attribute__((always_inline)) bool locate_run(const graft_locator *l, bool wide,
-                                                             int depth, size_t first, size_t count,
-                                                             int64_t base, int64_t *restrict rows) {
+#define INLINE static inline __attribute__((always_inline))
+
+/* Entries whose rows, for indices of 0, are `step` apart from `base` on. Each result is the row's
+ * number, or with `data` its 4 bytes. Inlined for the common depth and type. */
+INLINE bool locate_run(const graft_locator *l, bool wide, int depth, size_t first, size_t count,
+                       int64_t base, const char *data, char *restrict results) {
     const void *indices = l->indices->data;
     const int64_t *lengths = l->lengths, stride = l->stride, step = l->walk.step[0];
 #pragma GCC unroll 4
@@ -87,25 +88,40 @@ static inline __attribute__((always_inline)) bool locate_run(const graft_locator
             }
             row = row * lengths[k] + index;
         }
-        rows[i] = base + row * stride;
+        row = base + row * stride;
+        if (data)
+            memcpy(results + i * 4, data + row * 4, 4);
+        else
+            memcpy(results + i * sizeof row, &row, sizeof row);
     }
     return true;
 }
 
-bool graft_locate(const graft_locator *l, size_t first, size_t count, int64_t *rows) {
+INLINE bool locate(const graft_locator *l, size_t first, size_t count, const char *data,
+                   char *results) {
     bool wide = l->indices->dtype == GRAFT_I64;
     size_t length = (size_t)l->walk.length, column = first % length;
     graft_cursor at = graft_walk_seek(&l->walk, (int64_t)(first / length));
     for (size_t done = 0; done < count; column = 0, graft_walk_next(&l->walk, &at)) {
         size_t run = GRAFT_MIN(length - column, count - done);
         int64_t base = at.offset[0] + (int64_t)column * l->walk.step[0];
+        char *to = results + done * (data ? 4 : sizeof(int64_t));
         if (!(wide && l->depth == 1
-                  ? locate_run(l, true, 1, first + done, run, base, rows + done)
-                  : locate_run(l, wide, l->depth, first + done, run, base, rows + done)))
+                  ? locate_run(l, true, 1, first + done, run, base, data, to)
+                  : locate_run(l, wide, l->depth, first + done, run, base, data, to)))
             return false;
         done += run;
     }
     return true;
+}
+
+bool graft_locate(const graft_locator *l, size_t first, size_t count, int64_t *rows) {
+    return locate(l, first, count, NULL, (char *)rows);
+}
+
+bool graft_fetch_words(const graft_locator *l, size_t first, size_t count, const void *data,
+                       void *words) {
+    return data && locate(l, first, count, data, words); /* no index is in range without data */
 }
 
 graft_status graft_check_located(graft_ctx *cx, const graft_locator *l) {

@@ -26,6 +26,10 @@ graft_locator graft_locate_slices(const graft_call *c, int64_t batch_dims);
 /* The rows of `count` entries from `first` on. False if an index is out of range. */
 bool graft_locate(const graft_locator *locator, size_t first, size_t count, int64_t *rows);
 
+/* The same for rows of 4 bytes, which it reads from `data` as it goes. */
+bool graft_fetch_words(const graft_locator *locator, size_t first, size_t count, const void *data,
+                       void *words);
+
 /* Records the first index that is out of range, if there is one. */
 graft_status graft_check_located(graft_ctx *cx, const graft_locator *locator);
 
