@@ -12,7 +12,7 @@ CTEST := ctest --parallel $(JOBS) --output-on-failure --no-tests=error --progres
 PYTEST := OMP_NUM_THREADS=1 $(VENV)/python -m pytest
 
 .PHONY: all demo test test-c test-sanitized test-python test-clients lint format bench install \
-        clean checked
+        clean checked packages test-packages
 .NOTPARALLEL:
 
 all:
@@ -45,7 +45,20 @@ test-python: checked build/venv/ready
 	$(PYTEST) -n $(JOBS) tests/python
 
 test-clients: all build/clients-venv/ready
-	build/clients-venv/bin/python -m pytest tests/clients
+	build/clients-venv/bin/python -m pytest -m '' tests/python/test_clients.py tests/python/test_ray.py
+	build/clients-venv/bin/python -m bench clients
+
+# The wheel is built from the sdist, which proves that complete.
+packages: all build/packaging-venv/ready
+	@scripts/install-packages package
+	rm -rf dist build/wheel
+	build/packaging-venv/bin/python -m build --outdir build/wheel
+	PATH="$(CURDIR)/build/packaging-venv/bin:$$PATH" auditwheel repair --strip -w dist build/wheel/*.whl
+	cpack --config build/CPackConfig.cmake -B build/deb
+	mv build/wheel/*.tar.gz build/deb/*.deb dist
+
+test-packages: packages build/venv/ready
+	$(PYTEST) -m heavy tests/python/test_packages.py
 
 lint: checked build/venv/ready
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)
@@ -69,9 +82,10 @@ clean:
 	rm -rf build dist
 
 build/venv/ready: tests/requirements.txt
-build/clients-venv/ready: tests/clients/requirements.txt
+build/clients-venv/ready: tests/requirements-clients.txt
+build/packaging-venv/ready: scripts/requirements-packaging.txt
 build/bench-venv/ready: bench/requirements.txt
-build/venv/ready build/clients-venv/ready build/bench-venv/ready:
+build/venv/ready build/clients-venv/ready build/bench-venv/ready build/packaging-venv/ready:
 	@scripts/install-packages build test
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check -r $<

@@ -22,4 +22,5 @@ def main() -> None:
     suite.run(parser.parse_args(words))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -38,7 +38,9 @@ def _turn(call: Callable[[], object], seconds: float) -> list[float]:
     return times[1:] or times
 
 
-def interleave(calls: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, Timing]:
+def interleave(
+    calls: Mapping[str, Callable[[], object]], seconds: float, between: Callable[[], None] = settle
+) -> dict[str, Timing]:
     """Gives each contender about `seconds` in all, and at least MIN_ROUNDS turns."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     turn_seconds = min(TURN_SECONDS, seconds / MIN_ROUNDS)
@@ -46,7 +48,7 @@ def interleave(calls: Mapping[str, Callable[[], object]], seconds: float) -> dic
     rounds = 0
     while rounds < MIN_ROUNDS or time.perf_counter() < end:
         for name, call in calls.items():
-            settle()
+            between()
             times[name] += _turn(call, turn_seconds)
         rounds += 1
     return {

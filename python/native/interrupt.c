@@ -24,15 +24,8 @@ static void on_interrupt(int number, siginfo_t *info, void *context) {
     cancelling--;
 }
 
-/* Every signal.signal() takes our handler away, and notebooks call it for each cell. Asking takes a
- * system call, as long as a small model's whole run, so it is done once a tick of the clock. */
+/* Every signal.signal() takes our handler away, and notebooks call it for each cell. */
 static void keep_handler_in_front(void) {
-    static struct timespec asked;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    if (now.tv_nsec == asked.tv_nsec && now.tv_sec == asked.tv_sec) return;
-    asked = now;
-
     struct sigaction current;
     sigaction(SIGINT, NULL, &current);
     if (current.sa_handler == SIG_DFL || current.sa_handler == SIG_IGN) return;

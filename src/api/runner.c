@@ -20,7 +20,8 @@ struct graft_runner {
     /* Initializers are compiled in as constants. Overriding some takes a module of one's own. */
     graft_module *own;
     graft_frame *frame;
-    bool stale; /* the frame is for another set of overrides */
+    bool *built_for; /* which entries of `given` were set when the frame was made */
+    bool stale;      /* the frame is for another set of overrides */
     bool has_outputs;
     double time_limit;
 };
@@ -38,7 +39,8 @@ static graft_status set_up(graft_runner *r) {
     graft_ctx *cx = &r->cx;
     size_t count = given_count(r->model);
     r->given = GRAFT_NEW(cx, &r->arena, graft_tensor, 2 * count);
-    if (!r->given) return cx->status;
+    r->built_for = GRAFT_NEW(cx, &r->arena, bool, count);
+    if (!r->given || !r->built_for) return cx->status;
     r->fed = r->given + count;
     for (size_t i = 0; i < count; i++)
         GRAFT_TRY(
@@ -111,7 +113,6 @@ static graft_status set_input(graft_runner *r, const char *name, const graft_ten
     size_t index = (size_t)(given - r->given);
     if (tensor && check_input(&r->cx, info_of(r->model, index), tensor) != GRAFT_OK)
         return graft_annotate(&r->cx, "input '%s'", name);
-    if (index >= io->n_inputs && !tensor != (given->dtype == GRAFT_UNDEFINED)) r->stale = true;
     *given = tensor ? *tensor : (graft_tensor){0};
     return GRAFT_OK;
 }
@@ -191,6 +192,15 @@ static graft_status make_frame(graft_runner *r) {
     return cx->status;
 }
 
+/* Asked at the run, so that unsetting an override and setting it again costs nothing. */
+static void notice_overrides(graft_runner *r) {
+    for (size_t i = r->model->io.n_inputs; i < given_count(r->model); i++) {
+        bool is_set = r->given[i].dtype != GRAFT_UNDEFINED;
+        r->stale |= is_set != r->built_for[i];
+        r->built_for[i] = is_set;
+    }
+}
+
 static graft_status execute(graft_runner *r, bool prepare_only, graft_error *error) {
     graft_ctx *cx = &r->cx;
     graft_float_mode mode = graft_float_mode_enter();
@@ -199,6 +209,7 @@ static graft_status execute(graft_runner *r, bool prepare_only, graft_error *err
     cx->results = &r->results[cx->results == r->results];
     graft_arena_rewind(cx->results, (graft_mark){0});
 
+    notice_overrides(r);
     if (feed(r) == GRAFT_OK && (!r->stale || make_frame(r) == GRAFT_OK)) {
         graft_arena_rewind(&cx->scratch, (graft_mark){0});
         graft_first_error(cx, prepare_only ? graft_frame_prepare(r->frame, r->fed)
