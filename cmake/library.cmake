@@ -14,7 +14,14 @@ target_include_directories(graft_internal INTERFACE include src)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB isa_sources CONFIGURE_DEPENDS src/kernels/isa/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/kernels/isa/")
-add_library(graft_core OBJECT ${sources})
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h src/*.def include/*.h)
+set(build_id ${PROJECT_BINARY_DIR}/generated/build_id.h)
+add_custom_command(OUTPUT ${build_id} DEPENDS ${sources} ${isa_sources} ${headers}
+                   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${build_id}
+                           -P ${CMAKE_CURRENT_LIST_DIR}/build_id.cmake)
+set_source_files_properties(src/api/compiled.c PROPERTIES
+                            INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+add_library(graft_core OBJECT ${sources} ${build_id})
 target_link_libraries(graft_core PRIVATE graft_internal)
 set(graft_objects $<TARGET_OBJECTS:graft_core>)
 

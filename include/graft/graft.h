@@ -135,6 +135,10 @@ graft_status graft_model_open(graft_env *env, const char *path, graft_model **mo
 graft_status graft_model_open_memory(graft_env *env, const void *bytes, size_t size,
                                      graft_model **model, graft_error *error);
 
+/* Writes a compiled model, which opens at once and holds the env's options. It replaces a file at
+ * `output_path` whole or not at all. */
+graft_status graft_compile(graft_env *env, const char *model_path, const char *output_path, graft_error *error);
+
 /* Free its runners first. */
 void graft_model_free(graft_model *model);
 

@@ -43,6 +43,11 @@ void graft_env_on_warning(graft_env *env, graft_warning_fn *callback, void *user
     env->options.warn_user = user;
 }
 
+void graft_env_on_progress(graft_env *env, void (*callback)(void *user, const char *stage, size_t done, size_t total), void *user) {
+    env->options.progress = callback;
+    env->options.progress_user = user;
+}
+
 graft_status graft_register(graft_env *env, const graft_library *library, graft_error *error) {
     graft_ctx cx = {.options = &env->options};
     graft_registry_add(&cx, &env->registry, library, false);

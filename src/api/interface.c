@@ -39,38 +39,87 @@ static graft_status parse_dims(graft_ctx *cx, const char *text, graft_shape *sha
     return cx->status;
 }
 
-/* "name:dims", cut at the last colon, since names may hold colons. */
-static graft_status fix_shape(graft_ctx *cx, graft_info *inputs, size_t count, char *item) {
-    char *colon = strrchr(item, ':');
-    GRAFT_REQUIRE(cx, colon, "'%s' is not of the form name:1,3,224,224", item);
-    *colon = '\0';
-    int index = graft_find_info(inputs, count, item);
-    if (index < 0) index = graft_find_info(inputs, count, item + strspn(item, " "));
-    GRAFT_REQUIRE(cx, index >= 0, "the model has no input '%s'; its inputs are %s", item,
-                  graft_list_names(cx, inputs, count));
-    graft_info *input = &inputs[index];
+typedef struct infos {
+    const char *noun;
+    graft_info *at;
+    size_t len;
+} infos;
+
+typedef graft_status change_fn(graft_ctx *cx, graft_model *model, graft_info *info, const char *text);
+
+static graft_status fix_shape(graft_ctx *cx, graft_model *model, graft_info *input, const char *text) {
+    (void)model;
     graft_shape shape;
-    GRAFT_TRY(parse_dims(cx, colon + 1, &shape));
-    GRAFT_REQUIRE(cx, input->shape.rank < 0 || input->shape.rank == shape.rank,
-                  "input '%s' is %s, which %s does not fit", input->name,
-                  graft_shape_text(&input->shape).text, graft_shape_text(&shape).text);
+    GRAFT_TRY(parse_dims(cx, text, &shape));
+    GRAFT_REQUIRE(cx, input->shape.rank < 0 || input->shape.rank == shape.rank, "input '%s' is %s, which %s does not fit",
+                  input->name, graft_shape_text(&input->shape).text, graft_shape_text(&shape).text);
     for (int i = 0; i < shape.rank; i++)
         if (shape.dims[i] >= 0) input->dim_names[i] = NULL;
     input->shape = shape;
     return GRAFT_OK;
 }
 
-static graft_status fix_shapes(graft_ctx *cx, graft_model *model) {
-    const char *option = model->options.input_shape;
-    graft_interface *io = &model->io;
-    graft_info *inputs =
-        graft_arena_copy(cx, &model->arena, io->inputs, io->n_inputs * sizeof *inputs);
-    char *list = graft_arena_copy(cx, &cx->scratch, option, strlen(option));
-    if (!inputs || !list) return cx->status;
-    io->inputs = inputs;
-    for (char *item; (item = strsep(&list, ";"));)
-        if (*item && fix_shape(cx, inputs, io->n_inputs, item) != GRAFT_OK) break;
-    return graft_annotate(cx, "option 'input_shape'");
+static void set_type(graft_ctx *cx, graft_model *model, graft_info *info, graft_dtype dtype) {
+    const char *name = graft_dtype_onnx_name(dtype);
+    info->dtype = dtype;
+    info->type = graft_dtype_in(dtype, GRAFT_ANY_TENSOR) ? graft_arena_printf(cx, &model->arena, "tensor(%s)", name) : name;
+}
+
+static graft_status change_type(graft_ctx *cx, graft_model *model, graft_info *info, const char *text) {
+    graft_dtype dtype = graft_dtype_by_name(text);
+    GRAFT_REQUIRE(cx, graft_dtype_in(dtype, GRAFT_SCALAR_TYPES), "'%s' is not a type such as float16 or int32", text);
+    set_type(cx, model, info, dtype);
+    return cx->status;
+}
+
+static graft_status change_output_type(graft_ctx *cx, graft_model *model, graft_info *info, const char *text) {
+    GRAFT_TRY(change_type(cx, model, info, text));
+    model->output_casts[info - model->io.outputs] = info->dtype;
+    return GRAFT_OK;
+}
+
+/* "name:text" is cut at the last colon, since names may hold colons. Text alone is for all. */
+static graft_status apply_item(graft_ctx *cx, graft_model *model, infos list, char *item, change_fn *change) {
+    char *colon = strrchr(item, ':');
+    GRAFT_REQUIRE(cx, colon || change != fix_shape || list.len == 1, "'%s' is not of the form name:1,3,224,224", item);
+    for (size_t i = 0; !colon && i < list.len; i++) GRAFT_TRY(change(cx, model, &list.at[i], item));
+    if (!colon) return GRAFT_OK;
+    *colon = '\0';
+    int index = graft_find_info(list.at, list.len, item);
+    if (index < 0) index = graft_find_info(list.at, list.len, item + strspn(item, " "));
+    GRAFT_REQUIRE(cx, index >= 0, "the model has no %s '%s'; its %ss are %s", list.noun, item, list.noun,
+                  graft_list_names(cx, list.at, list.len));
+    return change(cx, model, &list.at[index], colon + 1);
+}
+
+/* Replaces `*described` by a copy that the items of an option, between semicolons, have changed. */
+static graft_status apply(graft_ctx *cx, graft_model *model, const char *option, const char *text,
+                          const graft_info **described, change_fn *change) {
+    if (!text) return GRAFT_OK;
+    bool outputs = described == &model->io.outputs;
+    infos list = {outputs ? "output" : "input", NULL, outputs ? model->io.n_outputs : model->io.n_inputs};
+    list.at = graft_arena_copy(cx, &model->arena, *described, list.len * sizeof *list.at);
+    char *rest = graft_arena_copy(cx, &cx->scratch, text, strlen(text));
+    if (!list.at || !rest) return cx->status;
+    *described = list.at;
+    for (char *item; (item = strsep(&rest, ";"));)
+        if (*item && apply_item(cx, model, list, item, change) != GRAFT_OK) break;
+    return graft_annotate(cx, "option '%s'", option);
+}
+
+static graft_status list_prepared_shapes(graft_ctx *cx, graft_model *model) {
+    const char *option = model->options.prepare_shapes;
+    char *rest = option ? graft_arena_copy(cx, &cx->scratch, option, strlen(option)) : NULL;
+    for (const char *text; (text = strsep(&rest, "|"));) {
+        const graft_info *inputs = model->io.inputs;
+        GRAFT_TRY(apply(cx, model, "prepare_shapes", text, &inputs, fix_shape));
+        for (size_t i = 0; i < model->io.n_inputs; i++)
+            GRAFT_REQUIRE(cx, graft_shape_is_static(&inputs[i].shape), "option 'prepare_shapes': '%s' leaves input '%s' open: %s",
+                          text, inputs[i].name, graft_shape_text(&inputs[i].shape).text);
+        GRAFT_TRY(GRAFT_PUSH(cx, &model->arena, model->prepared, inputs));
+    }
+    model->options.plan_cache += (int64_t)model->prepared.len;
+    return cx->status;
 }
 
 static graft_status choose_outputs(graft_ctx *cx, graft_model *model) {
@@ -91,20 +140,22 @@ static graft_status choose_outputs(graft_ctx *cx, graft_model *model) {
 }
 
 graft_status graft_choose_interface(graft_ctx *cx, graft_model *model) {
-    model->io = *graft_onnx_interface(model->source);
-    if (model->options.input_shape) GRAFT_TRY(fix_shapes(cx, model));
-    return model->options.outputs ? choose_outputs(cx, model) : GRAFT_OK;
+    const graft_options *options = &model->options;
+    graft_interface *io = &model->io;
+    *io = *graft_onnx_interface(model->source);
+    GRAFT_TRY(apply(cx, model, "input_shape", options->input_shape, &io->inputs, fix_shape));
+    GRAFT_TRY(apply(cx, model, "input_types", options->input_types, &io->inputs, change_type));
+    if (options->outputs) GRAFT_TRY(choose_outputs(cx, model));
+    GRAFT_TRY(list_prepared_shapes(cx, model));
+    if (!options->output_types) return GRAFT_OK;
+    if (!(model->output_casts = GRAFT_NEW(cx, &model->arena, graft_dtype, io->n_outputs))) return cx->status;
+    return apply(cx, model, "output_types", options->output_types, &io->outputs, change_output_type);
 }
 
-static void describe_output(graft_ctx *cx, graft_model *model, graft_info *info,
-                            const graft_tensor *inferred) {
-    info->dtype = inferred->dtype;
+static void describe_output(graft_ctx *cx, graft_model *model, graft_info *info, const graft_tensor *inferred) {
+    set_type(cx, model, info, inferred->dtype);
     info->shape = inferred->shape;
-    for (int i = 0; i < info->shape.rank; i++)
-        info->shape.dims[i] = GRAFT_MAX(info->shape.dims[i], -1);
-    const char *name = graft_dtype_onnx_name(info->dtype);
-    bool is_tensor = graft_dtype_in(info->dtype, GRAFT_ANY_TENSOR);
-    info->type = is_tensor ? graft_arena_printf(cx, &model->arena, "tensor(%s)", name) : name;
+    for (int i = 0; i < info->shape.rank; i++) info->shape.dims[i] = GRAFT_MAX(info->shape.dims[i], -1);
 }
 
 static graft_status drop_unread_inputs(graft_ctx *cx, graft_model *model) {
@@ -125,11 +176,10 @@ static graft_status drop_unread_inputs(graft_ctx *cx, graft_model *model) {
 }
 
 graft_status graft_finish_interface(graft_ctx *cx, graft_model *model) {
-    if (!model->options.outputs) return GRAFT_OK;
-    for (size_t i = 0; i < model->io.n_outputs; i++) {
+    for (size_t i = 0; model->options.outputs && i < model->io.n_outputs; i++) {
         graft_info *info = (graft_info *)&model->io.outputs[i]; /* choose_outputs made them */
-        if (!info->type)
+        if (info->shape.rank < 0 && (!info->type || graft_dtype_in(info->dtype, GRAFT_ANY_TENSOR)))
             describe_output(cx, model, info, &model->module->main->outputs.at[i]->value->tensor);
     }
-    return graft_first_error(cx, drop_unread_inputs(cx, model));
+    return model->options.outputs ? graft_first_error(cx, drop_unread_inputs(cx, model)) : GRAFT_OK;
 }

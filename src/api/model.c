@@ -1,4 +1,5 @@
 #include "api/model.h"
+#include "api/compiled.h"
 #include "api/tools.h"
 #include "base/float_mode.h"
 #include "passes/passes.h"
@@ -16,8 +17,7 @@ graft_module *graft_build_module(graft_ctx *cx, const graft_model *model, const 
     if (!module) return NULL;
     graft_arena *results = cx->results;
     cx->results = &module->arena; /* for the strings that folding makes */
-    graft_status status = graft_onnx_import(module, model->source, inputs, n_inputs,
-                                            model->io.outputs, model->io.n_outputs);
+    graft_status status = graft_import_converted(module, model, inputs, n_inputs);
     cx->node_name = NULL;
     if (graft_first_error(cx, status) == GRAFT_OK) graft_first_error(cx, graft_optimize(module));
     cx->results = results;
@@ -38,20 +38,33 @@ static graft_status choose_machine(graft_ctx *cx, graft_model *model) {
     return GRAFT_OK;
 }
 
-static graft_status load(graft_ctx *cx, graft_model *model, graft_onnx_source source) {
-    if (source.path) {
-        GRAFT_TRY(graft_map_file(cx, source.path, &model->file));
-        source.bytes = model->file.data;
-        source.size = model->file.size;
-        source.mapped = true;
+static graft_status build(graft_ctx *cx, graft_model *model) {
+    graft_onnx_source *source = &model->bytes;
+    if (source->path) {
+        GRAFT_TRY(graft_map_file(cx, source->path, &model->file));
+        source->bytes = model->file.data;
+        source->size = model->file.size;
+        source->mapped = true;
     }
-    GRAFT_TRY(graft_onnx_read(cx, &source, &model->source));
+    bool compiled = graft_is_compiled(source->bytes, source->size);
+    if (compiled) GRAFT_TRY(graft_open_portable_part(cx, model));
+    GRAFT_TRY(graft_onnx_read(cx, source, &model->source));
     GRAFT_TRY(graft_choose_interface(cx, model));
+    if (compiled) return graft_open_prepared_part(cx, model);
     model->module = graft_build_module(cx, model, model->io.inputs, model->io.n_inputs);
-    return model->module ? graft_finish_interface(cx, model) : cx->status;
+    return cx->status;
 }
 
-static graft_status open_model(graft_env *env, graft_onnx_source source, graft_model **result,
+/* Makes the model ready to run or, given `output`, writes it there. */
+static graft_status load(graft_ctx *cx, graft_model *model, const char *output) {
+    GRAFT_TRY(choose_machine(cx, model));
+    if (build(cx, model) == GRAFT_OK && !output) graft_finish_interface(cx, model);
+    if (cx->status != GRAFT_OK || !output) return model->bytes.path ? graft_annotate(cx, "%s", model->bytes.path) : cx->status;
+    graft_write_compiled(cx, model, output);
+    return graft_annotate(cx, "%s", output);
+}
+
+static graft_status open_model(graft_env *env, graft_onnx_source source, const char *output, graft_model **result,
                                graft_error *error) {
     *result = NULL;
     if (env)
@@ -66,11 +79,10 @@ static graft_status open_model(graft_env *env, graft_onnx_source source, graft_m
     }
     model->env = env;
     model->options = env->options;
+ model->bytes = source;
 
     graft_float_mode mode = graft_float_mode_enter();
-    if (choose_machine(&cx, model) == GRAFT_OK && load(&cx, model, source) != GRAFT_OK &&
-        source.path)
-        graft_annotate(&cx, "%s", source.path);
+    load(&cx, model, output);
     graft_pool_park(&cx);
     graft_float_mode_leave(mode);
     graft_ctx_release(&cx);
@@ -83,12 +95,20 @@ static graft_status open_model(graft_env *env, graft_onnx_source source, graft_m
 
 graft_status graft_model_open(graft_env *env, const char *path, graft_model **model,
                               graft_error *error) {
-    return open_model(env, (graft_onnx_source){.path = path ? path : ""}, model, error);
+    return open_model(env, (graft_onnx_source){.path = path ? path : ""}, NULL, model, error);
+}
+
+graft_status graft_compile(graft_env *env, const char *model_path, const char *output_path, graft_error *error) {
+    graft_model *model;
+    graft_onnx_source source = {.path = model_path ? model_path : ""};
+    graft_status status = open_model(env, source, output_path ? output_path : "", &model, error);
+    graft_model_free(model);
+    return status;
 }
 
 graft_status graft_model_open_memory(graft_env *env, const void *bytes, size_t size,
                                      graft_model **model, graft_error *error) {
-    return open_model(env, (graft_onnx_source){.bytes = bytes, .size = bytes ? size : 0}, model,
+    return open_model(env, (graft_onnx_source){.bytes = bytes, .size = bytes ? size : 0}, NULL, model,
                       error);
 }
 

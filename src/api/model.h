@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/pool.h"
 #include "onnx/onnx.h"
+#include "store/container.h"
 
 struct graft_model {
     graft_env *env;
@@ -17,20 +18,28 @@ struct graft_model {
 
     graft_arena arena;
     graft_mapping file;
+    graft_container container; /* with no sections unless the model is a compiled one */
+    bool overrides_stored;     /* the caller's options call for another graph than that file's */
+    graft_onnx_source bytes;   /* of the ONNX model */
     graft_onnx_model *source;
     graft_interface io; /* as the options have shaped it */
+    graft_dtype *output_casts; /* NULL, or by output: the type asked for, if any */
+    GRAFT_LIST(const graft_info *) prepared; /* sets of inputs that each runner plans for ahead */
     graft_module *module;
 };
 
 /* A context for one thread's work on the model. */
 void graft_model_context(const graft_model *model, graft_ctx *cx);
 
-/* Sets model->io from the source, with the options "input_shape" and "outputs" applied. */
+/* Sets model->io from the source, with the options about inputs and outputs applied. */
 graft_status graft_choose_interface(graft_ctx *cx, graft_model *model);
 
 /* Once the module is built: describes inner tensors that were made outputs, and drops the inputs
  * that a cut graph no longer reads. */
 graft_status graft_finish_interface(graft_ctx *cx, graft_model *model);
+
+/* graft_onnx_import, with casts where the options ask for other types than the model's. */
+graft_status graft_import_converted(graft_module *module, const graft_model *model, const graft_info *inputs, size_t n_inputs);
 
 /* Lowers and optimises the source for these inputs and the model's outputs. NULL on failure. */
 graft_module *graft_build_module(graft_ctx *cx, const graft_model *model, const graft_info *inputs,

@@ -6,7 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+typedef enum role {
+    LOCAL,  /* belongs to the process, never to a file */
+    STORED, /* kept in a compiled model */
+    SHAPING /* kept, and the prepared graph holds only for its value */
+} role;
+
 typedef struct option {
+    role role;
     const char *name;
     size_t offset;
     int64_t least, most; /* both 0 for text */
@@ -35,29 +42,29 @@ static graft_status check_passes(graft_ctx *cx, const char *text) {
     return GRAFT_OK;
 }
 
-#define NUMBER(name, least, most) \
-    { #name, offsetof(graft_options, name), least, most, NULL }
-#define TEXT(name, check) \
-    { #name, offsetof(graft_options, name), 0, 0, check }
+#define NUMBER(role, name, least, most) {role, #name, offsetof(graft_options, name), least, most, NULL}
+#define TEXT(role, name, check) {role, #name, offsetof(graft_options, name), 0, 0, check}
 
 static const option table[] = {
-    NUMBER(threads, 0, 1024),
-    NUMBER(optimize, 0, 1),
-    NUMBER(seed, -1, INT64_MAX),
-    NUMBER(winograd, 0, 1),
-    NUMBER(plan_cache, 1, 65536),
-    TEXT(isa, check_isa),
-    TEXT(precision, check_precision),
-    TEXT(disable_passes, check_passes),
-    TEXT(input_shape, NULL),
-    TEXT(outputs, NULL),
-    TEXT(data_folder, NULL),
-    NUMBER(max_rank, 1, GRAFT_MAX_RANK),
-    NUMBER(max_depth, 1, 1024),
-    NUMBER(max_nodes, 1, INT32_MAX / 8),
-    NUMBER(max_fold_bytes, 0, GRAFT_MAX_SIZE),
-    NUMBER(max_memory, 0, GRAFT_MAX_SIZE),
+    NUMBER(LOCAL, threads, 0, 1024),
+    NUMBER(SHAPING, optimize, 0, 1),
+    NUMBER(STORED, seed, -1, INT64_MAX),
+    NUMBER(SHAPING, winograd, 0, 1),
+    NUMBER(LOCAL, plan_cache, 1, 65536),
+    TEXT(LOCAL, isa, check_isa),
+    TEXT(SHAPING, precision, check_precision),
+    TEXT(SHAPING, disable_passes, check_passes),
+    TEXT(STORED, input_shape, NULL),
+    TEXT(SHAPING, outputs, NULL),
+    TEXT(SHAPING, input_types, NULL), TEXT(SHAPING, output_types, NULL), TEXT(STORED, prepare_shapes, NULL), TEXT(LOCAL, data_folder, NULL),
+    NUMBER(LOCAL, max_rank, 1, GRAFT_MAX_RANK),
+    NUMBER(LOCAL, max_depth, 1, 1024),
+    NUMBER(LOCAL, max_nodes, 1, INT32_MAX / 8),
+    NUMBER(LOCAL, max_fold_bytes, 0, GRAFT_MAX_SIZE),
+    NUMBER(LOCAL, max_memory, 0, GRAFT_MAX_SIZE),
 };
+
+static bool is_text(const option *o) { return o->least == o->most; }
 
 static graft_status set_number(graft_ctx *cx, const option *o, int64_t *field, const char *text) {
     char *end;
@@ -85,11 +92,48 @@ graft_status graft_set_option(graft_ctx *cx, graft_arena *arena, graft_options *
     for (const option *o = table; o < table + GRAFT_LEN(table); o++) {
         if (strcmp(o->name, name) != 0) continue;
         void *field = (char *)options + o->offset;
-        if (o->least == o->most)
+        if (is_text(o))
             set_text(cx, arena, o, field, value);
         else
             set_number(cx, o, field, value);
         return graft_annotate(cx, "option '%s'", name);
     }
     return graft_fail(cx, GRAFT_INVALID, "there is no option '%s'", name);
+}
+
+bool graft_option_is_stored(const char *name) {
+    for (const option *o = table; o < table + GRAFT_LEN(table); o++)
+        if (strcmp(o->name, name) == 0) return o->role != LOCAL;
+    return false;
+}
+
+static const void *field_of(const option *o, const graft_options *options) { return (const char *)options + o->offset; }
+
+static bool agree(const option *o, const graft_options *a, const graft_options *b) {
+    if (!is_text(o)) return *(const int64_t *)field_of(o, a) == *(const int64_t *)field_of(o, b);
+    const char *x = *(const char *const *)field_of(o, a), *y = *(const char *const *)field_of(o, b);
+    return x && y ? strcmp(x, y) == 0 : x == y;
+}
+
+bool graft_next_stored_option(graft_ctx *cx, const graft_options *options, size_t *at, graft_pair *pair) {
+    while (*at < GRAFT_LEN(table)) {
+        const option *o = &table[(*at)++];
+        if (o->role == LOCAL || agree(o, options, &graft_default_options)) continue;
+        const void *field = field_of(o, options);
+        pair->key = o->name;
+        pair->value = is_text(o) ? *(const char *const *)field : graft_arena_printf(cx, &cx->scratch, "%" PRId64, *(const int64_t *)field);
+        return true;
+    }
+    return false;
+}
+
+bool graft_adopt_options(graft_options *options, const graft_options *stored) {
+    bool reshaped = false;
+    for (const option *o = table; o < table + GRAFT_LEN(table); o++) {
+        if (o->role == LOCAL) continue;
+        if (agree(o, options, &graft_default_options))
+            memcpy((void *)field_of(o, options), field_of(o, stored), is_text(o) ? sizeof(char *) : sizeof(int64_t));
+        reshaped |= o->role == SHAPING && !agree(o, options, stored);
+    }
+    return reshaped;
 }

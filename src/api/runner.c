@@ -35,6 +35,28 @@ static const graft_info *info_of(const graft_model *model, size_t index) {
                                       : &model->io.defaults[index - model->io.n_inputs];
 }
 
+static graft_status execute(graft_runner *r, bool prepare_only, graft_error *error);
+
+/* Plans for inputs of these shapes. Their data is zeros, on pages that are seldom touched. */
+static graft_status prepare_ahead(graft_runner *r, const graft_info *inputs) {
+    graft_ctx *cx = &r->cx;
+    size_t most = 0, bytes;
+    for (size_t i = 0; i < graft_onnx_interface(r->model->source)->n_inputs; i++) {
+        graft_tensor *given = graft_table_get(&r->names, inputs[i].name);
+        GRAFT_TRY(graft_shape_bytes(cx, inputs[i].dtype, &inputs[i].shape, &bytes));
+        if (given) *given = (graft_tensor){inputs[i].dtype, inputs[i].shape, NULL};
+        most = GRAFT_MAX(most, bytes);
+    }
+    void *zeros = graft_alloc_zeroed(cx, most, 1);
+    if (!zeros) return cx->status;
+    for (size_t i = 0; i < r->model->io.n_inputs; i++) r->given[i].data = zeros;
+    graft_error error;
+    if (execute(r, true, &error) != GRAFT_OK) graft_warn(cx, "a listed shape cannot be prepared: %s", error.message);
+    for (size_t i = 0; i < r->model->io.n_inputs; i++) r->given[i] = (graft_tensor){0};
+    graft_free(zeros);
+    return GRAFT_OK;
+}
+
 static graft_status set_up(graft_runner *r) {
     graft_ctx *cx = &r->cx;
     size_t count = given_count(r->model);
@@ -45,6 +67,7 @@ static graft_status set_up(graft_runner *r) {
     for (size_t i = 0; i < count; i++)
         GRAFT_TRY(
             graft_table_put(cx, &r->arena, &r->names, info_of(r->model, i)->name, &r->given[i]));
+    for (size_t i = 0; i < r->model->prepared.len; i++) GRAFT_TRY(prepare_ahead(r, r->model->prepared.at[i]));
     return GRAFT_OK;
 }
 

@@ -8,6 +8,12 @@
 
 const graft_registry *graft_env_registry(const graft_env *env);
 
+/* Reports how far opening or compiling has come. */
+void graft_env_on_progress(graft_env *env, void (*callback)(void *user, const char *stage, size_t done, size_t total), void *user);
+
+/* Checks every byte of a compiled model, weights included. An ONNX model passes. */
+graft_status graft_model_verify(const graft_model *model, graft_error *error);
+
 const graft_onnx_model *graft_model_source(const graft_model *model);
 const graft_cpu *graft_model_cpu(const graft_model *model);
 int graft_model_threads(const graft_model *model);

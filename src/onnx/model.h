@@ -105,8 +105,9 @@ typedef struct graft_onnx_function {
 
 typedef struct graft_onnx_file {
     const char *location; /* as the model first spells it */
+    GRAFT_LIST(const char *) spellings;
     graft_mapping mapping;
-    bool missing;
+    bool missing, embedded;
 } graft_onnx_file;
 
 struct graft_onnx_model {

@@ -26,6 +26,8 @@ typedef struct graft_onnx_source {
     bool mapped;      /* by graft_map_file */
     const char *path; /* of the file, beside which its external data lies; NULL if in memory */
     graft_onnx_reporter reporter; /* for data files that are missing or refused */
+    /* In a compiled model: graft_onnx_file by location. No file is then looked for on the disk. */
+    const struct graft_table *embedded;
 } graft_onnx_source;
 
 graft_status graft_onnx_read(graft_ctx *cx, const graft_onnx_source *source,

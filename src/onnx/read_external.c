@@ -71,17 +71,28 @@ static void report_missing(graft_reader *r, graft_onnx_file *file) {
     file->missing = true;
 }
 
+/* A file of a compiled model is known by the location that it was stored under. */
+static graft_status locate_embedded(graft_reader *r, const char *location, const char **path, graft_mapping *mapping) {
+    const graft_onnx_file *stored = graft_table_get(r->source.embedded, location);
+    GRAFT_REQUIRE(r->cx, stored, "is not in the compiled model");
+    *path = stored->location;
+    *mapping = stored->mapping;
+    return GRAFT_OK;
+}
+
 /* Maps a file once, however the model spells it. */
 static graft_onnx_file *open_file(graft_reader *r, const char *location) {
     graft_ctx *cx = r->cx;
     const char *path = NULL;
-    bool found = locate(r, location, &path) == GRAFT_OK && path;
+    graft_mapping mapping = {0};
+    bool embedded = r->source.embedded;
+    bool found = (embedded ? locate_embedded(r, location, &path, &mapping) : locate(r, location, &path)) == GRAFT_OK && path;
     graft_onnx_file *file = found ? graft_table_get(&r->by_path, path) : NULL;
     if (file) return file;
     file = GRAFT_NEW(cx, r->arena, graft_onnx_file, 1);
     if (!file || GRAFT_PUSH(cx, r->arena, r->model->files, file) != GRAFT_OK) return NULL;
-    file->location = location;
-    if (!found || graft_map_file(cx, path, &file->mapping) != GRAFT_OK)
+    *file = (graft_onnx_file){.location = location, .mapping = mapping, .embedded = embedded};
+    if (!found || (!embedded && graft_map_file(cx, path, &file->mapping) != GRAFT_OK))
         report_missing(r, file);
     else
         graft_table_put(cx, &cx->scratch, &r->by_path, path, file);
@@ -115,9 +126,11 @@ graft_status graft_read_external(graft_reader *r, graft_string tensor, size_t si
                   "has %llu bytes of external data, but its shape needs %zu",
                   (unsigned long long)length, size);
     graft_onnx_file *file = graft_table_get(&r->by_location, location);
-    if (!file) file = open_file(r, location);
-    if (!file) return cx->status;
-    GRAFT_TRY(graft_table_put(cx, &cx->scratch, &r->by_location, location, file));
+    if (!file) {
+        if (!(file = open_file(r, location))) return cx->status;
+        GRAFT_TRY(GRAFT_PUSH(cx, r->arena, file->spellings, location));
+        GRAFT_TRY(graft_table_put(cx, &cx->scratch, &r->by_location, location, file));
+    }
     *bytes = NULL;
     if (file->missing) return GRAFT_OK;
     GRAFT_REQUIRE(cx, offset + size <= file->mapping.size,

@@ -172,7 +172,8 @@ graft_status graft_onnx_read(graft_ctx *cx, const graft_onnx_source *source,
 
 void graft_onnx_free(graft_onnx_model *model) {
     if (!model) return;
-    for (size_t i = 0; i < model->files.len; i++) graft_unmap(&model->files.at[i]->mapping);
+    for (size_t i = 0; i < model->files.len; i++)
+ if (!model->files.at[i]->embedded) graft_unmap(&model->files.at[i]->mapping);
     graft_arena_free(&model->arena);
     graft_free(model);
 }
