@@ -97,6 +97,7 @@ graft_status cli_take_profile(cli_session *s, double seconds, cli_profile *profi
     for (size_t i = 0; i < p.records.len; i++) {
         record *r = p.records.at[i];
         r->total.seconds = cli_median(r->samples, p.run);
+        r->total.least = r->samples[0];
         if (r->total.step.kernel) GRAFT_TRY(CLI_PUSH(s->app, profile->steps, r->total));
     }
     return total_kernels(s->app, profile);
@@ -142,9 +143,9 @@ json_t *cli_profile_json(cli *app, const cli_profile *profile) {
     for (size_t i = 0; i < profile->steps.len; i++) {
         const cli_timed_step *t = &profile->steps.at[i];
         json_t *step = cli_step_json(app, &t->step);
-        json_object_update_new(step, json_pack("{sI sf sf}", "calls", (json_int_t)t->calls, "ms",
-                                               t->seconds * 1e3, "gflops",
-                                               rate(t->step.flops, t->seconds) / 1e9));
+        json_object_update_new(step, json_pack("{sI sf sf sf}", "calls", (json_int_t)t->calls,
+                                               "min_ms", t->least * 1e3, "ms", t->seconds * 1e3,
+                                               "gflops", rate(t->step.flops, t->seconds) / 1e9));
         json_array_append_new(steps, step);
     }
     for (size_t i = 0; i < profile->kernels.len; i++) {

@@ -9,6 +9,7 @@ typedef struct cli_timed_step {
     cli_step step;
     size_t calls;
     double seconds; /* the median over the runs, without the steps of its subgraphs */
+    double least;
 } cli_timed_step;
 
 typedef struct cli_kernel_total {

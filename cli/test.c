@@ -79,6 +79,9 @@ static graft_status test_folder(cli *app, const char *folder) {
 }
 
 static graft_status test(cli *app) {
+    graft_env *env = cli_create_env(app, NULL); /* a bad option or plugin is no folder's failure */
+    if (!env) return app->cx->status;
+    graft_env_free(env);
     int failed = 0;
     for (int i = 0; i < app->n_operands; i++) {
         graft_mark mark = graft_arena_mark(&app->arena);

@@ -3,6 +3,7 @@
 #include "image.h"
 #include "npy.h"
 #include "onnx/fields.h"
+#include "onnx/near_miss.h"
 #include "onnx/tensor_file.h"
 #include "onnx/wire.h"
 #include "text.h"
@@ -51,6 +52,7 @@ static graft_status decode_pb(cli *app, graft_string bytes, const graft_info *in
 
 static graft_status decode(cli *app, const char *path, graft_string bytes, const graft_info *info,
                            cli_named *value) {
+    GRAFT_TRY(graft_check_downloaded(app->cx, bytes));
     if (cli_has_extension(path, ".npy") || cli_is_npy(bytes))
         return cli_decode_npy(app, bytes, &value->tensor);
     if (cli_is_raw_file(path)) return decode_raw(app, bytes, info, &value->tensor);

@@ -1,4 +1,5 @@
 /* Tensor data in files beside the model. A model may name nothing outside its folder. */
+#include "onnx/near_miss.h"
 #include "onnx/reader.h"
 #include <errno.h>
 #include <libgen.h>
@@ -72,12 +73,18 @@ static void report_missing(graft_reader *r, graft_onnx_file *file) {
 }
 
 /* A file of a compiled model is known by the location that it was stored under. */
-static graft_status locate_embedded(graft_reader *r, const char *location, const char **path, graft_mapping *mapping) {
+static graft_status locate_embedded(graft_reader *r, const char *location, const char **path,
+                                    graft_mapping *mapping) {
     const graft_onnx_file *stored = graft_table_get(r->source.embedded, location);
     GRAFT_REQUIRE(r->cx, stored, "is not in the compiled model");
     *path = stored->location;
     *mapping = stored->mapping;
     return GRAFT_OK;
+}
+
+static graft_status map_data(graft_ctx *cx, const char *path, graft_mapping *mapping) {
+    GRAFT_TRY(graft_map_file(cx, path, mapping));
+    return graft_check_downloaded(cx, (graft_string){(const char *)mapping->data, mapping->size});
 }
 
 /* Maps a file once, however the model spells it. */
@@ -86,13 +93,15 @@ static graft_onnx_file *open_file(graft_reader *r, const char *location) {
     const char *path = NULL;
     graft_mapping mapping = {0};
     bool embedded = r->source.embedded;
-    bool found = (embedded ? locate_embedded(r, location, &path, &mapping) : locate(r, location, &path)) == GRAFT_OK && path;
+    bool found = (embedded ? locate_embedded(r, location, &path, &mapping)
+                           : locate(r, location, &path)) == GRAFT_OK &&
+                 path;
     graft_onnx_file *file = found ? graft_table_get(&r->by_path, path) : NULL;
     if (file) return file;
     file = GRAFT_NEW(cx, r->arena, graft_onnx_file, 1);
     if (!file || GRAFT_PUSH(cx, r->arena, r->model->files, file) != GRAFT_OK) return NULL;
     *file = (graft_onnx_file){.location = location, .mapping = mapping, .embedded = embedded};
-    if (!found || (!embedded && graft_map_file(cx, path, &file->mapping) != GRAFT_OK))
+    if (!found || (!embedded && map_data(cx, path, &file->mapping) != GRAFT_OK))
         report_missing(r, file);
     else
         graft_table_put(cx, &cx->scratch, &r->by_path, path, file);

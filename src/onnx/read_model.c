@@ -1,4 +1,5 @@
 /* ModelProto. */
+#include "onnx/near_miss.h"
 #include "onnx/reader.h"
 #include <limits.h>
 #include <string.h>
@@ -91,27 +92,6 @@ static graft_status describe(graft_ctx *cx, graft_onnx_model *model) {
     return GRAFT_OK;
 }
 
-/* What people most often have in place of a model. */
-static graft_status check_look(graft_ctx *cx, graft_string file) {
-    static const struct {
-        const char *start, *what;
-    } others[] = {
-        {"version https://git-lfs", "a Git LFS pointer; fetch the file with git lfs pull"},
-        {"PK\3\4", "a zip archive, perhaps a PyTorch checkpoint"},
-        {"\x1f\x8b", "a gzip archive"},
-        {"\x93NUMPY", "a numpy array"},
-        {"GGUF", "a GGUF file"},
-        {"<", "HTML or other text"},
-        {"{", "JSON"}};
-    GRAFT_REQUIRE(cx, file.len, "not an ONNX model: the file is empty");
-    for (size_t i = 0; i < GRAFT_LEN(others); i++) {
-        size_t len = strlen(others[i].start);
-        GRAFT_REQUIRE(cx, file.len < len || memcmp(file.data, others[i].start, len) != 0,
-                      "not an ONNX model: it looks like %s", others[i].what);
-    }
-    return GRAFT_OK;
-}
-
 static graft_status read_fields(graft_reader *r, graft_string file) {
     graft_onnx_model *model = r->model;
     GRAFT_LIST(graft_pair) metadata = {0};
@@ -147,8 +127,7 @@ static graft_status read_model(graft_reader *r) {
     graft_onnx_model *model = r->model;
     graft_string file = {r->source.bytes, r->source.bytes ? r->source.size : 0};
     model->producer = model->producer_version = "";
-    GRAFT_TRY(check_look(r->cx, file));
-    GRAFT_TRY(read_fields(r, file));
+    if (read_fields(r, file) != GRAFT_OK) return graft_explain_near_miss(r->cx, file);
     GRAFT_TRY(name_nodes(r->cx, model));
     for (size_t i = 0; i < model->bodies.len; i++)
         GRAFT_TRY(graft_onnx_sort(r->cx, model->bodies.at[i]));
@@ -173,7 +152,7 @@ graft_status graft_onnx_read(graft_ctx *cx, const graft_onnx_source *source,
 void graft_onnx_free(graft_onnx_model *model) {
     if (!model) return;
     for (size_t i = 0; i < model->files.len; i++)
- if (!model->files.at[i]->embedded) graft_unmap(&model->files.at[i]->mapping);
+        if (!model->files.at[i]->embedded) graft_unmap(&model->files.at[i]->mapping);
     graft_arena_free(&model->arena);
     graft_free(model);
 }

@@ -33,3 +33,10 @@ def fault(*arguments):
     lines = call(*arguments, status=1).stderr.splitlines()
     (message,) = (line for line in lines if not line.startswith("graft: note: "))
     return message
+
+
+def save(folder, model):
+    """Writes a ModelProto as model.onnx in a folder, which need not exist."""
+    folder.mkdir(exist_ok=True)
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    return folder / "model.onnx"
