@@ -42,10 +42,10 @@ static graft_status refuse_option(cli *app, const cli_command *command, const ch
 
 static graft_status check_operands(cli *app, const cli_command *command) {
     const char *wanted = command->operands;
-    int least = *wanted != '\0';
+    int most = *wanted != '\0', least = most && *wanted != '[';
     if (app->n_operands < least) return cli_misuse(app, "%s needs %s", command->name, wanted);
-    if (app->n_operands > least && !strstr(wanted, "..."))
-        return cli_misuse(app, "unexpected argument '%s'", app->operands[least]);
+    if (app->n_operands > most && !strstr(wanted, "..."))
+        return cli_misuse(app, "unexpected argument '%s'", app->operands[most]);
     return GRAFT_OK;
 }
 

@@ -112,6 +112,12 @@ static graft_status try_model(checker *c, cli_session *s) {
     cli *app = c->app;
     bool given = cli_flag(app, "input") || graft_model_input_count(s->model) == 0;
     cli_plan plan = {0};
+    graft_error error;
+    if (graft_model_verify(s->model, &error) != GRAFT_OK) {
+        note(app, &c->obstacles,
+             (finding){.kind = "bad_model", .message = cli_format(app, "%s", error.message)}, NULL);
+        return app->cx->status;
+    }
     if (cli_feed(s, given ? CLI_REFUSE_MISSING : CLI_MAKE_UP_MISSING) == GRAFT_OK &&
         (!given || cli_run(s, NULL) == GRAFT_OK))
         cli_make_plan(s, CLI_RUN_IF_NEEDED, &plan);

@@ -32,7 +32,7 @@ typedef struct cli {
 
 typedef struct cli_command {
     const char *name;
-    const char *operands; /* "MODEL", "DIR..." or "" */
+    const char *operands; /* "MODEL", "[MODEL]", "DIR..." or "" */
     const char *summary;
     const char *example;
     const cli_option *const *options; /* CLI_OPTIONS of tables that end with {0} */
