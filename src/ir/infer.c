@@ -67,7 +67,10 @@ static graft_status open_site(graft_site *site, const graft_node *node) {
     site->symbolic = true;
     for (int i = 0; i < node->n_in; i++) {
         graft_value in = graft_input(node, i);
-        if (in) site->in[i] = (graft_tensor){in->tensor.dtype, in->tensor.shape, NULL};
+        if (!in) continue;
+        site->in[i] = in->tensor;
+        if ((uintptr_t)in->tensor.data % graft_dtype_alignment(in->tensor.dtype))
+            site->in[i].data = NULL;
     }
     return GRAFT_OK;
 }
