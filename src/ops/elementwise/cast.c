@@ -87,8 +87,8 @@ static const graft_field bits_fields[] = {GRAFT_FIELD(attrs, to), {0}};
 static const graft_port result[] = {{"y", GRAFT_ANY_TENSOR}, {0}};
 
 const graft_op graft_ops_cast[] = {
-    {"Cast", GRAFT_PORTS({"x", CASTABLE}), result, cast_fields, infer_cast, cast, prepare,
-     .flags = GRAFT_ELEMENTWISE},
+    {"Cast", GRAFT_PORTS({"x", CASTABLE | GRAFT_CARRIES}), result, cast_fields, infer_cast, cast,
+     prepare, .flags = GRAFT_ELEMENTWISE},
     {"CastLike", GRAFT_PORTS({"x", CASTABLE}, {"like", CASTABLE | GRAFT_SHAPE_ONLY}), result,
      like_fields, infer_like, cast, .flags = GRAFT_ELEMENTWISE},
     {"BitCast", GRAFT_PORTS({"x", PLAIN_BITS}), result, bits_fields, infer_bits, copy_bits,

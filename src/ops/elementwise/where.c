@@ -22,9 +22,9 @@ static graft_status reference(graft_call *c) {
 
 static graft_status prepare(graft_call *c) { return graft_prepare_span(c, "Where"); }
 
+#define CHOICE (GRAFT_ANY_TENSOR | GRAFT_CARRIES)
 const graft_op graft_ops_where[] = {
-    {"Where",
-     GRAFT_PORTS({"condition", GRAFT_BOOLEAN}, {"a", GRAFT_ANY_TENSOR}, {"b", GRAFT_ANY_TENSOR}),
+    {"Where", GRAFT_PORTS({"condition", GRAFT_BOOLEAN}, {"a", CHOICE}, {"b", CHOICE}),
      GRAFT_PORTS({"y", GRAFT_ANY_TENSOR}), .infer = infer, .reference = reference,
      .prepare = prepare, .flags = GRAFT_ELEMENTWISE},
     {0}};

@@ -49,7 +49,9 @@ static graft_status parse_dropout(const graft_onnx_node *src, graft_node *dst) {
     if (opset < 12) graft_set_float(dst, "ratio", graft_onnx_float(src, "ratio", 0.5f));
     graft_set_bool(dst, "training", opset < 7 && !graft_onnx_int(src, "is_test", 0));
     graft_set_bool(dst, "real_mask", opset < 10);
-    return parse_seed(src, dst);
+    if (graft_onnx_has(src, "seed")) /* here alone it is an int */
+        graft_set_float(dst, "seed", (double)graft_onnx_int(src, "seed", 0));
+    return GRAFT_OK;
 }
 
 static bool is_off(graft_value flag) {
