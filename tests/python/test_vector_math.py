@@ -1,0 +1,81 @@
+"""The error bounds that src/kernels/vec_math.h states, on every instruction set."""
+
+import math
+
+import numpy as np
+import pytest
+
+from support import isas, one_node, run
+
+SPECIAL = [0, -0.0, np.inf, -np.inf, np.nan, 88.7, 88.8, -87, -104]
+EVERY_EXPONENT = np.arange(0, 2**32, 65521, dtype=np.uint32).view(np.float32)
+X = np.concatenate([EVERY_EXPONENT, np.linspace(-12, 12, 50001), SPECIAL], dtype=np.float32)
+FLUSHED = 2e-38
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def softplus(x):
+    return np.logaddexp(x, 0)
+
+
+def gelu(x):
+    return x * np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2
+
+
+def gelu_tanh(x):
+    return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+
+
+def errors(op, function, **attributes):
+    """The absolute errors on each instruction set, and the exact sizes. The rest must be equal."""
+    model, feed = one_node(op, [X], **attributes)
+    with np.errstate(all="ignore"):
+        exact = function(X.astype(np.float64))
+        rounded = exact.astype(np.float32)
+    finite = np.isfinite(rounded)
+    for isa in isas():
+        (y,) = run(model, feed, isa=isa)
+        np.testing.assert_array_equal(y[~finite], rounded[~finite], isa)
+        yield X[finite], np.abs(y[finite] - exact[finite]), np.abs(exact[finite])
+
+
+@pytest.mark.parametrize(
+    ("op", "function", "relative", "absolute"),
+    [
+        ("Exp", np.exp, 4e-7, FLUSHED),
+        ("Sigmoid", sigmoid, 4e-7, FLUSHED),
+        ("Softplus", softplus, 4e-7, FLUSHED),
+        ("Elu", lambda x: np.where(x > 0, x, np.expm1(x)), 4e-7, FLUSHED),
+        ("Log", np.log, 5e-7, 0),
+        ("Tanh", np.tanh, 5e-7, FLUSHED),
+        ("Erf", np.vectorize(math.erf), 5e-7, FLUSHED),
+        ("Mish", lambda x: x * np.tanh(softplus(x)), 6e-7, 100 * FLUSHED),
+        ("Sin", np.sin, 3e-7, 2e-10),
+        ("Cos", np.cos, 3e-7, 2e-10),
+        ("Round", np.rint, 0, 0),
+        ("Floor", np.floor, 0, 0),
+        ("Ceil", np.ceil, 0, 0),
+    ],
+)
+def test_relative_error(op, function, relative, absolute):
+    for _, error, size in errors(op, function):
+        assert np.all(error <= np.maximum(relative * size, absolute))
+
+
+@pytest.mark.parametrize(("approximate", "function"), [("none", gelu), ("tanh", gelu_tanh)])
+def test_gelu(approximate, function):
+    for x, error, size in errors("Gelu", function, approximate=approximate):
+        assert np.all(error <= 4e-7 * np.abs(x) + FLUSHED)
+        assert np.all((error <= 2e-3 * size + FLUSHED)[x > -5.5])
+
+
+@pytest.mark.parametrize(("op", "low"), [("Tanh", -1), ("Erf", -1), ("Sigmoid", 0)])
+def test_limits_are_reached_and_never_passed(op, low):
+    model, feed = one_node(op, [X[~np.isnan(X)]])
+    for isa in isas():
+        (y,) = run(model, feed, isa=isa)
+        assert (y.min(), y.max()) == (low, 1)
+        assert set(y[np.abs(feed["x0"]) > 100]) == {low, 1}
