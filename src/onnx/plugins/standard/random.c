@@ -61,8 +61,9 @@ static bool is_off(graft_value flag) {
 }
 
 static graft_value all_true(graft_builder *b, graft_value like) {
+    graft_value shape = GRAFT_APPLY(b, "Shape", like);
     graft_node *mask = GRAFT_EMIT(b, "Expand", graft_const_int(b, GRAFT_BOOL, 1));
-    graft_set_from_value(mask, "shape", GRAFT_APPLY(b, "Shape", like));
+    graft_set_from_value(mask, "shape", shape);
     return graft_output(mask, 0);
 }
 
