@@ -45,6 +45,8 @@ graft_status graft_cpu_detect(graft_ctx *cx, const char *isa, graft_cpu *cpu) {
     if (!cpuinfo_initialize()) return GRAFT_OK;
     cpu->vnni = cpu->isa == GRAFT_AVX512 && cpuinfo_has_x86_avx512vnni();
     cpu->bf16 = cpu->isa == GRAFT_AVX512 && cpuinfo_has_x86_avx512bf16();
+    cpu->spare_adders =
+        cpu->isa == GRAFT_AVX512 && cpuinfo_get_core(0)->vendor == cpuinfo_vendor_amd;
     read_cache(cpuinfo_get_l1d_cache(0), &cpu->l1);
     read_cache(cpuinfo_get_l2_cache(0), &cpu->l2);
     read_cache(cpuinfo_get_l3_cache(0), &cpu->l3);

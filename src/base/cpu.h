@@ -10,6 +10,7 @@ typedef enum graft_isa { GRAFT_SCALAR, GRAFT_AVX2, GRAFT_AVX512, GRAFT_NEON } gr
 typedef struct graft_cpu {
     graft_isa isa;
     bool vnni, bf16;   /* AVX-512's dot products; false unless isa is GRAFT_AVX512 */
+    bool spare_adders; /* AVX-512 additions run beside its multiply-adds, as on AMD's cores */
     size_t l1, l2, l3; /* bytes of data cache */
 } graft_cpu;
 

@@ -1,6 +1,7 @@
 /* Cuts a matrix multiply into blocks for the caches and for the threads. */
 #include "base/pool.h"
-#include "kernels/gemm_tile.h"
+#include "kernels/gemm_pairs.h"
+#include <string.h>
 
 graft_gemm_tiling graft_gemm_tiles(const graft_ctx *cx) { return GRAFT_KERNELS(cx, gemm)->tiling; }
 
@@ -35,7 +36,8 @@ void graft_gemm_pack_parallel(graft_ctx *cx, const graft_matrix *b, float *packe
 /* Rows [m0, m1) times `depth` rows of one panel, from row k on. */
 typedef struct strip {
     size_t m0, m1, n, columns, k, taps, depth;
-    const float *next; /* the part of B that the strip after it reads; or NULL */
+    const float *next;                 /* the part of B that the strip after it reads; or NULL */
+    const float *scaled, *column_sums; /* to multiply in pairs, if the panel is full */
 } strip;
 
 static size_t panel_width(const graft_gemm_tiling *tiling, size_t columns) {
@@ -90,6 +92,13 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
     size_t most = width == tiling->panel ? tiling->rows : GRAFT_TILE_ROWS;
     graft_tile_fn *const *tile = kernels->tile[width / tiling->lanes - 1];
     graft_tile t = first_tile(tiling, g, s);
+    if (s->scaled && s->columns == tiling->panel) {
+        most = GRAFT_PAIR_ROWS;
+        tile = graft_pairs_kernels(cx)->tile;
+        t.a = s->scaled;
+        t.lda = GRAFT_PAIR_STRIDE;
+        t.column_sums = s->column_sums + s->n;
+    }
 
     bool last = s->k + length == g->k;
     bool late = g->residual && g->residual_last && g->activation.kind != GRAFT_ACT_NONE;
@@ -99,8 +108,8 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
     /* The tiles share the fetching of the next strip's weights evenly. */
     t.prefetch = (uintptr_t)(s->next ? s->next : t.b);
     if (s->next)
-        t.prefetch_step =
-            graft_ceil_div(tiling->panel * sizeof(float), graft_ceil_div(s->m1 - s->m0, most));
+        t.prefetch_step = graft_round_up(
+            graft_ceil_div(tiling->panel * sizeof(float), graft_ceil_div(s->m1 - s->m0, most)), 2);
 
     for (size_t m = s->m0, rows; m < s->m1; m += rows) {
         rows = graft_tile_height(s->m1 - m, most);
@@ -136,70 +145,155 @@ static void set_depth(const graft_gemm *g, size_t most, strip *s) {
     if (run <= most) s->taps = GRAFT_MIN(even_part(g->taps, most / run, 1), (g->k - s->k) / run);
 }
 
+/* A worker's scaled copy of a block of rows of A, for multiplying in pairs. It may keep all the
+ * blocks of k, for its next columns. */
+typedef struct pair_room {
+    size_t m0, m1, ready; /* the rows that it holds, up to this k */
+    bool keeps;
+    float *rows;
+    bool *plain; /* for each row: it could not be scaled */
+} pair_room;
+
+static void scale_rows(const graft_ctx *cx, const graft_gemm *g, pair_room *room, strip *s) {
+    size_t rows = s->m1 - s->m0, depth = graft_pair_depth(g->k), block = s->k / depth;
+    if (s->k == 0 && (!room->keeps || room->m0 != s->m0 || room->m1 != s->m1)) {
+        *room = (pair_room){s->m0, s->m1, 0, room->keeps, room->rows, room->plain};
+        memset(room->plain, 0, rows);
+    }
+    s->depth = GRAFT_MIN(depth, g->k - s->k);
+    s->column_sums = g->pairs + block * g->n;
+    float *scaled = room->rows + (room->keeps ? block * rows * GRAFT_PAIR_STRIDE : 0);
+    s->scaled = scaled;
+    if (s->k < room->ready) return;
+    float typical = g->pairs[graft_pairs_size(cx, g->k, g->n) - 1];
+    for (size_t r = 0; r < rows; r++)
+        room->plain[r] |= !graft_pairs_kernels(cx)->scale_row(
+            scaled + r * GRAFT_PAIR_STRIDE, g->a + (s->m0 + r) * g->lda + s->k, s->depth, typical);
+    room->ready = s->k + s->depth;
+}
+
+/* The second cache holds a block of A in one half, and two strips of B in a quarter. */
+static size_t cache_floats(const graft_ctx *cx) {
+    return GRAFT_MAX(cx->cpu.l2, 128 << 10) / sizeof(float);
+}
+
+static size_t tallest_block(const graft_ctx *cx, size_t depth) {
+    return cache_floats(cx) / 2 / GRAFT_MAX(depth, 64);
+}
+
+/* All of k for the strip's rows. `more` tells that rows below them are still to come. */
+static void run_rows(const graft_ctx *cx, const graft_gemm *g, strip s, size_t n1, size_t deepest,
+                     bool more, pair_room *room) {
+    const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
+    size_t n0 = s.n;
+    do {
+        if (room)
+            scale_rows(cx, g, room, &s);
+        else
+            set_depth(g, deepest, &s);
+        size_t next_k = s.k + s.taps * s.depth;
+        for (s.n = n0; s.n < n1; s.n += tiling->panel) {
+            s.columns = GRAFT_MIN(tiling->panel, n1 - s.n);
+            s.next = g->ldb                     ? NULL
+                     : s.n + tiling->panel < n1 ? part_of_b(tiling, g, s.k, s.n + tiling->panel)
+                     : next_k < g->k            ? part_of_b(tiling, g, next_k, n0)
+                     : more                     ? part_of_b(tiling, g, 0, n0)
+                     : n1 < g->n                ? part_of_b(tiling, g, 0, n1)
+                                                : g->next_b;
+            run_strip(cx, g, &s);
+        }
+        s.k = next_k;
+    } while (s.k < g->k);
+}
+
+static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_t m1, size_t n0,
+                      size_t n1, pair_room *room) {
+    const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
+    size_t height = m1 - m0, deepest = SIZE_MAX;
+    if (room) {
+        height = even_part(height, tallest_block(cx, graft_pair_depth(g->k)), GRAFT_PAIR_ROWS);
+    } else if (height > tiling->rows) {
+        deepest = GRAFT_MIN(cache_floats(cx) / 8 / tiling->panel, 512);
+        height = even_part(height, tallest_block(cx, even_part(g->k, deepest, 16)), tiling->rows);
+    }
+    for (size_t m = m0; m < m1; m += height) {
+        size_t end = GRAFT_MIN(m + height, m1);
+        run_rows(cx, g, (strip){m, end, n0, .taps = 1}, n1, deepest, end < m1, room);
+        for (size_t r = m; room && r < end; r++)
+            if (room->plain[r - m])
+                run_rows(cx, g, (strip){r, r + 1, n0, .taps = 1}, n1, SIZE_MAX, false, NULL);
+    }
+}
+
 void graft_gemm_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_t m1, size_t n0,
                       size_t n1) {
-    const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
-    /* The second cache holds a block of A in one half, and two strips of B in a quarter. */
-    size_t floats = GRAFT_MAX(cx->cpu.l2, 128 << 10) / sizeof(float);
-    size_t deepest =
-        m1 - m0 <= tiling->rows ? SIZE_MAX : GRAFT_MIN(floats / 8 / tiling->panel, 512);
-    size_t height = m1 - m0;
-    if (height > tiling->rows && height * GRAFT_MIN(g->k, deepest) > floats / 2)
-        height = even_part(height, floats / 2 / even_part(g->k, deepest, 16), tiling->rows);
-    for (strip s = {.m0 = m0}; s.m0 < m1; s.m0 = s.m1, s.k = 0) {
-        s.m1 = GRAFT_MIN(s.m0 + height, m1);
-        do {
-            set_depth(g, deepest, &s);
-            size_t next_k = s.k + s.taps * s.depth;
-            for (s.n = n0; s.n < n1; s.n += tiling->panel) {
-                s.columns = GRAFT_MIN(tiling->panel, n1 - s.n);
-                s.next = g->ldb                     ? NULL
-                         : s.n + tiling->panel < n1 ? part_of_b(tiling, g, s.k, s.n + tiling->panel)
-                         : next_k < g->k            ? part_of_b(tiling, g, next_k, n0)
-                         : s.m1 < m1                ? part_of_b(tiling, g, 0, n0)
-                         : n1 < g->n                ? part_of_b(tiling, g, 0, n1)
-                                                    : g->next_b;
-                run_strip(cx, g, &s);
-            }
-            s.k = next_k;
-        } while (s.k < g->k);
-    }
+    run_block(cx, g, m0, m1, n0, n1, NULL);
 }
 
 /* ---- All threads ---- */
 
-/* The items are the panels of each of several bands of rows. */
+/* The items are the slices of each of several bands of rows. */
 typedef struct job {
     const graft_ctx *cx;
     const graft_gemm *g;
-    size_t band, panels, panel;
+    size_t band, slices, slice;
+    pair_room *rooms; /* or NULL */
 } job;
 
 static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
-    (void)worker;
     const job *j = arg;
     while (begin < end) {
-        size_t first = begin % j->panels, count = GRAFT_MIN(j->panels - first, end - begin);
-        size_t bands = count == j->panels ? (end - begin) / j->panels : 1;
-        size_t m = begin / j->panels * j->band;
-        graft_gemm_block(j->cx, j->g, m, GRAFT_MIN(m + bands * j->band, j->g->m), first * j->panel,
-                         GRAFT_MIN((first + count) * j->panel, j->g->n));
+        size_t first = begin % j->slices, count = GRAFT_MIN(j->slices - first, end - begin);
+        size_t bands = count == j->slices ? (end - begin) / j->slices : 1;
+        size_t m = begin / j->slices * j->band;
+        run_block(j->cx, j->g, m, GRAFT_MIN(m + bands * j->band, j->g->m), first * j->slice,
+                  GRAFT_MIN((first + count) * j->slice, j->g->n),
+                  j->rooms ? &j->rooms[worker] : NULL);
         begin += count * bands;
     }
 }
 
+/* With fewer rows the weights cannot be fetched as fast as they are used anyway. */
+static bool suits_pairs(const graft_ctx *cx, const graft_gemm *g) {
+    return g->pairs && g->m >= 6 * GRAFT_PAIR_ROWS && graft_pairs_kernels(cx) && !g->offsets &&
+           !g->ldb && g->a_step <= 1 && !g->accumulate;
+}
+
+static pair_room *make_rooms(graft_ctx *cx, const graft_gemm *g, bool keep) {
+    size_t workers = (size_t)graft_workers(cx), depth = graft_pair_depth(g->k);
+    size_t rows = GRAFT_MIN(g->m, tallest_block(cx, depth) + GRAFT_PAIR_ROWS);
+    size_t size = rows * GRAFT_PAIR_STRIDE * (keep ? graft_ceil_div(g->k, depth) : 1);
+    pair_room *rooms = graft_scratch(cx, workers, sizeof *rooms);
+    for (size_t w = 0; rooms && w < workers; w++)
+        rooms[w] = (pair_room){.keeps = keep,
+                               .rows = graft_scratch(cx, size, sizeof(float)),
+                               .plain = graft_scratch(cx, rows, sizeof(bool))};
+    return rooms;
+}
+
 void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g) {
     size_t workers = (size_t)graft_workers(cx);
-    if (workers == 1 || !g->m || !g->n) {
-        graft_gemm_serial(cx, g);
-        return;
-    }
+    if (!g->m || !g->n) return;
     graft_gemm_tiling tiling = graft_gemm_tiles(cx);
-    job j = {cx, g, g->m, graft_ceil_div(g->n, tiling.panel), tiling.panel};
+    job j = {cx, g, g->m, 1, g->n, NULL};
+    bool paired = suits_pairs(cx, g);
     /* Threads divide the larger operand, and the rows too if the panels are too few. */
-    size_t bands = g->m > g->n ? 4 * workers : graft_ceil_div(2 * workers, j.panels);
-    j.band = graft_round_up(graft_ceil_div(g->m, bands), tiling.rows);
-    size_t cost = GRAFT_MAX(GRAFT_MIN(j.band, g->m), 4) * g->k * tiling.panel / 8;
-    graft_parallel_for(cx, graft_ceil_div(g->m, j.band) * j.panels, graft_grain(cost),
-                       multiply_items, &j);
+    if (workers > 1) {
+        size_t rows = paired ? GRAFT_PAIR_ROWS : tiling.rows, bands = 8 * workers;
+        if (g->m <= g->n || g->m < bands * rows) {
+            j.slice = tiling.panel;
+            j.slices = graft_ceil_div(g->n, tiling.panel);
+            bands = graft_ceil_div(2 * workers, j.slices);
+        }
+        j.band = GRAFT_MIN(graft_round_up(graft_ceil_div(g->m, bands), rows), g->m);
+    }
+    graft_mark mark = graft_arena_mark(&cx->scratch);
+    if (paired) j.rooms = make_rooms(cx, g, j.slices > 1);
+    if (workers == 1 && cx->status == GRAFT_OK)
+        run_block(cx, g, 0, g->m, 0, g->n, j.rooms);
+    else if (cx->status == GRAFT_OK)
+        graft_parallel_for(cx, graft_ceil_div(g->m, j.band) * j.slices,
+                           graft_grain(GRAFT_MAX(j.band, 4) * g->k * j.slice / 8), multiply_items,
+                           &j);
+    graft_arena_rewind(&cx->scratch, mark);
 }

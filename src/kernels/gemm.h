@@ -1,6 +1,6 @@
 /* The float32 matrix multiply under MatMul, convolution, attention and the recurrent operators.
  *
- * Each element of the result is one chain of multiply-adds in the order of k, so its bits depend on
+ * Each element of the result is summed in the order of k, so its bits depend on
  * neither the blocking nor the threads. Functions that take a const context only read what it says
  * of the processor, so tasks may call them. */
 #ifndef GRAFT_KERNELS_GEMM_H
@@ -64,6 +64,7 @@ typedef struct graft_gemm {
     graft_activation activation;
 
     const float *next_b; /* packed weights that are needed next, to prefetch near the end */
+    const float *pairs;  /* lets graft_gemm_parallel save multiplies: see kernels/gemm_pairs.h */
 } graft_gemm;
 
 /* Computes rows [m0, m1) and columns [n0, n1) on this thread. n0 is a multiple of the panel, and
@@ -75,7 +76,8 @@ static inline void graft_gemm_serial(const graft_ctx *cx, const graft_gemm *g) {
     graft_gemm_block(cx, g, 0, g->m, 0, g->n);
 }
 
-/* Computes all of it on the thread pool, or on this thread if it is small. */
+/* Computes all of it on the thread pool, or on this thread if it is small. With `pairs` it takes
+ * scratch memory, and may leave an error in the context. */
 void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g);
 
 #endif

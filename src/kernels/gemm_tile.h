@@ -25,6 +25,8 @@ typedef struct graft_tile {
     bool clamp;
     float low, high;
 
+    const float *column_sums; /* for the tiles of kernels/gemm_pairs.h */
+
     uintptr_t prefetch; /* moves on by prefetch_step bytes with each k */
     size_t prefetch_step;
 } graft_tile;

@@ -43,6 +43,18 @@ VEC_INLINE vi32 vi32_load_i8(const void *p) { return (vi32)_mm512_cvtepi8_epi32(
 VEC_INLINE vi32 vi32_load_u16(const void *p) { return (vi32)_mm512_cvtepu16_epi32(_mm256_loadu_si256(p)); }
 /* clang-format on */
 
+/* Lane i takes lane i + 1, and the last takes 0. */
+VEC_INLINE vf32 vf32_next_lanes(vf32 v) {
+    return (vf32)_mm512_alignr_epi32(_mm512_setzero_si512(), (__m512i)v, 1);
+}
+
+/* vf32_fma that stays in the register of `sum`. Where `a` dies, GCC would use its register and move
+ * the result back. */
+VEC_INLINE vf32 vf32_accumulate(vf32 sum, vf32 a, vf32 b) {
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+}
+
 /* Transposes within each 4x4 block, and then the blocks. */
 VEC_INLINE void vf32_transpose(vf32 rows[LANES]) {
     vf32 t[LANES];

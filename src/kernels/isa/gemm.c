@@ -1,53 +1,10 @@
 /* The microkernels of the float32 matrix multiply, and the packing of its right operand. */
-#include "kernels/gemm_tile.h"
-#include "kernels/vec.h"
-
-/* A full tile takes ROWS * VECTORS registers for its sums, VECTORS for B and one for A. */
-#define ROWS 6
-#if REGISTERS >= 32
-#define VECTORS 4
-#else
-#define VECTORS 2
-#endif
-#define PANEL ((size_t)VECTORS * LANES)
-
-#define EACH_ROW(r) UNROLL for (size_t r = 0; r < rows; r++)
-#define EACH_VECTOR(v) UNROLL for (size_t v = 0; v < vectors; v++)
-
-/* Only the last vector of a row may be short. Masks cost nothing on AVX-512 alone. */
-VEC_INLINE bool is_whole(size_t v, size_t vectors, size_t columns) {
-    return v + 1 < vectors || (LANES < 16 && columns == vectors * LANES);
-}
-
-VEC_INLINE vf32 load_part(const float *row, size_t v, size_t vectors, size_t columns) {
-    return is_whole(v, vectors, columns) ? vf32_load(row + v * LANES)
-                                         : vf32_load_upto(row + v * LANES, columns - v * LANES);
-}
-
-VEC_INLINE void store_part(float *row, vf32 x, size_t v, size_t vectors, size_t columns) {
-    if (is_whole(v, vectors, columns))
-        vf32_store(row + v * LANES, x);
-    else
-        vf32_store_upto(row + v * LANES, x, columns - v * LANES);
-}
+#include "kernels/vec_tile.h"
 
 VEC_INLINE const float *row_of_a(const graft_tile *t, size_t r, size_t tap) {
     if (!t->offsets) return t->a + r * t->lda;
     int32_t offset = t->offsets[r * t->lda + tap];
     return offset < 0 ? t->zeros : t->a + offset;
-}
-
-VEC_INLINE void finish(const graft_tile *t, vf32 sum[][VECTORS], size_t rows, size_t vectors) {
-    size_t columns = t->columns, ldc = t->ldc;
-    float *c = t->c;
-    if (t->residual) EACH_ROW(r) EACH_VECTOR(v) {
-            sum[r][v] += load_part(t->residual + r * t->ldr, v, vectors, columns);
-        }
-    if (t->clamp) {
-        vf32 low = vf32_splat(t->low), high = vf32_splat(t->high);
-        EACH_ROW(r) EACH_VECTOR(v) sum[r][v] = vf32_clamp(sum[r][v], low, high);
-    }
-    EACH_ROW(r) EACH_VECTOR(v) store_part(c + r * ldc, sum[r][v], v, vectors, columns);
 }
 
 VEC_INLINE void multiply(const graft_tile *t, size_t rows, size_t vectors) {
@@ -58,22 +15,23 @@ VEC_INLINE void multiply(const graft_tile *t, size_t rows, size_t vectors) {
         }
     const float *b = t->b;
     uintptr_t ahead = t->prefetch;
+    size_t step = VECTORS * LANES > 16 ? t->prefetch_step / 2 : t->prefetch_step;
     for (size_t tap = 0; tap < t->taps; tap++) {
         const float *a[GRAFT_TILE_ROWS];
         EACH_ROW(r) a[r] = row_of_a(t, r, tap);
         for (size_t k = 0, left = t->depth; left; left--, k += t->a_step) {
             vf32 weights[VECTORS];
             EACH_VECTOR(v) weights[v] = vf32_load(b + v * LANES);
-            vec_prefetch_l2((const void *)ahead); /* NOLINT(performance-no-int-to-ptr) */
+            ahead = prefetch_and_step(ahead, step);
+            if (VECTORS * LANES > 16) ahead = prefetch_and_step(ahead, step);
             EACH_ROW(r) {
                 vf32 x = vf32_splat(a[r][k]);
                 EACH_VECTOR(v) sum[r][v] = vf32_fma(x, weights[v], sum[r][v]);
             }
             b += t->ldb;
-            ahead += t->prefetch_step;
         }
     }
-    finish(t, sum, rows, vectors);
+    tile_finish(t, sum, rows, vectors);
 }
 
 /* clang-format off */

@@ -1,6 +1,7 @@
 /* PackedMatMul: activation(X W + bias + residual) in float32, for weights that a pass has packed.
- * `next` names the weights that are multiplied by next, only so that they can be prefetched. */
-#include "kernels/gemm.h"
+ * `next` names the weights that are multiplied by next, only so that they can be prefetched.
+ * `pairs` is as in graft_gemm. */
+#include "kernels/gemm_pairs.h"
 #include "ops/activation.h"
 #include "ops/matrix/broadcast.h"
 #include <inttypes.h>
@@ -17,7 +18,7 @@ static const graft_field fields[] = {GRAFT_FIELD(attrs, k),
                                      GRAFT_ACTIVATION_FIELDS(attrs),
                                      {0}};
 
-enum { X, WEIGHTS, BIAS, RESIDUAL, NEXT };
+enum { X, WEIGHTS, BIAS, RESIDUAL, NEXT, PAIRS };
 
 static graft_shape product_shape(const graft_call *c) {
     graft_shape shape = c->in[X].shape;
@@ -39,6 +40,11 @@ static graft_status infer(graft_call *c) {
                           (int64_t)graft_gemm_packed_size(c->cx, (size_t)a->k, (size_t)a->n) &&
                       (!graft_present(&c->in[BIAS]) || length(&c->in[BIAS]) == a->n),
                   "the packed weights or the bias have the wrong size");
+    size_t pairs = graft_pairs_size(c->cx, (size_t)a->k, (size_t)a->n);
+    GRAFT_REQUIRE(c->cx,
+                  !graft_present(&c->in[PAIRS]) || !graft_pairs_kernels(c->cx) ||
+                      (pairs && length(&c->in[PAIRS]) == (int64_t)pairs),
+                  "the sums of pairs have the wrong size");
     GRAFT_REQUIRE(c->cx, x->rank > 0 && !graft_dims_differ(x->dims[x->rank - 1], a->k),
                   "cannot multiply %s by [%" PRId64 ",%" PRId64 "]", graft_shape_text(x).text, a->k,
                   a->n);
@@ -69,6 +75,7 @@ static void multiply(graft_call *c, graft_gemm *g, const float *residual, float 
     g->b = c->in[WEIGHTS].data;
     g->bias = c->in[BIAS].data;
     g->next_b = c->in[NEXT].data;
+    g->pairs = c->in[PAIRS].data;
     g->residual = residual;
     g->c = y;
     graft_gemm_parallel(c->cx, g);
@@ -83,6 +90,7 @@ static graft_status reference(graft_call *c) {
     GRAFT_TRY(graft_ctx_status(c->cx));
     g.activation.kind = GRAFT_ACT_NONE;
     multiply(c, &g, NULL, product);
+    GRAFT_TRY(graft_ctx_status(c->cx));
     for (int64_t i = 0, count = length(&c->out[0]); i < count; i++) {
         double v = product[graft_broadcast_source(&shape, &c->out[0].shape, i)];
         double r = graft_load_broadcast(&c->in[RESIDUAL], &c->out[0].shape, i, 0);
@@ -94,7 +102,7 @@ static graft_status reference(graft_call *c) {
 
 static graft_status fused(graft_call *c) {
     multiply(c, c->state, c->in[RESIDUAL].data, c->out[0].data);
-    return GRAFT_OK;
+    return graft_ctx_status(c->cx);
 }
 
 /* Spreads a residual that is smaller than the product. */
@@ -104,7 +112,7 @@ static graft_status fused_broadcast(graft_call *c) {
     GRAFT_TRY(graft_ctx_status(c->cx));
     graft_spread(c->cx, spread, &c->in[RESIDUAL], shape);
     multiply(c, c->state, spread, c->out[0].data);
-    return GRAFT_OK;
+    return graft_ctx_status(c->cx);
 }
 
 static graft_status prepare(graft_call *c) {
@@ -123,6 +131,7 @@ static graft_status prepare(graft_call *c) {
 const graft_op graft_ops_packed_matmul[] = {
     {"PackedMatMul",
      GRAFT_PORTS({"X", F32}, {"weights", F32}, {"bias", F32 | GRAFT_MAY_OMIT},
-                 {"residual", F32 | GRAFT_MAY_OMIT}, {"next", F32 | GRAFT_MAY_OMIT}),
+                 {"residual", F32 | GRAFT_MAY_OMIT}, {"next", F32 | GRAFT_MAY_OMIT},
+                 {"pairs", F32 | GRAFT_MAY_OMIT}),
      GRAFT_PORTS({"Y", F32}), fields, infer, reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

@@ -1,0 +1,57 @@
+/* Fewer multiplies, for processors whose adders work beside their multiply-add units.
+ *
+ * Winograd's inner product (1968) takes two terms with one multiply and two more additions:
+ *     a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1
+ * The sums of a0 a1 belong to a row of A and those of b0 b1 to a column of B, so they are made
+ * once. Taking some of the terms so keeps both kinds of unit busy. Every other pair is taken by
+ * differences instead, so that those two sums stay small when the data has a mean.
+ *
+ * Adding a to b is accurate only if they are of like size. So each row of A is scaled by a power
+ * of two to the size of the weights, and only weights of even size qualify. Rows never mix, and
+ * one that cannot be scaled is multiplied plainly. */
+#ifndef GRAFT_KERNELS_GEMM_PAIRS_H
+#define GRAFT_KERNELS_GEMM_PAIRS_H
+
+#include "kernels/gemm_tile.h"
+
+#define GRAFT_PAIR_PERIOD 16 /* k is a multiple of this */
+#define GRAFT_PAIR_ROWS 5    /* of a tile, which also holds two rows of B and their sums with A */
+#define GRAFT_PAIR_DEEPEST 512
+#define GRAFT_PAIR_STRIDE ((size_t)GRAFT_PAIR_DEEPEST + GRAFT_PAIR_PERIOD) /* of scaled rows of A \
+                                                                            */
+
+/* The depth of the blocks of k. It is part of the arithmetic, so no cache decides it. */
+static inline size_t graft_pair_depth(size_t k) {
+    return graft_round_up(graft_ceil_div(k, graft_ceil_div(k, GRAFT_PAIR_DEEPEST)),
+                          GRAFT_PAIR_PERIOD);
+}
+
+/* The floats that graft_gemm's `pairs` holds: a row of sums for each block of k, and then the size
+ * of a typical weight. 0 if a matrix of this shape is not worth it here. */
+size_t graft_pairs_size(const graft_ctx *cx, size_t k, size_t n);
+
+/* Fills them in from the packed weights. False if those do not qualify. */
+bool graft_pairs_measure(graft_ctx *cx, const float *packed, size_t k, size_t n, float *pairs);
+
+/* A scaled row of A ends with these. */
+enum { GRAFT_PAIR_ROW_SUM, GRAFT_PAIR_ROW_UNSCALE };
+
+typedef struct graft_gemm_pairs_kernels {
+    /* Writes `depth` scaled elements and what follows them. False if the row cannot be scaled. */
+    bool (*scale_row)(float *scaled, const float *a, size_t depth, float typical);
+    /* Makes the sums of `depth` rows of a full panel, and tells whether they qualify. */
+    bool (*measure)(float *sums, const float *b, size_t depth, float typical);
+    graft_tile_fn *tile[GRAFT_PAIR_ROWS]; /* by rows, less one; of a full panel */
+} graft_gemm_pairs_kernels;
+extern const graft_gemm_pairs_kernels graft_gemm_pairs_avx512;
+
+/* NULL on processors that would gain nothing. */
+static inline const graft_gemm_pairs_kernels *graft_pairs_kernels(const graft_ctx *cx) {
+#ifdef __x86_64__
+    return cx->cpu.spare_adders ? &graft_gemm_pairs_avx512 : NULL;
+#else
+    return (void)cx, NULL;
+#endif
+}
+
+#endif
