@@ -137,7 +137,8 @@ graft_status cli_write_dot(cli *app, FILE *out, const graft_graph *graph, const 
             GRAFT_TRY(graft_table_insert(app->cx, &app->arena, &d.steps, (const void *)&step->node,
                                          sizeof(void *), step));
         }
-    fputs("digraph model {\n"
+    /* Without a limit on its passes, dot takes minutes to place a thousand nodes. */
+    fputs("digraph model {\ngraph [nslimit=1]\n"
           "graph [fontname=sans fontsize=10 style=rounded color=gray60 labeljust=l ranksep=0.3]\n"
           "node [fontname=sans fontsize=10 shape=box style=\"rounded,filled\" "
           "fillcolor=\"#e3ecf7\"]\n"

@@ -1,4 +1,6 @@
 #include "plan.h"
+#include "ir/call.h"
+#include "ir/edit.h"
 #include "nodes.h"
 #include "text.h"
 #include <string.h>
@@ -12,9 +14,16 @@ typedef struct recorder {
 cli_step cli_copy_step(cli *app, const graft_step_view *view) {
     const graft_call *c = view->call;
     cli_step step = {view->node, view->kernel, c->n_out ? cli_type_text(app, &c->out[0]) : "",
-                     view->flops, 0};
-    for (int i = 0; i < c->n_in; i++) step.bytes += (double)graft_tensor_bytes(&c->in[i]);
-    for (int i = 0; i < c->n_out; i++) step.bytes += (double)graft_tensor_bytes(&c->out[i]);
+                     .flops = view->flops};
+    size_t written = 0;
+    for (int i = 0; i < c->n_out; i++) written += graft_tensor_bytes(&c->out[i]);
+    step.bytes = (double)written;
+    for (int i = 0; i < c->n_in; i++) {
+        size_t size = graft_tensor_bytes(&c->in[i]);
+        bool moved = graft_port_at(view->node->op->inputs, i)->mask & GRAFT_CARRIES;
+        step.bytes += (double)(moved ? GRAFT_MIN(size, written) : size); /* Gather reads a part */
+        step.moves |= moved;
+    }
     return step;
 }
 

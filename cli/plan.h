@@ -10,6 +10,7 @@ typedef struct cli_step {
     const char *kernel;
     const char *output; /* the first one's type and shape */
     double flops, bytes;
+    bool moves; /* it only copies elements, which its one kernel does at full speed */
 } cli_step;
 
 typedef struct cli_segment {
