@@ -17,7 +17,7 @@ VEC_INLINE vf32 vf32_activate(graft_activation_kind kind, vf32 alpha, vf32 beta,
     case GRAFT_ACT_LEAKY_RELU: return vf32_select(vf32_lt(x, vf32_zero()), alpha * x, x);
     case GRAFT_ACT_SIGMOID: return vf32_sigmoid(x);
     case GRAFT_ACT_TANH: return vf32_tanh(x);
-    case GRAFT_ACT_SWISH: return x / (1 + vf32_exp(-alpha * x));
+    case GRAFT_ACT_SWISH: return vf32_swish(x, alpha);
     case GRAFT_ACT_HARD_SIGMOID: return vf32_hard_sigmoid(x, alpha, beta);
     case GRAFT_ACT_HARD_SWISH: return x * vf32_hard_sigmoid(x, alpha, beta);
     case GRAFT_ACT_GELU: return vf32_gelu(x);

@@ -6,6 +6,7 @@
  *   exp, sigmoid, softplus, expm1   4e-7   a result below 2e-38 may come out as 0
  *   log, tanh, erf                  5e-7
  *   mish                            6e-7
+ *   swish                           1e-5   and the absolute error is below 4e-7 * |x|
  *   gelu, gelu_tanh                 2e-3 above -5.5, and the absolute error is below 4e-7 * |x|
  *   sin, cos                        3e-7   or an absolute error below 2e-10
  *
@@ -55,11 +56,21 @@ VEC_INLINE vf32 vf32_expm1_negative(vf32 x) {
     return vf32_fma(scale, vf32_fma(p, r * r, r), scale - 1);
 }
 
-/* 2^x for x from -127.5 to 127. It is 0 below -126.5. */
-VEC_INLINE vf32 vf32_exp2_bounded(vf32 x) {
+/* 2^x + addend for x from -127.5 to 128. The power is 0 below -126.5 and infinite above 127.5. */
+VEC_INLINE vf32 vf32_exp2_plus(vf32 x, float addend) {
     vf32 t = x + (VEC_ROUNDER + 127), r = x - (t - (VEC_ROUNDER + 127));
-    return (vf32)((vu32)t << 23) * VF32_POLY(r, 0.00132647261f, 0.00967151299f, 0.0555073358f,
-                                             0.240222424f, 0.693147004f, 1);
+    vf32 p =
+        VF32_POLY(r, 0.00132647261f, 0.00967151299f, 0.0555073358f, 0.240222424f, 0.693147004f, 1);
+    return vf32_fma((vf32)((vu32)t << 23), p, vf32_splat(addend));
+}
+
+/* x / (1 + 2^t), which is x times a sigmoid. */
+VEC_INLINE vf32 vf32_gated(vf32 x, vf32 t) {
+    return x / vf32_exp2_plus(vf32_clamp(t, vf32_splat(-127), vf32_splat(128)), 1);
+}
+
+VEC_INLINE vf32 vf32_swish(vf32 x, vf32 alpha) {
+    return vf32_gated(x, alpha * (float)-M_LOG2E * x);
 }
 
 /* log(x * 2^shift) for a positive normal x, from x = 2^n (1 + f) with 1 + f near 1. */
@@ -118,15 +129,17 @@ VEC_INLINE vf32 vf32_erf(vf32 x) {
 /* Fits the logarithm of the normal distribution's tail, which 1 + erf would lose by cancelling. */
 VEC_INLINE vf32 vf32_gelu(vf32 x) {
     vf32 a = vf32_min(vf32_splat(13), vf32_abs(x));
-    vf32 tail = vf32_exp2_bounded(VF32_POLY(a, -8.4437039e-7f, 4.05799947e-5f, -0.000775312656f,
-                                            0.00800257549f, -0.0531932302f, -0.458977878f,
-                                            -1.15112925f, -1));
+    vf32 tail =
+        vf32_exp2_plus(VF32_POLY(a, -8.4437039e-7f, 4.05799947e-5f, -0.000775312656f,
+                                 0.00800257549f, -0.0531932302f, -0.458977878f, -1.15112925f, -1),
+                       0);
     return x * vf32_select(vf32_lt(x, vf32_zero()), tail, 1 - tail);
 }
 
 /* (1 + tanh u) / 2 is sigmoid(2u), and u is sqrt(2 / pi) (x + 0.044715 x^3). */
 VEC_INLINE vf32 vf32_gelu_tanh(vf32 x) {
-    return x / (1 + vf32_exp(x * VF32_POLY(x * x, -0.0713548163f, -1.59576912f)));
+    return vf32_gated(
+        x, x * VF32_POLY(x * x, (float)(-0.0713548163 * M_LOG2E), (float)(-1.59576912 * M_LOG2E)));
 }
 
 /* sin(x + turn * pi) for a turn of 0 or 1/2, from x = (n - turn) pi + r worked out in double. The C

@@ -72,6 +72,12 @@ def test_gelu(approximate, function):
         assert np.all((error <= 2e-3 * size + FLUSHED)[x > -5.5])
 
 
+def test_swish():
+    for x, error, size in errors("Swish", lambda x: x * sigmoid(x), opset=24):
+        assert np.all(error <= 4e-7 * np.abs(x) + FLUSHED)
+        assert np.all(error <= 1e-5 * size + 100 * FLUSHED)
+
+
 @pytest.mark.parametrize(("op", "low"), [("Tanh", -1), ("Erf", -1), ("Sigmoid", 0)])
 def test_limits_are_reached_and_never_passed(op, low):
     model, feed = one_node(op, [X[~np.isnan(X)]])
