@@ -36,7 +36,8 @@ static uint64_t word(decoder *d) {
 
 /* Each item takes a word at least, so the file's size bounds what a count can make. */
 static size_t checked_count(decoder *d, uint64_t n) {
-    return expect(d, n <= INT32_MAX / 4 && n <= (size_t)(d->end - d->at) / sizeof(uint64_t)) ? n : 0;
+    return expect(d, n <= INT32_MAX / 4 && n <= (size_t)(d->end - d->at) / sizeof(uint64_t)) ? n
+                                                                                             : 0;
 }
 
 static size_t count(decoder *d) { return checked_count(d, word(d)); }
@@ -55,7 +56,9 @@ static graft_strings strings(decoder *d, size_t n) {
 
 static graft_dtype dtype(decoder *d) {
     uint64_t code = word(d);
-    return expect(d, code <= GRAFT_MAP && (code == 0 || graft_dtype_size((graft_dtype)code))) ? (graft_dtype)code : GRAFT_UNDEFINED;
+    return expect(d, code <= GRAFT_MAP && (code == 0 || graft_dtype_size((graft_dtype)code)))
+               ? (graft_dtype)code
+               : GRAFT_UNDEFINED;
 }
 
 static graft_tensor type(decoder *d) {
@@ -73,13 +76,15 @@ static graft_tensor type(decoder *d) {
 static graft_tensor tensor(decoder *d) {
     graft_tensor t = type(d);
     size_t size;
-    if (!expect(d, graft_dtype_in(t.dtype, GRAFT_ANY_TENSOR)) || graft_shape_bytes(d->cx, t.dtype, &t.shape, &size) != GRAFT_OK)
+    if (!expect(d, graft_dtype_in(t.dtype, GRAFT_ANY_TENSOR)) ||
+        graft_shape_bytes(d->cx, t.dtype, &t.shape, &size) != GRAFT_OK)
         return t;
     if (t.dtype == GRAFT_STRING) {
         t.data = (void *)strings(d, checked_count(d, graft_tensor_count(&t))).data;
     } else {
         uint64_t index = word(d), offset = index == GRAFT_CODEC_NONE ? 0 : word(d);
-        const graft_section *s = index < d->container->count ? &d->container->sections[index] : NULL;
+        const graft_section *s =
+            index < d->container->count ? &d->container->sections[index] : NULL;
         if (index == GRAFT_CODEC_NONE)
             t.data = (void *)take(d, size);
         else if (expect(d, s && offset <= s->size && size <= s->size - offset))
@@ -142,7 +147,8 @@ static void read_attr(decoder *d, const scope *s, graft_node *node) {
 
 static const graft_origin *read_origins(decoder *d) {
     const graft_origin *first = NULL, **link = &first;
-    for (graft_origin *origin; word(d) && (origin = GRAFT_NEW(d->cx, &d->module->arena, graft_origin, 1));) {
+    for (graft_origin *origin;
+         word(d) && (origin = GRAFT_NEW(d->cx, &d->module->arena, graft_origin, 1));) {
         origin->name = string(d).data;
         origin->type = string(d).data;
         *link = origin;
@@ -154,10 +160,13 @@ static const graft_origin *read_origins(decoder *d) {
 static void read_node(decoder *d, scope *s) {
     const char *op_name = string(d).data, *name = string(d).data;
     const graft_op *op = graft_find_op(d->module->registry, op_name);
-    if (!op) graft_fail(d->cx, GRAFT_UNSUPPORTED, "it needs the IR operator '%s', from a plugin", op_name);
+    if (!op)
+        graft_fail(d->cx, GRAFT_UNSUPPORTED, "it needs the IR operator '%s', from a plugin",
+                   op_name);
     const graft_origin *origin = read_origins(d);
     int n_out = (int)count(d), n_in = (int)count(d);
-    graft_node *node = expect(d, origin) ? graft_node_create(s->graph, NULL, op, name, origin, n_out) : NULL;
+    graft_node *node =
+        expect(d, origin) ? graft_node_create(s->graph, NULL, op, name, origin, n_out) : NULL;
     if (!node) return;
     for (int i = 0; i < n_in; i++) graft_set_input(node, i, reference(d, s, true));
     while (word(d)) read_attr(d, s, node);
@@ -170,17 +179,31 @@ static void read_values(decoder *d, scope *s, const scope *outer) {
         graft_tensor declared = type(d);
         define(d, s, graft_graph_add_input(s->graph, NULL, declared.dtype, declared.shape));
     }
-    for (size_t i = 0; i < n_captures; i++) define(d, s, graft_graph_capture(s->graph, reference(d, outer, false)));
+    for (size_t i = 0; i < n_captures; i++)
+        define(d, s, graft_graph_capture(s->graph, reference(d, outer, false)));
     while (word(d)) {
         graft_tensor data = tensor(d);
         bool mapped = d->container->mapped && data.dtype != GRAFT_STRING;
-        define(d, s, graft_const_borrow(s->graph, data.data ? &data : NULL, mapped ? GRAFT_MAPPED : GRAFT_BORROWED));
+        define(d, s,
+               graft_const_borrow(s->graph, data.data ? &data : NULL,
+                                  mapped ? GRAFT_MAPPED : GRAFT_BORROWED));
+    }
+    /* Each constant went to the front. Their old order makes writing the graph again the same. */
+    graft_value rest = s->graph->constants;
+    for (s->graph->constants = NULL; rest;) {
+        graft_value moved = rest;
+        rest = moved->next_constant;
+        moved->next_constant = s->graph->constants;
+        s->graph->constants = moved;
     }
 }
 
 static graft_graph *read_graph(decoder *d, const scope *outer) {
-    if (d->depth > d->cx->options->max_depth) graft_fail(d->cx, GRAFT_LIMIT, "its graphs nest past the limit max_depth");
-    scope s = {.graph = d->cx->status == GRAFT_OK ? graft_graph_create(d->module, outer ? outer->graph : NULL) : NULL};
+    if (d->depth > d->cx->options->max_depth)
+        graft_fail(d->cx, GRAFT_LIMIT, "its graphs nest past the limit max_depth");
+    scope s = {.graph = d->cx->status == GRAFT_OK
+                            ? graft_graph_create(d->module, outer ? outer->graph : NULL)
+                            : NULL};
     if (!s.graph) return NULL;
     d->depth++;
     read_values(d, &s, outer);
@@ -190,7 +213,8 @@ static graft_graph *read_graph(decoder *d, const scope *outer) {
     return s.graph;
 }
 
-graft_status graft_decode_graph(graft_module *module, const graft_container *container, const graft_section *section) {
+graft_status graft_decode_graph(graft_module *module, const graft_container *container,
+                                const graft_section *section) {
     decoder d = {module->cx, module, container, section->data, section->data + section->size, 0};
     read_graph(&d, NULL);
     expect(&d, d.at == d.end);

@@ -4,6 +4,7 @@
 #include "base/tensor.h"
 #include "onnx/fields.h"
 #include "support/notation.h"
+#include "support/sketch.h"
 #include "support/unit.h"
 #include <math.h>
 #include <stdlib.h>
@@ -31,31 +32,6 @@ static bool is_fed(const trial *t, size_t i) {
     return dtype && (t->feed != WEIGHTS || i == 0 || graft_dtype_in(dtype, GRAFT_CONTAINER));
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static void put_type(graft_message *m, uint32_t field, const graft_tensor *value, bool open) {
-    static const graft_tensor any_item = {.dtype = GRAFT_F32};
-    graft_message type = {.cx = m->cx}, inner = type, shape = type, dim = type;
-    const graft_tensor **items = graft_items(value);
-    uint32_t kind = TYPE_TENSOR;
-    if (value->dtype == GRAFT_MAP) {
-        kind = TYPE_MAP;
-        graft_put_int(&inner, TYPE_ELEMENT, items[0]->dtype);
-        put_type(&inner, TYPE_MAP_VALUE, &(graft_tensor){.dtype = items[1]->dtype}, true);
-    } else if (graft_dtype_in(value->dtype, GRAFT_CONTAINER)) {
-        kind = value->dtype == GRAFT_SEQUENCE ? TYPE_SEQUENCE : TYPE_OPTIONAL;
-        put_type(&inner, TYPE_ELEMENT, graft_tensor_count(value) ? items[0] : &any_item, true);
-    } else {
-        graft_put_int(&inner, TYPE_ELEMENT, value->dtype);
-        for (int i = 0; i < value->shape.rank; i++) {
-            if (!open) graft_put_int(&dim, DIM_VALUE, value->shape.dims[i]);
-            graft_put_message(&shape, SHAPE_DIM, &dim);
-        }
-        graft_put_message(&inner, TYPE_SHAPE, &shape);
-    }
-    graft_put_message(&type, kind, &inner);
-    graft_put_message(m, field, &type);
-}
-
 static void put_ports(const trial *t, graft_message *graph, graft_message *node) {
     graft_message info = {.cx = t->cx};
     for (size_t i = 0; i < t->inputs.len; i++) {
@@ -63,7 +39,7 @@ static void put_ports(const trial *t, graft_message *graph, graft_message *node)
         graft_put_text(node, NODE_INPUT, name);
         if (is_fed(t, i)) {
             graft_put_text(&info, INFO_NAME, name);
-            put_type(&info, INFO_TYPE, &t->inputs.at[i].tensor, t->feed == OPEN);
+            graft_put_type(&info, INFO_TYPE, &t->inputs.at[i].tensor, t->feed == OPEN);
             graft_put_message(graph, GRAPH_INPUT, &info);
         } else if (*name) {
             graft_put_tensor(graph, GRAPH_INITIALIZER, name, &t->inputs.at[i].tensor);
