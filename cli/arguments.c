@@ -75,14 +75,17 @@ graft_status cli_parse(cli *app, const cli_command *command, int argc, char **ar
 }
 
 void cli_print_help(const cli_command *command) {
-    enum { HELP_COLUMN = 32 };
+    size_t column = 0;
+    const cli_option *option;
+    for (size_t i = 0; (option = option_at(command, i)); i++)
+        column =
+            GRAFT_MAX(column, strlen(option->name) + (option->value ? strlen(option->value) : 0));
     printf("Usage: graft %s %s%s[OPTIONS]\n\n%s.\n\nOptions:\n", command->name, command->operands,
            *command->operands ? " " : "", command->summary);
-    const cli_option *option;
     for (size_t i = 0; (option = option_at(command, i)); i++) {
-        int width = option->letter ? printf("  -%c, ", option->letter) : printf("%6s", "");
-        width += printf("--%s %s", option->name, option->value ? option->value : "");
-        printf("%*s %s\n", GRAFT_MAX(HELP_COLUMN - width, 0), "", option->help);
+        printf(option->letter ? "  -%c, " : "      ", option->letter);
+        printf("--%s %-*s  %s\n", option->name, (int)(column - strlen(option->name)),
+               option->value ? option->value : "", option->help);
     }
     printf("\nExample:\n  %s\n", command->example);
 }

@@ -3,6 +3,7 @@
 The pictures are drawn here and the network is trained in numpy, in a few seconds.
 """
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +21,7 @@ CHANNELS = [1, 8, 12, 16]  # between the 3x3 convolutions, each of stride 2
 STEPS, BATCH = 2500, 32
 
 
-def draw(
-    label: str, centre: Array, radius: float, pen: float, size: int = SIZE
-) -> Array:
+def draw(label: str, centre: Array, radius: float, pen: float, size: int = SIZE) -> Array:
     """A white outline on black. Lengths are in pixels of a SIZE x SIZE picture."""
     y, x = (np.mgrid[:size, :size] + 0.5) * SIZE / size - centre[:, None, None]
     near, far = np.minimum(abs(x), abs(y)), np.maximum(abs(x), abs(y))
@@ -61,9 +60,7 @@ def forward(weights: list[Array], x: Array) -> tuple[Array, list[Array]]:
     return scores / scores.sum(1, keepdims=True), layers
 
 
-def gradients(
-    weights: list[Array], x: Array, classes: NDArray[np.int64]
-) -> list[Array]:
+def gradients(weights: list[Array], x: Array, classes: NDArray[np.int64]) -> list[Array]:
     probabilities, layers = forward(weights, x)
     error = (probabilities - np.eye(len(LABELS))[classes]) / len(x)
     result = [layers[-1].mean((2, 3)).T @ error, error.sum(0)]
@@ -83,7 +80,7 @@ def gradients(
 
 def train(rng: np.random.Generator) -> list[Array]:
     weights: list[Array] = []
-    for before, after in zip(CHANNELS, CHANNELS[1:], strict=False):
+    for before, after in pairwise(CHANNELS):
         weights += [
             rng.normal(0, (2 / 9 / before) ** 0.5, (after, before, 3, 3)),
             np.zeros(after),
@@ -95,9 +92,7 @@ def train(rng: np.random.Generator) -> list[Array]:
         for k, gradient in enumerate(gradients(weights, *draw_batch(rng, BATCH))):
             means[k] += 0.1 * (gradient - means[k])
             squares[k] += 0.01 * (gradient**2 - squares[k])
-            weights[k] -= (
-                0.01 * (1 - step / STEPS) * means[k] / (np.sqrt(squares[k]) + 1e-8)
-            )
+            weights[k] -= 0.01 * (1 - step / STEPS) * means[k] / (np.sqrt(squares[k]) + 1e-8)
     return weights
 
 
@@ -106,9 +101,7 @@ def export(weights: list[Array]) -> onnx.ModelProto:
     for k in range(len(CHANNELS) - 1):
         inputs, conv, x = [x, f"w{2 * k}", f"w{2 * k + 1}"], f"conv{k}", f"relu{k}"
         nodes += [
-            helper.make_node(
-                "Conv", inputs, [conv], conv, pads=[1] * 4, strides=[2, 2]
-            ),
+            helper.make_node("Conv", inputs, [conv], conv, pads=[1] * 4, strides=[2, 2]),
             helper.make_node("Relu", [conv], [x], x),
         ]
     head = [f"w{len(weights) - 2}", f"w{len(weights) - 1}"]
@@ -124,14 +117,9 @@ def export(weights: list[Array]) -> onnx.ModelProto:
         "shapes",
         [helper.make_tensor_value_info("image", real, ["batch", 1, SIZE, SIZE])],
         [helper.make_tensor_value_info("probabilities", real, ["batch", len(LABELS)])],
-        [
-            numpy_helper.from_array(w.astype(np.float32), f"w{k}")
-            for k, w in enumerate(weights)
-        ],
+        [numpy_helper.from_array(w.astype(np.float32), f"w{k}") for k, w in enumerate(weights)],
     )
-    return helper.make_model(
-        graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]
-    )
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
 
 
 def main() -> None:
