@@ -6,7 +6,7 @@ model = graft.load("model.onnx", threads=2)
 
 from pathlib import Path
 
-from graft._model import Model, ValueInfo, load
+from graft._model import Model, ValueInfo, compile, load
 from graft._native import version as __version__
 from graft.errors import (
     CancelledError,
@@ -32,6 +32,7 @@ __all__ = [
     "UnsupportedError",
     "ValueInfo",
     "__version__",
+    "compile",
     "get_include",
     "load",
     "replace_onnxruntime",

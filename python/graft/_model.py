@@ -9,7 +9,9 @@ from graft.errors import InvalidError
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | bytes | bytearray | memoryview
-Option = bool | int | FilePath | Sequence[str] | Mapping[str, Sequence[int]] | None
+Option = bool | int | FilePath | Sequence[Any] | Mapping[str, Any] | None
+
+_SEPARATORS = {"outputs": ";", "prepare_shapes": "|"}  # of the options that are lists
 
 
 class ValueInfo(NamedTuple):
@@ -27,9 +29,9 @@ def _option_text(name: str, value: Option) -> str:
     if isinstance(value, bool):
         return str(int(value))
     if isinstance(value, Mapping):
-        return ";".join(f"{key}:{','.join(map(str, dims))}" for key, dims in value.items())
+        return ";".join(f"{key}:{_option_text('', item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
-        return (";" if name == "outputs" else ",").join(value)
+        return _SEPARATORS.get(name, ",").join(_option_text(name, item) for item in value)
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
@@ -111,3 +113,15 @@ class Model:
 
 
 load = Model
+
+
+def compile(
+    source: FilePath,
+    target: FilePath,
+    *,
+    plugins: FilePath | Iterable[FilePath] = (),
+    **options: Option,
+) -> None:
+    """Writes the compiled model, which `load` maps without optimising it again."""
+    paths = [os.fsencode(path) for path in _plugin_paths(plugins)]
+    _native.compile(os.fsencode(source), os.fsencode(target), _encode_options(options), paths)

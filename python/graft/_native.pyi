@@ -5,6 +5,10 @@ _Declaration = tuple[str, str, list[int | str | None] | None]
 
 version: str
 
+def compile(
+    source: bytes, target: bytes, options: list[tuple[bytes, bytes]], plugins: list[bytes], /
+) -> None: ...
+
 class Model:
     def __new__(
         cls,

@@ -62,6 +62,21 @@ graft_env *native_env(PyObject *options, PyObject *plugins) {
     return NULL;
 }
 
+static PyObject *compile(PyObject *module, PyObject *args) {
+    (void)module;
+    const char *source, *target;
+    PyObject *options, *plugins;
+    if (!PyArg_ParseTuple(args, "yyOO", &source, &target, &options, &plugins)) return NULL;
+    graft_env *env = native_env(options, plugins);
+    if (!env) return NULL;
+    graft_error error;
+    PyThreadState *state = PyEval_SaveThread();
+    graft_status status = graft_compile(env, source, target, &error);
+    PyEval_RestoreThread(state);
+    graft_env_free(env);
+    return native_check(status, &error) ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *import_from(const char *module_name, const char *name) {
     PyObject *module = PyErr_Occurred() ? NULL : PyImport_ImportModule(module_name);
     PyObject *object = module ? PyObject_GetAttrString(module, name) : NULL;
@@ -81,7 +96,9 @@ static bool find_imports(void) {
     return !PyErr_Occurred();
 }
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "graft._native", .m_size = -1};
+static PyMethodDef functions[] = {{"compile", compile, METH_VARARGS, NULL}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "graft._native", .m_size = -1,
+                                 .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void) {
     if (!find_imports() || !native_interrupt_init()) return NULL;

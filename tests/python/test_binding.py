@@ -4,8 +4,10 @@ import gc
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType
 
@@ -179,6 +181,41 @@ def test_load_errors(tmp_path):
         run(*one_node("Unheard", [X], domain="example"))
     with pytest.raises(graft.Error, match=r"missing\.so"):
         graft.load(DEMO / "shapes.onnx", plugins=tmp_path / "missing.so")
+
+
+@pytest.mark.parametrize("action", ["always", "error"])
+def test_warnings(action):
+    model, _ = one_node("Relu", [X], opset=999)
+    expect = pytest.raises if action == "error" else pytest.warns
+    with warnings.catch_warnings(action=action), expect(graft.ModelWarning, match="opset 999"):
+        load(model)
+
+
+def test_compile(tmp_path):
+    graft.compile(DEMO / "shapes.onnx", tmp_path / "shapes.graft", threads=1)
+    feed = {"image": randn(2, 1, 24, 24)}
+    assert_close(run(tmp_path / "shapes.graft", feed), run(DEMO / "shapes.onnx", feed), 0)
+
+
+PLUGIN = """
+#include <graft/plugin.h>
+
+static graft_status expand(const graft_node *node, graft_builder *b) {
+    graft_value x = graft_data(b, 0);
+    return graft_yield(b, 0, graft_output(GRAFT_EMIT(b, "Add", x, x), 0));
+}
+
+static const graft_plugin plugins[] = {{"example::1::Twice", .expand = expand}, {0}};
+GRAFT_EXPORT_LIBRARY(plugins, NULL)
+"""
+
+
+def test_a_plugin_finds_the_symbols_of_graft(tmp_path):
+    library = tmp_path / "twice.so"
+    compiler = ["cc", "-shared", "-fPIC", "-I", graft.get_include(), "-xc", "-", "-o", library]
+    subprocess.run(compiler, input=PLUGIN, text=True, check=True)
+    model, feed = one_node("Twice", [X], domain="example")
+    assert_close(run(model, feed, plugins=[library]), [2 * X])
 
 
 # ---- Threads, signals and processes ----
