@@ -61,8 +61,8 @@ static inline bool graft_attends_to_nothing(const graft_attention *p, double sum
 
 graft_status graft_attend(graft_ctx *cx, const graft_attention *p);
 
-/* Keys in a tile: the scores of a panel of queries against them stay in the first cache. */
-#define GRAFT_KEY_TILE 96
+/* Keys in a tile: enough that entering and leaving the microkernel costs little. */
+#define GRAFT_KEY_TILE 384
 
 typedef struct graft_attention_kernels {
     /* Up to a gemm panel of one head's queries. `room` holds a panel of size + value_size +

@@ -85,6 +85,12 @@ static graft_tile first_tile(const graft_gemm_tiling *tiling, const graft_gemm *
     return t;
 }
 
+static void prefetch_rows(const float *row, size_t stride, size_t rows, size_t columns) {
+    for (; rows; rows--, row += stride)
+        for (size_t j = 0; j < columns; j += GRAFT_ALIGN / sizeof(float))
+            __builtin_prefetch(row + j, 0, 2);
+}
+
 static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) {
     const graft_gemm_kernels *kernels = GRAFT_KERNELS(cx, gemm);
     const graft_gemm_tiling *tiling = &kernels->tiling;
@@ -114,6 +120,11 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
     for (size_t m = s->m0, rows; m < s->m1; m += rows) {
         rows = graft_tile_height(s->m1 - m, most);
         t.residual = residual && !late ? residual + m * g->ldr : NULL;
+        if (length >= 128) { /* a shallower tile would end before they came */
+            size_t below = GRAFT_MIN(s->m1 - m - rows, most);
+            prefetch_rows(t.c + rows * t.ldc, t.ldc, below, s->columns);
+            if (residual) prefetch_rows(residual + m * g->ldr, g->ldr, rows, s->columns);
+        }
         tile[rows - 1](&t);
         if (last && (late || g->activation.kind > GRAFT_ACT_CLIP))
             finish_tile(cx, g, &t, rows, late ? residual + m * g->ldr : NULL);
@@ -166,9 +177,11 @@ static void scale_rows(const graft_ctx *cx, const graft_gemm *g, pair_room *room
     s->scaled = scaled;
     if (s->k < room->ready) return;
     float typical = g->pairs[graft_pairs_size(cx, g->k, g->n) - 1];
-    for (size_t r = 0; r < rows; r++)
+    for (size_t r = 0; r < rows; r++) {
+        if (r + 2 < rows) prefetch_rows(g->a + (s->m0 + r + 2) * g->lda + s->k, 0, 1, s->depth);
         room->plain[r] |= !graft_pairs_kernels(cx)->scale_row(
             scaled + r * GRAFT_PAIR_STRIDE, g->a + (s->m0 + r) * g->lda + s->k, s->depth, typical);
+    }
     room->ready = s->k + s->depth;
 }
 

@@ -1,5 +1,6 @@
 #include "passes/view.h"
 #include "passes/match.h"
+#include "passes/rewrite.h"
 
 #define PLACES 1024 /* for each axis; far more than its factors need */
 
@@ -167,6 +168,19 @@ static bool expand(graft_trace *t, const graft_shape *from, const graft_shape *t
     return true;
 }
 
+/* A Reshape's result. Inference cannot trust a requested symbol, which copies the input's dimension
+ * if it turns out to be 0; but then there are no elements to follow. */
+static graft_shape requested_shape(const graft_node *node) {
+    graft_shape shape = node->out[0]->tensor.shape;
+    graft_value request = graft_pending_source(node, "shape");
+    for (int i = 0; request && request->symbolic && i < shape.rank; i++) {
+        int64_t dim = request->symbolic[i];
+        if (shape.dims[i] < 0 && graft_is_symbol(dim) && dim != GRAFT_ANY_VALUE)
+            shape.dims[i] = dim;
+    }
+    return shape;
+}
+
 static bool is_reshape(const graft_node *node) {
     return graft_node_is(node, "Reshape") || graft_node_is(node, "Flatten") ||
            graft_node_is(node, "Squeeze") || graft_node_is(node, "Unsqueeze");
@@ -183,7 +197,11 @@ bool graft_trace_step(graft_trace *t, graft_value value) {
     const graft_node *node = value->node;
     const graft_shape *from = &graft_input(node, 0)->tensor.shape, *to = &value->tensor.shape;
     if (to->rank < 0) return false;
-    if (is_reshape(node)) return reshape(t, to);
+    if (is_reshape(node)) {
+        graft_shape requested = requested_shape(node);
+        graft_trace trial = *t;
+        return reshape(t, reshape(&trial, to) ? to : &requested);
+    }
     if (graft_node_is(node, "Transpose")) return transpose(t, node);
     if (graft_node_is(node, "Slice")) return slice(t, node, from, to);
     if (graft_node_is(node, "Split")) return take_part(t, value, from);
