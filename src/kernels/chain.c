@@ -16,7 +16,22 @@ graft_opcode graft_opcode_named(const char *name) {
     return GRAFT_DO_NOTHING;
 }
 
-void graft_chain_assign_slots(graft_instruction *chain, int length, int inputs) {
+static graft_activation activation_of(const graft_instruction *instruction) {
+    return (graft_activation){instruction->activation, instruction->parameters[0],
+                              instruction->parameters[1]};
+}
+
+/* Whether `next` is a later stage of the affine kernel than `first`, and reads its `result` once.
+ */
+static bool continues(const graft_instruction *first, int result, const graft_instruction *next) {
+    if (first->code != GRAFT_DO_MUL && first->code != GRAFT_DO_ADD) return false;
+    if (next->code == GRAFT_DO_ACTIVATE)
+        return next->activation <= GRAFT_ACT_CLIP && next->operands[0] == result;
+    return first->code == GRAFT_DO_MUL && next->code == GRAFT_DO_ADD &&
+           (next->operands[0] == result) != (next->operands[1] == result);
+}
+
+void graft_chain_plan(graft_instruction *chain, int length, int inputs) {
     int last_read[GRAFT_CHAIN_LENGTH] = {0}, busy_until[GRAFT_CHAIN_LENGTH] = {0};
     for (int i = 0; i < length; i++)
         for (int k = 0; k < 2; k++)
@@ -26,6 +41,7 @@ void graft_chain_assign_slots(graft_instruction *chain, int length, int inputs) 
         while (busy_until[slot] > i) slot++;
         busy_until[slot] = last_read[i];
         chain[i].slot = slot;
+        chain[i].merges = last_read[i] == i + 1 && continues(&chain[i], inputs + i, &chain[i + 1]);
     }
 }
 
@@ -52,8 +68,7 @@ static graft_operand operand(const job *j, const graft_tile *tile, const float *
 
 static void activate(const job *j, const graft_instruction *instruction, float *y, graft_operand x,
                      const graft_tile *tile) {
-    graft_activation a = {instruction->activation, instruction->parameters[0],
-                          instruction->parameters[1]};
+    graft_activation a = activation_of(instruction);
     if (x.step == 0 && tile->columns > 1) {
         j->kernels->compute(GRAFT_DO_COPY, y, &x, &x, tile->rows, tile->columns);
         x = (graft_operand){y, tile->columns, 1};
@@ -61,13 +76,39 @@ static void activate(const job *j, const graft_instruction *instruction, float *
     j->activations->apply(&a, y, tile->columns, x.data, x.stride, tile->rows, tile->columns);
 }
 
+/* Runs the merged instructions from `first` to `last`. A stage that they lack changes nothing. */
+static void affine(const job *j, const graft_tile *tile, const float *temporaries, int first,
+                   int last, float *y) {
+    static const float one = 1, zero = -0.0f;
+    graft_operand x[3] = {
+        operand(j, tile, temporaries, &j->chain[first], 0), {&one, 0, 0}, {&zero, 0, 0}};
+    graft_activation clamp = {0};
+    for (int i = first; i <= last; i++) {
+        const graft_instruction *stage = &j->chain[i];
+        int other = i == first || stage->operands[0] == j->n_inputs + i - 1;
+        if (stage->code == GRAFT_DO_ACTIVATE)
+            clamp = activation_of(stage);
+        else
+            x[stage->code == GRAFT_DO_MUL ? 1 : 2] = operand(j, tile, temporaries, stage, other);
+    }
+    float low, high;
+    graft_activation_bounds(&clamp, &low, &high);
+    j->kernels->affine(y, x, low, high, tile->rows, tile->columns);
+}
+
 static void run_tile(const void *arg, const graft_tile *tile, int worker) {
     const job *j = arg;
     float *temporaries = j->slots ? j->temporaries + (size_t)worker * j->slots * TILE : NULL;
     for (int i = 0; i < j->length; i++) {
+        int first = i;
+        while (j->chain[i].merges) i++;
         const graft_instruction *instruction = &j->chain[i];
         float *y = i == j->length - 1 ? j->y + tile->first
                                       : temporaries + (size_t)instruction->slot * TILE;
+        if (first < i) {
+            affine(j, tile, temporaries, first, i, y);
+            continue;
+        }
         graft_operand a = operand(j, tile, temporaries, instruction, 0), b = a;
         if (graft_opcode_is_binary(instruction->code))
             b = operand(j, tile, temporaries, instruction, 1);

@@ -39,7 +39,8 @@ typedef struct graft_instruction {
     int operands[2];
     float parameters[2]; /* an activation's alpha and beta */
     graft_activation_kind activation;
-    int slot; /* the temporary tile that takes its result */
+    int slot;    /* the temporary tile that takes its result */
+    bool merges; /* with the next, as part of one multiplication, addition and clamp */
 } graft_instruction;
 
 static inline graft_instruction graft_instruction_activate(const graft_activation *a) {
@@ -47,8 +48,8 @@ static inline graft_instruction graft_instruction_activate(const graft_activatio
                                .activation = a->kind};
 }
 
-/* Gives each instruction its slot. A chain of one needs none. */
-void graft_chain_assign_slots(graft_instruction *chain, int length, int inputs);
+/* Sets `slot` and `merges`. A chain of one needs neither. */
+void graft_chain_plan(graft_instruction *chain, int length, int inputs);
 
 /* `walk` has an operand for each input. The last result goes to `y`, which may be an input. */
 graft_status graft_chain_run(graft_ctx *cx, const graft_instruction *chain, int length,
@@ -64,6 +65,9 @@ typedef struct graft_chain_kernels {
     /* Every opcode but GRAFT_DO_ACTIVATE. `y` is dense. A unary one takes its operand twice. */
     void (*compute)(graft_opcode code, float *y, const graft_operand *a, const graft_operand *b,
                     size_t rows, size_t columns);
+    /* x[0] * x[1] + x[2], held between two bounds. It rounds as those three steps would. */
+    void (*affine)(float *y, const graft_operand x[3], float low, float high, size_t rows,
+                   size_t columns);
 } graft_chain_kernels;
 GRAFT_DECLARE_KERNELS(chain);
 

@@ -26,7 +26,7 @@ VEC_INLINE void vf32_store_upto(float *p, vf32 v, size_t n) {
 VEC_INLINE vmask vf32_lt(vf32 a, vf32 b) { return a < b; }
 VEC_INLINE vmask vf32_le(vf32 a, vf32 b) { return a <= b; }
 VEC_INLINE vmask vf32_eq(vf32 a, vf32 b) { return a == b; }
-VEC_INLINE vmask vf32_is_nan(vf32 v) { return v != v; }
+VEC_INLINE vmask vf32_is_nan(vf32 v) { return ((vi32)v & INT32_MAX) > 0x7f800000; }
 VEC_INLINE vf32 vf32_select(vmask m, vf32 a, vf32 b) {
     return (vf32)((m & (vi32)a) | (~m & (vi32)b));
 }

@@ -8,11 +8,12 @@
 #define DEPTH 7 /* nodes between x and a gate's argument, or between its result and the end */
 
 typedef struct {
-    double c[4]; /* c[i] goes with x^i */
+    double c[4];  /* c[i] goes with x^i */
+    bool precise; /* made with a constant that float16 cannot hold */
 } cubic;
 
 static bool multiply(cubic a, cubic b, cubic *product) {
-    *product = (cubic){{0}};
+    *product = (cubic){0};
     for (int i = 0; i < 4; i++)
         for (int k = 0; k < 4; k++) {
             if (i + k < 4)
@@ -27,7 +28,8 @@ static bool is_number(cubic p) { return p.c[1] == 0 && p.c[2] == 0 && p.c[3] == 
 
 static bool combine(const graft_node *node, cubic a, cubic b, cubic *p) {
     if (graft_node_is(node, "Mul")) return multiply(a, b, p);
-    if (graft_node_is(node, "Div")) return is_number(b) && multiply(a, (cubic){{1 / b.c[0]}}, p);
+    if (graft_node_is(node, "Div"))
+        return is_number(b) && multiply(a, (cubic){.c = {1 / b.c[0]}}, p);
     if (graft_node_is(node, "Pow"))
         return is_number(b) && multiply(a, a, p) &&
                (b.c[0] == 2 || (b.c[0] == 3 && multiply(*p, a, p)));
@@ -44,21 +46,30 @@ static bool is_arithmetic(const graft_node *node) {
 }
 
 /* Whether `value` is a polynomial in `x`, through at most `depth` nodes that keep its shape. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEPTH */
 static bool read_cubic(graft_value value, graft_value x, int depth, cubic *p) {
-    *p = (cubic){{0, value == x}};
+    *p = (cubic){.c = {0, value == x}};
     if (value == x) return true;
-    if (graft_const_scalar(value, &p->c[0]))
+    if (graft_const_scalar(value, &p->c[0])) {
+        p->precise =
+            graft_decode_float(GRAFT_F16, graft_encode_float(GRAFT_F16, p->c[0], false)) != p->c[0];
         return graft_rank_of(value) <= GRAFT_MAX(graft_rank_of(x), 0);
+    }
     const graft_node *node = value->node;
-    cubic a = {{0}}, b;
+    cubic a = {0}, b;
     if (depth == 0 || !is_arithmetic(node)) return false;
     if (node->n_in == 2 && !read_cubic(graft_input(node, 0), x, depth - 1, &a)) return false;
-    return read_cubic(graft_input(node, node->n_in - 1), x, depth - 1, &b) &&
-           combine(node, a, b, p);
+    if (!read_cubic(graft_input(node, node->n_in - 1), x, depth - 1, &b) || !combine(node, a, b, p))
+        return false;
+    p->precise = a.precise || b.precise;
+    return true;
 }
 
-/* Exporters write constants to six digits or so. */
+/* Exporters write constants to six digits or so, unless the model was saved in float16. */
 static bool near(double a, double b) { return fabs(a - b) <= 1e-5 * fabs(b); }
+static bool has_term(cubic p, int power, double c) {
+    return p.precise ? near(p.c[power], c) : fabs(p.c[power] - c) <= 3e-4 * fabs(c);
+}
 
 static bool is_line(cubic p) {
     return p.c[2] == 0 && p.c[3] == 0 && isfinite(p.c[0]) && isnormal(p.c[1]);
@@ -67,7 +78,7 @@ static bool is_line(cubic p) {
 /* Whether it is `times` the argument of tanh in GELU's approximation. */
 static bool is_gelu_cubic(cubic p, double times) {
     double slope = times * sqrt(M_2_PI);
-    return p.c[0] == 0 && near(p.c[1], slope) && p.c[2] == 0 && near(p.c[3], 0.044715 * slope);
+    return p.c[0] == 0 && has_term(p, 1, slope) && p.c[2] == 0 && has_term(p, 3, 0.044715 * slope);
 }
 
 /* A node's result as scale * gate + offset, and the activation that x * gate would be. */
@@ -104,7 +115,7 @@ static gate read_gate(const graft_node *node, graft_value x) {
     if (!is_line(p)) return (gate){0};
     if (a.kind == GRAFT_ACT_SIGMOID && p.c[0] == 0)
         return (gate){{GRAFT_ACT_SWISH, (float)p.c[1], 0}, 1, 0};
-    if (is_erf && p.c[0] == 0 && near(fabs(p.c[1]), M_SQRT1_2))
+    if (is_erf && p.c[0] == 0 && has_term(p, 1, copysign(M_SQRT1_2, p.c[1])))
         return (gate){{.kind = GRAFT_ACT_GELU}, copysign(2, p.c[1]), -copysign(1, p.c[1])};
     return hard_gate(p, &a);
 }
@@ -172,7 +183,8 @@ graft_status graft_pass_recognize_activations(graft_graph *graph) {
     GRAFT_EACH_NODE (node, graph) {
         graft_activation a;
         if (!graft_node_is(node, "Erf") && !graft_match_activation(node, &a)) continue;
-        if (node->out[0]->tensor.dtype == GRAFT_F32 && !recognize(node, true))
+        graft_dtype dtype = node->out[0]->tensor.dtype;
+        if ((dtype == GRAFT_F32 || dtype == GRAFT_F16) && !recognize(node, true))
             recognize(node, false);
     }
     return graft_ctx_status(graph->module->cx);

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from support import check, inspect, make_model, node, node_types, randn
+from support import check, inspect, make_model, node, node_types, randn, run
 
 OPERATORS = {ast.Add: "Add", ast.Sub: "Sub", ast.Mult: "Mul", ast.Div: "Div", ast.Pow: "Pow"}
 X = {"x": 3 * randn(2, 5, 19)}
@@ -105,6 +105,36 @@ def test_near_miss_is_only_a_chain(text):
     check(model, feed)
     (chain,) = (n for n in inspect(model)["nodes"] if n["type"] not in ("Const", "Data"))
     assert not {"Gelu", "GeluTanh", "Swish", "HardSwish", "Mish"} & set(chain["attrs"]["steps"])
+
+
+def test_constants_that_were_rounded_to_float16():
+    model = formula("x * (Erf(x / 1.4140625) + 1) * 0.5", X)
+    check(model, X, tolerance=1e-4)
+    assert node_types(model) == ["Gelu"]
+
+
+def random_expression(rng, size):
+    """Later parts reuse earlier ones, and most are stages of the merged affine kernel."""
+    forms = ["({} * {})", "({} + {})"] * 3 + [
+        "({} - {})",
+        "Relu({})",
+        "Clip({}, 0.5, 2)",
+        "Abs({})",
+    ]
+    parts = ["a", "b", "c", "(a * 1.5)", "(0.25 + b)"]
+    for _ in range(size):
+        operands = [parts[-1], rng.choice(parts)]
+        parts.append(rng.choice(forms).format(*rng.permutation(operands)))
+    return parts[-1]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_chains_round_as_separate_operators_do(seed):
+    rng = np.random.default_rng(seed)
+    full = rng.choice([2, 3, 16, 37], 3)
+    feed = {name: randn(*np.where(rng.random(3) < 0.3, 1, full), seed=ord(name)) for name in "abc"}
+    model = formula(random_expression(rng, 8), feed, dynamic=True)
+    check(model, feed, run(model, feed, optimize=0), tolerance=0)
 
 
 def test_a_value_that_is_an_output_stays():

@@ -43,21 +43,63 @@ VEC_INLINE vf32 evaluate(int code, vf32 a, vf32 b) {
     }
 }
 
-/* One loop serves every kind of broadcasting: an operand that is the same all along a row is read
- * from a vector on the stack, through a pointer that stands still. */
+/* Reads one row of an operand. One loop serves every kind of broadcasting: an operand that is the
+ * same all along the row is read from `fixed`, through a pointer that stands still. */
+typedef struct {
+    const float *at;
+    size_t advance;
+} reader;
+
+VEC_INLINE reader open_row(graft_operand x, size_t row, vf32 *fixed) {
+    const float *start = x.data + row * x.stride;
+    if (x.step) return (reader){start, LANES};
+    *fixed = vf32_splat(*start);
+    return (reader){(const float *)fixed, 0};
+}
+
+VEC_INLINE vf32 read_next(reader *r) {
+    vf32 v = vf32_load(r->at);
+    r->at += r->advance;
+    return v;
+}
+
+VEC_INLINE vf32 read_rest(reader r, size_t n) {
+    return r.advance ? vf32_load_upto(r.at, n) : vf32_load(r.at);
+}
+
+VEC_INLINE bool is_flat(const graft_operand *x, size_t columns) {
+    return x->stride == x->step * columns;
+}
+
 VEC_INLINE void sweep(int code, float *y, graft_operand a, graft_operand b, size_t rows,
                       size_t columns) {
     size_t whole = columns / LANES * LANES, rest = columns - whole;
+    vf32 fixed[2];
     for (size_t row = 0; row < rows; row++, y += columns) {
-        const float *p = a.data + row * a.stride, *q = b.data + row * b.stride;
-        vf32 a_fixed = vf32_splat(*p), b_fixed = vf32_splat(*q);
-        vf32 a_rest = a.step && rest ? vf32_load_upto(p + whole, rest) : a_fixed;
-        vf32 b_rest = b.step && rest ? vf32_load_upto(q + whole, rest) : b_fixed;
-        if (!a.step) p = (const float *)&a_fixed;
-        if (!b.step) q = (const float *)&b_fixed;
-        for (size_t i = 0; i < whole; i += LANES, p += a.step * LANES, q += b.step * LANES)
-            vf32_store(y + i, evaluate(code, vf32_load(p), vf32_load(q)));
-        if (rest) vf32_store_upto(y + whole, evaluate(code, a_rest, b_rest), rest);
+        reader p = open_row(a, row, &fixed[0]), q = open_row(b, row, &fixed[1]);
+        for (size_t i = 0; i < whole; i += LANES)
+            vf32_store(y + i, evaluate(code, read_next(&p), read_next(&q)));
+        if (rest)
+            vf32_store_upto(y + whole, evaluate(code, read_rest(p, rest), read_rest(q, rest)),
+                            rest);
+    }
+}
+
+static void affine(float *y, const graft_operand x[3], float low, float high, size_t rows,
+                   size_t columns) {
+    if (is_flat(&x[0], columns) && is_flat(&x[1], columns) && is_flat(&x[2], columns))
+        columns *= rows, rows = 1;
+    size_t whole = columns / LANES * LANES, rest = columns - whole;
+    vf32 fixed[3], lows = vf32_splat(low), highs = vf32_splat(high);
+    for (size_t row = 0; row < rows; row++, y += columns) {
+        reader a = open_row(x[0], row, &fixed[0]), b = open_row(x[1], row, &fixed[1]),
+               c = open_row(x[2], row, &fixed[2]);
+        for (size_t i = 0; i < whole; i += LANES)
+            vf32_store(y + i,
+                       vf32_clamp(read_next(&a) * read_next(&b) + read_next(&c), lows, highs));
+        if (!rest) continue;
+        vf32 v = read_rest(a, rest) * read_rest(b, rest) + read_rest(c, rest);
+        vf32_store_upto(y + whole, vf32_clamp(v, lows, highs), rest);
     }
 }
 
@@ -77,7 +119,7 @@ static void compute(graft_opcode opcode, float *y, const graft_operand *a, const
         code = power_code(*b->data);
         if (code != GRAFT_DO_POW) b = a;
     }
-    if (a->stride == a->step * columns && b->stride == b->step * columns) columns *= rows, rows = 1;
+    if (is_flat(a, columns) && is_flat(b, columns)) columns *= rows, rows = 1;
     switch (code) {
 #define CASE(code)                             \
     case code:                                 \
@@ -93,4 +135,4 @@ static void compute(graft_opcode opcode, float *y, const graft_operand *a, const
     }
 }
 
-const graft_chain_kernels ISA(chain) = {compute};
+const graft_chain_kernels ISA(chain) = {compute, affine};

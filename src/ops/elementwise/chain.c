@@ -44,7 +44,7 @@ static graft_status decode(const graft_call *c, graft_instruction chain[GRAFT_CH
                   "each step needs two operands and two parameters");
     for (size_t i = 0; i < n; i++) GRAFT_TRY(decode_step(c, i, &chain[i]));
     *length = (int)n;
-    graft_chain_assign_slots(chain, *length, c->n_in);
+    graft_chain_plan(chain, *length, c->n_in);
     return GRAFT_OK;
 }
 
