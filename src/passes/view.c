@@ -1,6 +1,5 @@
 #include "passes/view.h"
 #include "passes/match.h"
-#include "passes/rewrite.h"
 
 #define PLACES 1024 /* for each axis; far more than its factors need */
 
