@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_GAPS 128      /* past this many, the sweep forgets a gap rather than slow down */
+#define MAX_GAPS 768      /* past this many, the sweep forgets a gap rather than slow down */
 #define MAX_SEARCHED 2048 /* the search is quadratic */
 
 typedef struct gap {

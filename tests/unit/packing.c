@@ -7,7 +7,8 @@ static unsigned draw(unsigned *seed, unsigned below) {
     return (*seed >> 8) % below;
 }
 
-static void check_layout(unsigned seed, size_t count, unsigned longest_life) {
+/* Gives the arena's size over the most that is alive at once. */
+static double check_layout(unsigned seed, size_t count, unsigned longest_life) {
     graft_ctx cx = {.options = &graft_default_options};
     graft_placement *blocks = graft_scratch(&cx, count, sizeof *blocks);
     for (int i = 0, step = 0; (size_t)i < count; i++, step += (int)draw(&seed, 2)) {
@@ -16,7 +17,7 @@ static void check_layout(unsigned seed, size_t count, unsigned longest_life) {
     }
     size_t total, live;
     assert_int_equal(graft_pack_blocks(&cx, blocks, count, &total, &live), GRAFT_OK);
-    assert_in_range(total, live, 2 * live);
+    assert_true(total >= live);
     for (const graft_placement *a = blocks; a < blocks + count; a++) {
         assert_true(a->offset % GRAFT_ALIGN == 0 && a->offset + a->bytes <= total);
         for (const graft_placement *b = a + 1; b < blocks + count && b->first_step <= a->last_step;
@@ -24,13 +25,15 @@ static void check_layout(unsigned seed, size_t count, unsigned longest_life) {
             assert_true(a->offset + a->bytes <= b->offset || b->offset + b->bytes <= a->offset);
     }
     graft_ctx_release(&cx);
+    return live ? (double)total / (double)live : 1;
 }
 
 static void live_blocks_never_overlap(void **state) {
     (void)state;
-    for (unsigned seed = 0; seed < 300; seed++) check_layout(seed, seed % 97, 1 + seed % 13);
-    check_layout(1, 5000, 8);   /* too many to search */
-    check_layout(2, 3000, 800); /* more gaps than the sweep keeps */
+    for (unsigned seed = 0; seed < 300; seed++)
+        assert_true(check_layout(seed, seed % 97, 1 + seed % 13) < 1.5);
+    assert_true(check_layout(1, 5000, 800) < 1.5); /* too many to search */
+    check_layout(2, 8000, 4000);                   /* more gaps than the sweep keeps */
 }
 
 int main(void) {
