@@ -35,8 +35,9 @@ static json_t *plan_json(cli *app, const cli_plan *plan) {
             json_object_set_new(step, "segment", json_integer((json_int_t)i));
             json_array_append_new(steps, step);
         }
-    return json_pack("{sI sI sf so}", "arena_bytes", (json_int_t)plan->arena_bytes, "output_bytes",
-                     (json_int_t)plan->output_bytes, "flops", plan->flops, "steps", steps);
+    return json_pack("{sI sI sI sf so}", "arena_bytes", (json_int_t)plan->arena_bytes, "live_bytes",
+                     (json_int_t)plan->live_bytes, "output_bytes", (json_int_t)plan->output_bytes,
+                     "flops", plan->flops, "steps", steps);
 }
 
 /* The plan stage needs a plan. The others show one's totals if they can have it without a run. */

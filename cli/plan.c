@@ -66,6 +66,7 @@ static void record_segment(void *user, const graft_segment_view *view) {
                                  view->arena_bytes, view->output_bytes, view->live_bytes});
     r->plan->n_steps += view->n_steps;
     r->plan->arena_bytes = GRAFT_MAX(r->plan->arena_bytes, view->arena_bytes);
+    r->plan->live_bytes = GRAFT_MAX(r->plan->live_bytes, view->live_bytes);
     r->plan->output_bytes += view->output_bytes;
 }
 

@@ -23,7 +23,7 @@ typedef struct cli_segment {
 
 typedef struct cli_plan {
     GRAFT_LIST(cli_segment) segments; /* each once, however often a loop runs it */
-    size_t n_steps, arena_bytes, output_bytes;
+    size_t n_steps, arena_bytes, output_bytes, live_bytes;
     double flops;
     bool partial;        /* some of the model is not in it */
     const char *stopped; /* the error of the run that would have shown the rest, or NULL */

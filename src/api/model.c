@@ -59,13 +59,16 @@ static graft_status build(graft_ctx *cx, graft_model *model) {
 static graft_status load(graft_ctx *cx, graft_model *model, const char *output) {
     GRAFT_TRY(choose_machine(cx, model));
     if (build(cx, model) == GRAFT_OK && !output) graft_finish_interface(cx, model);
-    if (cx->status != GRAFT_OK || !output) return model->bytes.path ? graft_annotate(cx, "%s", model->bytes.path) : cx->status;
+    /* Reading touched pages all over the source. Those that a run needs will come back. */
+    if (model->bytes.mapped) graft_release_pages(model->bytes.bytes, model->bytes.size);
+    if (cx->status != GRAFT_OK || !output)
+        return model->bytes.path ? graft_annotate(cx, "%s", model->bytes.path) : cx->status;
     graft_write_compiled(cx, model, output);
     return graft_annotate(cx, "%s", output);
 }
 
-static graft_status open_model(graft_env *env, graft_onnx_source source, const char *output, graft_model **result,
-                               graft_error *error) {
+static graft_status open_model(graft_env *env, graft_onnx_source source, const char *output,
+                               graft_model **result, graft_error *error) {
     *result = NULL;
     if (env)
         atomic_fetch_add(&env->owners, 1);
@@ -79,7 +82,7 @@ static graft_status open_model(graft_env *env, graft_onnx_source source, const c
     }
     model->env = env;
     model->options = env->options;
- model->bytes = source;
+    model->bytes = source;
 
     graft_float_mode mode = graft_float_mode_enter();
     load(&cx, model, output);
@@ -98,7 +101,8 @@ graft_status graft_model_open(graft_env *env, const char *path, graft_model **mo
     return open_model(env, (graft_onnx_source){.path = path ? path : ""}, NULL, model, error);
 }
 
-graft_status graft_compile(graft_env *env, const char *model_path, const char *output_path, graft_error *error) {
+graft_status graft_compile(graft_env *env, const char *model_path, const char *output_path,
+                           graft_error *error) {
     graft_model *model;
     graft_onnx_source source = {.path = model_path ? model_path : ""};
     graft_status status = open_model(env, source, output_path ? output_path : "", &model, error);
@@ -108,8 +112,8 @@ graft_status graft_compile(graft_env *env, const char *model_path, const char *o
 
 graft_status graft_model_open_memory(graft_env *env, const void *bytes, size_t size,
                                      graft_model **model, graft_error *error) {
-    return open_model(env, (graft_onnx_source){.bytes = bytes, .size = bytes ? size : 0}, NULL, model,
-                      error);
+    return open_model(env, (graft_onnx_source){.bytes = bytes, .size = bytes ? size : 0}, NULL,
+                      model, error);
 }
 
 void graft_model_free(graft_model *model) {
