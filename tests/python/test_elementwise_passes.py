@@ -1,4 +1,4 @@
-"""Activations are recognised, arithmetic is simplified and chains are fused; near misses are not."""
+"""Recognising activations, simplifying arithmetic and fusing chains, with near misses."""
 
 import ast
 import itertools
