@@ -91,7 +91,7 @@ static const graft_case cast[] = {
     {21, "to=8", "u64[1] " ALL_ONES, "str[1] " ALL_ONES},
     {21, "to=1", "str[4] 1e-5 +InF nan -2.5", "f32[4] 1e-5 inf nan -2.5"},
     {21, "to=7", "str[3] -9007199254740993 100.5 1E3", "i64[3] -9007199254740993 100 1000"},
-    {21, "to=1", "str[2] 1 1,5", "error: element 1, '1,5', is not a number"},
+    {21, "to=1", "str[2] 1 \"1,5\"", "error: element 1, '1,5', is not a number"},
     {21, "to=17", "f32[2] 1000 -inf", "float8e4m3fn[2] 448 -448"},
     {21, "to=17 saturate=0", "f32[1] 1000", "float8e4m3fn[1] nan"},
     {24, "to=24", "f32[3] 1.1 2 3", "float8e8m0[3] 2 2 4"},
