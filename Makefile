@@ -53,7 +53,7 @@ packages: all build/packaging-venv/ready
 	@scripts/install-packages package
 	rm -rf dist build/wheel
 	build/packaging-venv/bin/python -m build --outdir build/wheel
-	PATH="$(CURDIR)/build/packaging-venv/bin:$$PATH" auditwheel repair --strip -w dist build/wheel/*.whl
+	PATH="$(CURDIR)/build/packaging-venv/bin:$$PATH" auditwheel repair -w dist build/wheel/*.whl
 	cpack --config build/CPackConfig.cmake -B build/deb
 	mv build/wheel/*.tar.gz build/deb/*.deb dist
 

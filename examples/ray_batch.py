@@ -23,6 +23,9 @@ import graft
 
 Batch = dict[str, Any]
 
+BATCH_ROWS = 64
+BLOCK_ROWS = 256  # what a worker takes at a time, and so the most that one of its tasks loses
+
 
 class Predictor:
     """One worker. Ray starts another in place of one that dies, and repeats its batches."""
@@ -46,10 +49,13 @@ def predict(
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         compiled = Path(folder).resolve() / "model.graft"
         graft.compile(model, compiled)
-        rows = ray.data.read_parquet(str(source)).map_batches(
+        blocks = ray.data.read_parquet(str(source)).repartition(
+            target_num_rows_per_block=BLOCK_ROWS
+        )
+        rows = blocks.map_batches(
             predictor,
             fn_constructor_args=[compiled],
-            batch_size=64,
+            batch_size=BATCH_ROWS,
             compute=ray.data.ActorPoolStrategy(size=workers),
         )
         rows.write_parquet(str(target))
