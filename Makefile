@@ -35,11 +35,13 @@ checked:
 test-c: checked
 	$(CTEST) build
 
-test-sanitized: build/venv/ready
+# A sanitizer must not end the command with 1, which tests of bad input expect.
+test-sanitized: checked build/venv/ready
 	cmake -S . -B build/asan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=$(SANITIZERS)
 	cmake --build build/asan --parallel $(JOBS)
 	$(CTEST) build/asan
-	GRAFT_BUILD=build/asan $(PYTEST) -n $(JOBS) tests/python/test_backend.py -k graft_test
+	GRAFT_COMMAND=build/asan/graft ASAN_OPTIONS=exitcode=70 UBSAN_OPTIONS=exitcode=70 \
+	    $(PYTEST) -n $(JOBS) tests/python/test_backend.py::test_graft_test tests/python/test_command*.py
 
 test-python: checked build/venv/ready
 	$(PYTEST) -n $(JOBS) tests/python

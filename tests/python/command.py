@@ -1,4 +1,4 @@
-"""Running the graft command. GRAFT_BUILD names another build tree, such as a sanitized one."""
+"""Running the graft command. GRAFT_COMMAND names another build of it, such as a sanitized one."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRAFT_BUILD", ROOT / "build")).resolve()
-COMMAND = BUILD / "graft"
+COMMAND = Path(os.environ.get("GRAFT_COMMAND", BUILD / "graft")).resolve()
 DEMO = ROOT / "examples" / "demo"
 
 
