@@ -20,6 +20,7 @@ typedef struct graft_conv {
     bool residual_last;    /* it is added after the activation */
     graft_activation activation;
     const float *gate; /* [batch][channels], or NULL; only if graft_conv_is_pointwise */
+    bool planar;       /* x has its channels first; only for a method that takes planes */
 } graft_conv;
 
 /* Weights in ONNX's layout, at any alignment, and a factor for each filter or NULL. */
@@ -37,11 +38,11 @@ typedef struct graft_conv_method {
     graft_status (*pack)(graft_ctx *cx, const graft_conv_shape *shape, graft_conv_weights weights,
                          float *packed);
     graft_status (*run)(graft_ctx *cx, const graft_conv *conv);
-    bool takes_residual;
+    bool takes_residual, takes_planes;
 } graft_conv_method;
 
 extern const graft_conv_method graft_conv_direct, graft_conv_transposed, graft_conv_depthwise,
-    graft_conv_winograd2, graft_conv_winograd4;
+    graft_conv_stem, graft_conv_winograd2, graft_conv_winograd4, graft_conv_winograd4_lean;
 
 /* The fastest method for a widened shape, as far as that is known, or NULL if none serves it.
  * Winograd's are left out unless the weights are packed just `once`. */
@@ -52,5 +53,8 @@ const graft_conv_method *graft_conv_method_named(const char *name, const graft_c
 
 /* Whether it is a plain matrix multiply of all the pixels. */
 bool graft_conv_is_pointwise(const graft_conv_shape *shape);
+
+/* Whether it is an ordinary one that treats the planes along the depth as so many images. */
+bool graft_conv_is_flat(const graft_conv_shape *shape);
 
 #endif

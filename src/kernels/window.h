@@ -55,6 +55,11 @@ static inline int64_t graft_window_source(const graft_window *w, int64_t out, in
     return source;
 }
 
+/* The inputs and padding under `count` neighbouring outputs. Not for transposed windows. */
+static inline int64_t graft_axis_reach(const graft_window_axis *a, int64_t count) {
+    return (count - 1) * a->stride + (a->kernel - 1) * a->dilation + 1;
+}
+
 /* The taps of one output that fall on inputs in [low, high): `count` of them from tap `first`,
  * which reads input `start`. Not for transposed windows. */
 typedef struct graft_span {

@@ -7,30 +7,44 @@
 
 #define GRAFT_WINOGRAD_POINTS 36 /* at most */
 
-/* Where one tile's outputs go, row by row. A pixel that is outside the image is NULL. */
+typedef struct graft_pixel_step {
+    size_t row, column;
+} graft_pixel_step;
+
+/* Where those of a tile's outputs go that are inside the image. */
 typedef struct graft_winograd_tile {
-    float *y[16];
-    const float *residual[16]; /* NULL for none */
-    const float *bias;         /* or NULL */
-    size_t filters;
+    float *y;
+    const float *residual, *bias; /* or NULL */
+    graft_pixel_step y_step, residual_step;
+    size_t rows, columns, filters;
     float low, high;
     bool residual_last;
 } graft_winograd_tile;
 
-/* Point p of the transformed data lies `p * stride` floats on, and is whole vectors long. */
+/* Point p of the transformed data lies `p * stride` floats on. */
 typedef struct graft_winograd_transforms {
-    /* From g[9][width]. */
+    /* From g[9][width], for a width of whole vectors. */
     void (*filter)(float *points, size_t stride, const float *g, size_t width);
-    /* From the (m + 2)^2 pixels of a tile's input. */
-    void (*input)(float *points, size_t stride, const float *const *pixels, size_t channels);
+    /* From the (m + 2)^2 pixels of a tile's input, with a vector of channels at least. The vector
+     * that starts at channel c goes to c * `spread`. */
+    void (*input)(float *points, size_t stride, size_t spread, const float *const *pixels,
+                  size_t channels);
+    /* It may read the points up to a whole vector. */
     void (*output)(const graft_winograd_tile *tile, const float *points, size_t stride);
-    /* Copies finished pixels, `stride` apart, to their places, adding a residual that comes last.
-     */
-    void (*deliver)(const graft_winograd_tile *tile, const float *pixels, size_t stride);
 } graft_winograd_transforms;
 
 typedef struct graft_winograd_kernels {
     graft_winograd_transforms two, four;
+    /* Copies dense, finished pixels to their places, adding a residual that comes last. */
+    void (*deliver)(const graft_winograd_tile *tile, const float *pixels);
+
+    /* For a small image, whose few tiles do not pay for reading four times the weights: multiplies
+     * F(4, 3) inputs [vector of channels][point][tile][lane] by a vector of filters
+     * [channel][tap][lane], which it transforms in registers. The products of tile t at point p go
+     * to p * stride + t * tile_step. */
+    size_t lean_tiles;
+    void (*multiply_lean)(float *products, size_t stride, size_t tile_step, const float *inputs,
+                          const float *weights, size_t channels);
 } graft_winograd_kernels;
 GRAFT_DECLARE_KERNELS(winograd);
 

@@ -3,7 +3,7 @@
  * activation and a squeeze-and-excite gate go into the kernel. Runs after the layout pass. */
 #include "ops/conv/packed_conv.h"
 #include "passes/channel_affine.h"
-#include "passes/match.h"
+#include "passes/layout.h"
 #include "passes/match_activation.h"
 
 /* What follows the convolution, as far as it is matched. */
@@ -57,6 +57,18 @@ static void fuse_gate(graft_node *conv) {
         graft_node_absorb(conv, mul);
         return;
     }
+}
+
+/* Reads the input where it was before its channels were moved last. */
+static void read_planes(graft_node *conv) {
+    graft_value x = graft_input(conv, GRAFT_CONV_X);
+    int64_t perm[GRAFT_MAX_RANK];
+    int rank = graft_rank_of(x);
+    if (!graft_match_transpose(x->node, perm)) return;
+    for (int i = 0; i < rank; i++)
+        if (perm[graft_axis_in_last(rank, i)] != i) return;
+    graft_set_input(conv, GRAFT_CONV_X, graft_input(x->node, 0));
+    graft_set_bool(conv, "planar", true);
 }
 
 static graft_value fold_bias(graft_builder *b, graft_value bias, const graft_affine *affine,
@@ -116,6 +128,7 @@ static graft_status pack(graft_node *node, const graft_conv_shape *shape,
     packed->name = node->name;
     graft_replace_node(e.result->node, packed->out[0]);
     if (method == &graft_conv_direct && graft_conv_is_pointwise(shape)) fuse_gate(packed);
+    if (method->takes_planes) read_planes(packed);
     graft_const_release(weights);
     return GRAFT_OK;
 }

@@ -19,18 +19,24 @@ def conv(op, x, w, constant=True, **attributes):
 CONVOLUTIONS = [
     ("pointwise", (2, 19, 5, 7), (70, 19, 1, 1), {}),
     ("direct", (2, 19, 9, 7), (21, 19, 1, 1), {"strides": [2, 2]}),
-    ("direct", (2, 3, 23, 29), (33, 3, 7, 7), {"strides": [2, 2], "pads": [3, 2, 1, 3]}),
-    ("direct", (1, 1, 9, 40), (5, 1, 3, 3), {"auto_pad": "SAME_LOWER"}),
+    ("stem", (2, 3, 23, 29), (33, 3, 7, 7), {"strides": [2, 2], "pads": [3, 2, 1, 3]}),
+    ("stem", (1, 1, 9, 400), (5, 1, 3, 3), {"auto_pad": "SAME_LOWER"}),
     ("direct", (1, 3, 32, 48), (80, 3, 16, 16), {"strides": [16, 16]}),
     ("direct", (1, 70, 9, 8), (130, 70, 3, 3), {"strides": [2, 1], "pads": [1] * 4}),
     ("direct", (3, 18, 11, 9), (15, 6, 2, 3), {"group": 3, "dilations": [3, 2], "pads": [4] * 4}),
-    ("direct", (1, 40, 9, 9), (40, 4, 3, 3), {"group": 10, "pads": [1] * 4}),
+    ("direct", (1, 40, 9, 9), (40, 4, 3, 3), {"group": 10, "strides": [2, 2]}),
+    ("direct", (1, 3, 30, 31), (20, 3, 11, 11), {"strides": [4, 4], "pads": [2] * 4}),
+    ("stem", (2, 2, 500), (70, 2, 9), {"dilations": [3], "pads": [40, 1]}),
+    ("winograd4", (1, 88, 19, 20), (88, 4, 3, 3), {"group": 22, "pads": [1] * 4}),
+    ("winograd4", (1, 120, 19, 20), (100, 24, 3, 3), {"group": 5, "pads": [1] * 4}),
     ("direct", (2, 17, 301), (18, 17, 7), {"dilations": [5], "pads": [15, 15]}),
     ("direct", (1, 5, 5, 6, 7), (9, 5, 3, 2, 3), {"strides": [2, 1, 2], "pads": [1] * 6}),
     ("winograd4", (2, 67, 19, 22), (70, 67, 3, 3), {"pads": [1] * 4}),
     ("winograd4", (1, 48, 37, 30), (45, 48, 3, 3), {"pads": [0, 2, 3, 0]}),
     ("winograd4", (1, 64, 23, 31), (64, 64, 3, 3), {"dilations": [2, 3], "pads": [2] * 4}),
     ("winograd2", (1, 130, 6, 6), (140, 130, 3, 3), {"pads": [1] * 4}),
+    ("winograd", (1, 176, 7, 7), (150, 176, 3, 3), {"pads": [1] * 4}),
+    ("winograd", (1, 176, 4, 12), (150, 176, 3, 3), {"pads": [1] * 4}),
     ("depthwise", (1, 3, 9, 20), (3, 1, 3, 3), {"group": 3, "pads": [1] * 4}),
     ("depthwise", (1, 9, 9, 10), (27, 1, 3, 3), {"group": 9}),
     ("depthwise", (1, 20, 12, 15), (20, 1, 3, 3), {"group": 20, "dilations": [2, 2]}),
@@ -76,7 +82,7 @@ TRANSPOSED = [
 )
 def test_convolution(op, method, x, w, attributes):
     model, feed = conv(op, x, w, **attributes)
-    assert f"conv_{method}_f32" in kernels(model)
+    assert any(kernel.startswith(f"conv_{method}") for kernel in kernels(model))
     check(model, feed, threads=2)
 
 

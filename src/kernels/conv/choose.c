@@ -1,43 +1,77 @@
 /* Which method suits a convolution. */
-#include "kernels/conv.h"
+#include "kernels/conv/winograd.h"
+#include "kernels/gemm.h"
 #include <string.h>
+
+static bool passes_through(const graft_window_axis *a) {
+    return a->kernel == 1 && a->stride == 1 && !a->before && !a->after;
+}
 
 bool graft_conv_is_pointwise(const graft_conv_shape *shape) {
     const graft_window *w = &shape->window;
     for (int i = 0; i < w->rank; i++)
-        if (w->axis[i].kernel != 1 || w->axis[i].stride != 1 || w->axis[i].before ||
-            w->axis[i].after)
-            return false;
+        if (!passes_through(&w->axis[i])) return false;
     return shape->groups == 1 && !w->transposed;
 }
 
-/* Tiles of m x m outputs in the batch. An open size counts as a usual one for a layer so wide. */
-static double tile_count(const graft_conv_shape *shape, int64_t m) {
+bool graft_conv_is_flat(const graft_conv_shape *shape) {
     const graft_window *w = &shape->window;
-    double tiles = (double)GRAFT_MAX(w->batch, 1) * (double)GRAFT_MAX(w->axis[GRAFT_DEPTH].out, 1);
+    return w->rank == GRAFT_SPATIAL_AXES && !w->transposed && passes_through(&w->axis[GRAFT_DEPTH]);
+}
+
+/* Tiles of m x m outputs in the batch. An open size counts as a usual one for a layer so wide. */
+static double tile_count(const graft_conv_shape *shape, size_t m) {
+    double tiles = (double)GRAFT_MAX(shape->window.batch, 1) *
+                   (double)GRAFT_MAX(shape->window.axis[GRAFT_DEPTH].out, 1);
     for (int i = GRAFT_HEIGHT; i <= GRAFT_WIDTH; i++) {
-        int64_t dilation = w->axis[i].dilation, span = m * dilation;
-        int64_t out =
-            w->axis[i].out >= 0 ? w->axis[i].out : GRAFT_MAX(8192 / shape->filters, 16) * dilation;
-        tiles *= (double)(out / span * dilation + GRAFT_MIN(out % span, dilation));
+        graft_window_axis a = shape->window.axis[i];
+        if (a.out < 0) a.out = GRAFT_MAX(8192 / shape->filters, 16) * a.dilation;
+        tiles *= (double)graft_tiles_along(&a, m);
     }
     return tiles;
 }
 
-/* In multiply-adds; m is 1 for the direct method. The constants are measured on Zen 4. */
-static double cost(const graft_conv_shape *shape, int64_t m) {
-    const double per_weight_read = 12, per_transformed_value = 40;
-    double channels = (double)shape->window.channels,
-           filters = (double)graft_round_up((size_t)shape->filters, 16);
-    double points = m == 1 ? 9 : (double)((m + 2) * (m + 2)), tiles = tile_count(shape, m);
-    double transforms = m == 1 ? 0 : tiles * (channels + filters) * per_transformed_value;
-    return points * (channels * filters * (tiles + per_weight_read) + transforms);
+/* Costs are in the time of one multiply-add, as measured on Zen 4. */
+static const double weight_from_memory = 14, transformed_value = 13, narrow_tile = 1.5,
+                    lean_overhead = 1.5;
+
+static double multiply_cost(const graft_ctx *cx, double rows, size_t depth, size_t filters) {
+    size_t lanes = graft_gemm_tiles(cx).lanes;
+    return (double)depth * (double)graft_round_up(filters, lanes) *
+           GRAFT_MAX(rows * (filters > lanes ? 1 : narrow_tile), weight_from_memory);
 }
 
-static const graft_conv_method *choose_3x3(const graft_conv_shape *shape) {
-    double direct = cost(shape, 1), two = cost(shape, 2), four = cost(shape, 4);
-    if (direct <= two && direct <= four) return &graft_conv_direct;
-    return two <= four ? &graft_conv_winograd2 : &graft_conv_winograd4;
+static double winograd_cost(const graft_ctx *cx, const graft_conv_shape *shape, size_t m,
+                            bool lean) {
+    graft_winograd_plan plan = graft_winograd_plan_for(cx, shape, m, lean);
+    double tiles = tile_count(shape, m), blocks = (double)shape->filters / (double)plan.filters;
+    double multiplies = blocks * multiply_cost(cx, tiles, plan.channels, plan.filters);
+    if (lean)
+        multiplies =
+            (double)plan.channels * (double)shape->filters * ceil(tiles / 4) * 4 * lean_overhead;
+    return (double)plan.points *
+           (multiplies +
+            tiles * (double)(shape->window.channels + shape->filters) * transformed_value);
+}
+
+static const graft_conv_method *choose_3x3(const graft_ctx *cx, const graft_conv_shape *shape) {
+    bool lean =
+        graft_conv_winograd4_lean.serves(shape) && GRAFT_KERNELS(cx, winograd)->lean_tiles >= 4;
+    const struct {
+        const graft_conv_method *method;
+        double cost;
+    } options[] = {
+        {&graft_conv_direct, 9 * (double)shape->groups *
+                                 multiply_cost(cx, tile_count(shape, 1),
+                                               (size_t)(shape->window.channels / shape->groups),
+                                               (size_t)(shape->filters / shape->groups))},
+        {&graft_conv_winograd2, winograd_cost(cx, shape, 2, false)},
+        {&graft_conv_winograd4, winograd_cost(cx, shape, 4, false)},
+        {&graft_conv_winograd4_lean, lean ? winograd_cost(cx, shape, 4, true) : INFINITY}};
+    size_t best = 0;
+    for (size_t i = 1; i < GRAFT_LEN(options); i++)
+        if (options[i].cost < options[best].cost) best = i;
+    return options[best].method;
 }
 
 const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv_shape *shape,
@@ -46,16 +80,17 @@ const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv
     if (shape->groups > 1 && shape->filters / shape->groups < 16 &&
         graft_conv_depthwise.serves(shape))
         return &graft_conv_depthwise;
+    if (graft_conv_stem.serves(shape) && !graft_conv_is_pointwise(shape)) return &graft_conv_stem;
     if (once && cx->options->winograd && graft_conv_winograd4.serves(shape))
-        return choose_3x3(shape);
+        return choose_3x3(cx, shape);
     if (graft_conv_direct.serves(shape)) return &graft_conv_direct;
     return graft_conv_transposed.serves(shape) ? &graft_conv_transposed : NULL;
 }
 
 const graft_conv_method *graft_conv_method_named(const char *name, const graft_conv_shape *shape) {
-    static const graft_conv_method *const methods[] = {&graft_conv_direct, &graft_conv_transposed,
-                                                       &graft_conv_depthwise, &graft_conv_winograd2,
-                                                       &graft_conv_winograd4};
+    static const graft_conv_method *const methods[] = {
+        &graft_conv_direct,    &graft_conv_transposed, &graft_conv_depthwise,     &graft_conv_stem,
+        &graft_conv_winograd2, &graft_conv_winograd4,  &graft_conv_winograd4_lean};
     for (size_t i = 0; name && i < GRAFT_LEN(methods); i++)
         if (strcmp(name, methods[i]->name) == 0 && methods[i]->serves(shape)) return methods[i];
     return NULL;

@@ -96,5 +96,5 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     return GRAFT_OK;
 }
 
-const graft_conv_method graft_conv_depthwise = {
-    "conv_depthwise_f32", serves, packed_size, pack, run, false};
+const graft_conv_method graft_conv_depthwise = {"conv_depthwise_f32", serves, packed_size, pack,
+                                                .run = run};

@@ -44,7 +44,7 @@ static void place_panel(const void *arg, const graft_filter_panel *panel) {
     const graft_window *w = &p->shape->window;
     size_t channels = (size_t)(w->channels / p->shape->groups), width = panel->width;
     for (const graft_phase *phase = p->phases; phase < p->phases + graft_phase_count(w); phase++) {
-        float *to = p->packed + matrix_offset(p->cx, p->shape, panel->group, phase) +
+        float *to = p->packed + matrix_offset(p->cx, p->shape, panel->bundle, phase) +
                     panel->first * (size_t)phase->taps * channels;
         for (int64_t tap = 0; tap < phase->taps; tap++) {
             const float *from = panel->data + (size_t)graft_phase_tap(w, phase, tap) * width;
@@ -58,7 +58,7 @@ static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_con
                          float *packed) {
     packing p = {cx, shape, graft_phases(cx, &shape->window), packed};
     if (!p.phases) return graft_ctx_status(cx);
-    return graft_each_filter_panel(cx, shape, weights, place_panel, &p);
+    return graft_each_filter_panel(cx, shape, 1, weights, place_panel, &p);
 }
 
 /* ---- Running ---- */
@@ -237,6 +237,6 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
 }
 
 const graft_conv_method graft_conv_direct = {
-    "conv_direct_f32", serves_ordinary, packed_size, pack, run, true};
-const graft_conv_method graft_conv_transposed = {
-    "conv_transposed_f32", serves_transposed, packed_size, pack, run, false};
+    "conv_direct_f32", serves_ordinary, packed_size, pack, run, .takes_residual = true};
+const graft_conv_method graft_conv_transposed = {"conv_transposed_f32", serves_transposed,
+                                                 packed_size, pack, .run = run};

@@ -1,12 +1,14 @@
 #include "kernels/conv/panels.h"
 #include "base/pool.h"
 #include "kernels/gemm.h"
+#include <string.h>
 
 typedef struct job {
     const graft_ctx *cx;
     const graft_conv_shape *shape;
     graft_conv_weights weights;
     size_t channels, filters, panels; /* of one group */
+    size_t joined;
     float *room;
     size_t room_size;
     graft_panel_fn *place;
@@ -16,7 +18,7 @@ typedef struct job {
 static void fill(const job *j, const graft_filter_panel *panel, size_t columns, float *room) {
     const char *data = j->weights.data;
     size_t taps = (size_t)j->shape->window.taps, depth = j->channels * taps;
-    size_t filter = panel->group * j->filters + panel->first;
+    size_t filter = panel->bundle * j->filters + panel->first;
     const float *scale = j->weights.scale ? j->weights.scale + filter : NULL;
     if (!j->shape->window.transposed) {
         graft_matrix all = {data + filter * depth * sizeof(float), depth, columns, 1, depth, scale};
@@ -24,10 +26,23 @@ static void fill(const job *j, const graft_filter_panel *panel, size_t columns, 
         return;
     }
     for (size_t c = 0; c < j->channels; c++) {
-        size_t at = ((panel->group * j->channels + c) * j->filters + panel->first) * taps;
+        size_t at = ((panel->bundle * j->channels + c) * j->filters + panel->first) * taps;
         graft_matrix one = {data + at * sizeof(float), taps, columns, 1, taps, scale};
         graft_gemm_pack(j->cx, &one, room + c * taps * panel->width);
     }
+}
+
+static void fill_bundle(const job *j, const graft_filter_panel *panel, float *room) {
+    size_t depth = j->channels * (size_t)j->shape->window.taps,
+           first = panel->bundle * j->joined * j->filters;
+    memset(room, 0, j->joined * depth * panel->width * sizeof *room);
+    for (size_t f = 0; f < j->joined * j->filters && first + f < (size_t)j->shape->filters; f++)
+        for (size_t k = 0; k < depth; k++) {
+            float *to = room + (f / j->filters * depth + k) * panel->width + f;
+            memcpy(to, (const char *)j->weights.data + ((first + f) * depth + k) * sizeof *to,
+                   sizeof *to);
+            if (j->weights.scale) *to *= j->weights.scale[first + f];
+        }
 }
 
 static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
@@ -39,12 +54,15 @@ static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
                columns = GRAFT_MIN(tiles.panel, j->filters - first);
         graft_filter_panel panel = {room, i / j->panels, first,
                                     graft_round_up(columns, tiles.lanes)};
-        fill(j, &panel, columns, room);
+        if (j->joined > 1)
+            fill_bundle(j, &panel, room);
+        else
+            fill(j, &panel, columns, room);
         j->place(j->arg, &panel);
     }
 }
 
-graft_status graft_each_filter_panel(graft_ctx *cx, const graft_conv_shape *shape,
+graft_status graft_each_filter_panel(graft_ctx *cx, const graft_conv_shape *shape, size_t joined,
                                      graft_conv_weights weights, graft_panel_fn *place,
                                      const void *arg) {
     size_t panel = graft_gemm_tiles(cx).panel;
@@ -53,15 +71,16 @@ graft_status graft_each_filter_panel(graft_ctx *cx, const graft_conv_shape *shap
              weights,
              (size_t)(shape->window.channels / shape->groups),
              (size_t)(shape->filters / shape->groups),
+             .joined = joined,
              .place = place,
              .arg = arg};
     j.panels = graft_ceil_div(j.filters, panel);
-    j.room_size = j.channels * (size_t)shape->window.taps * panel;
+    j.room_size = joined * j.channels * (size_t)shape->window.taps * panel;
     graft_mark mark = graft_arena_mark(&cx->scratch);
     j.room = graft_scratch(cx, j.room_size, (size_t)graft_workers(cx) * sizeof(float));
     if (!j.room) return graft_ctx_status(cx);
-    graft_parallel_for(cx, (size_t)shape->groups * j.panels, graft_grain(j.room_size), pack_panels,
-                       &j);
+    graft_parallel_for(cx, graft_ceil_div((size_t)shape->groups, joined) * j.panels,
+                       graft_grain(j.room_size), pack_panels, &j);
     graft_arena_rewind(&cx->scratch, mark);
     return GRAFT_OK;
 }

@@ -55,11 +55,6 @@ static void finish_rows(const job *j, int64_t image, int64_t begin, int64_t end,
     graft_gemm_serial(j->cx, &g);
 }
 
-/* The input rows under `rows` output rows, with the padding. */
-static int64_t rows_under(const graft_window_axis *h, int64_t rows) {
-    return (rows - 1) * h->stride + (h->kernel - 1) * h->dilation + 1;
-}
-
 static void run_bands(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     for (int64_t item = (int64_t)begin; item < (int64_t)end; item++) {
@@ -67,7 +62,7 @@ static void run_bands(void *arg, size_t begin, size_t end, int worker) {
         int64_t last = j->h->out * (band + 1) / j->bands;
         for (int64_t row = j->h->out * band / j->bands; row < last; row += j->step) {
             int64_t count = GRAFT_MIN(j->step, last - row), top = row * j->h->stride - j->h->before;
-            int64_t bottom = GRAFT_MIN(top + rows_under(j->h, count), j->h->in);
+            int64_t bottom = GRAFT_MIN(top + graft_axis_reach(j->h, count), j->h->in);
             if (j->s.expand.weights)
                 expand_rows(j, image, GRAFT_MAX(top, expanded), bottom,
                             j->room + (size_t)worker * j->room_size);
@@ -104,7 +99,7 @@ static graft_status run_in_bands(graft_ctx *cx, const graft_separable *s, int64_
              .bands = bands,
              .runs_size = graft_round_up((size_t)window->taps, 8)};
     j.step = rows_per_step(&j);
-    j.held = GRAFT_MAX(GRAFT_MIN(rows_under(j.h, j.step), j.h->in), 1);
+    j.held = GRAFT_MAX(GRAFT_MIN(graft_axis_reach(j.h, j.step), j.h->in), 1);
     j.ring_size =
         s->expand.weights ? graft_round_up((size_t)(j.held * j.w->in) * j.channels, 16) : 0;
     j.room_size =
@@ -152,7 +147,7 @@ graft_status graft_separable_run(graft_ctx *cx, const graft_separable *s) {
     int64_t workers = graft_workers(cx);
     int64_t bands =
         w->batch % workers == 0 || w->batch >= 4 * workers ? 1 : GRAFT_MIN(workers, h->out);
-    int64_t shared = s->expand.weights ? rows_under(h, 1) - h->stride : 0;
+    int64_t shared = s->expand.weights ? graft_axis_reach(h, 1) - h->stride : 0;
     bool thin = bands > 1 && (h->in / bands < 3 * shared || w->outputs / bands < 48);
     return thin ? run_in_stages(cx, s, bands) : run_in_bands(cx, s, bands);
 }

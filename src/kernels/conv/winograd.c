@@ -1,82 +1,30 @@
-/* 3 x 3 convolution by Winograd's transforms. A block of tiles is transformed, multiplied by a
- * panel of filters at each point and transformed back while all of that is in the second cache.
- * The weights are [panel][point][channel][filter], so that they are read from end to end. */
-#include "kernels/winograd.h"
-#include "kernels/conv/panels.h"
+/* 3 x 3 convolution by Winograd's transforms. A batch of tiles is transformed, multiplied by a slab
+ * of filters at each point and transformed back while all of that is in the second cache. */
+#include "kernels/conv/winograd.h"
 #include "kernels/gemm.h"
 #include <string.h>
 
-static bool serves(const graft_conv_shape *shape) {
-    const graft_window *w = &shape->window;
-    const graft_window_axis *d = &w->axis[GRAFT_DEPTH];
-    const int64_t widest_vector = 16, largest_dilation = 1024;
-    if (w->rank != GRAFT_SPATIAL_AXES || w->transposed || shape->groups != 1 ||
-        w->channels < widest_vector || d->kernel != 1 || d->stride != 1 || d->before || d->after)
-        return false;
-    for (int i = GRAFT_HEIGHT; i <= GRAFT_WIDTH; i++)
-        if (w->axis[i].kernel != 3 || w->axis[i].stride != 1 ||
-            w->axis[i].dilation > largest_dilation)
-            return false;
-    return true;
-}
-
-static size_t point_count(size_t m) { return (m + 2) * (m + 2); }
-
-static const graft_winograd_transforms *transforms(const graft_ctx *cx, size_t m) {
-    return m == 2 ? &GRAFT_KERNELS(cx, winograd)->two : &GRAFT_KERNELS(cx, winograd)->four;
-}
-
-/* ---- Packing ---- */
-
-static size_t packed_size(const graft_ctx *cx, const graft_conv_shape *shape, size_t m) {
-    return point_count(m) *
-           graft_gemm_packed_size(cx, (size_t)shape->window.channels, (size_t)shape->filters);
-}
-
-typedef struct packing {
-    const graft_ctx *cx;
-    size_t m, channels;
-    float *packed;
-} packing;
-
-static void place_panel(const void *arg, const graft_filter_panel *panel) {
-    const packing *p = arg;
-    float *to = p->packed + panel->first * point_count(p->m) * p->channels;
-    for (size_t c = 0, width = panel->width; c < p->channels; c++)
-        transforms(p->cx, p->m)
-            ->filter(to + c * width, p->channels * width, panel->data + c * 9 * width, width);
-}
-
-static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_conv_weights weights,
-                         float *packed, size_t m) {
-    return graft_each_filter_panel(cx, shape, weights, place_panel,
-                                   &(packing){cx, m, (size_t)shape->window.channels, packed});
-}
-
-/* ---- Running ---- */
-
-/* An item of work is a block of tiles by a strip of filters. */
+/* An item of work is a batch of tiles by a strip of the weights' blocks. With groups a strip is one
+ * slab, and only its own channels are transformed. */
 typedef struct job {
     const graft_ctx *cx;
     const graft_conv *conv;
-    size_t m, down, across, tiles; /* tiles in a column and a row of a plane, and in the batch */
-    size_t block, strips, strip_width, panel;
-    size_t lda, input_stride, product_stride; /* between tiles, and between points */
+    graft_winograd_plan plan;
+    size_t down, across, tiles; /* in a column and a row of an image, and in all */
+    size_t batch, strips, strip_blocks, slab_blocks;
+    size_t channels;                               /* that a strip transforms */
+    size_t lda, ldc, input_stride, product_stride; /* between tiles, and between points */
+    size_t room_size;
     const float *zeros;
-    float *room; /* for each worker: the inputs of a block, then its products with a panel */
+    float *room;
 } job;
 
-/* With a dilation, the outputs that it sets apart form tiles of their own. */
-static size_t tiles_along(const graft_window_axis *a, size_t m) {
-    size_t dilation = (size_t)a->dilation, whole = (size_t)a->out / (dilation * m);
-    return whole * dilation + GRAFT_MIN(dilation, (size_t)a->out % (dilation * m));
-}
-
 typedef struct corner {
-    int64_t plane, row, column; /* of a tile's first output */
+    int64_t image, row, column; /* of a tile's first output */
 } corner;
 
 static int64_t first_output(const graft_window_axis *a, size_t m, size_t tile) {
+    if (a->dilation == 1) return (int64_t)(tile * m);
     return (int64_t)tile / a->dilation * a->dilation * (int64_t)m + (int64_t)tile % a->dilation;
 }
 
@@ -84,166 +32,205 @@ static corner locate(const job *j, size_t tile) {
     const graft_window_axis *axes = j->conv->shape.window.axis;
     size_t line = tile / j->across;
     return (corner){(int64_t)(line / j->down),
-                    first_output(&axes[GRAFT_HEIGHT], j->m, line % j->down),
-                    first_output(&axes[GRAFT_WIDTH], j->m, tile % j->across)};
+                    first_output(&axes[GRAFT_HEIGHT], j->plan.m, line % j->down),
+                    first_output(&axes[GRAFT_WIDTH], j->plan.m, tile % j->across)};
 }
 
-static void transform_tile(const job *j, size_t tile, float *points) {
+/* A batch of tiles in one worker's room. */
+typedef struct batch {
+    size_t first, count, channel;
+    float *inputs, *products;
+    size_t product_stride;
+} batch;
+
+static void transform_tile(const job *j, const batch *b, size_t t) {
     const graft_window *window = &j->conv->shape.window;
     const graft_window_axis *h = &window->axis[GRAFT_HEIGHT], *w = &window->axis[GRAFT_WIDTH];
-    const float *pixels[GRAFT_WINOGRAD_POINTS], **next = pixels;
-    corner at = locate(j, tile);
-    for (int64_t i = 0, side = (int64_t)j->m + 2; i < side; i++) {
+    const float *pixels[GRAFT_WINOGRAD_POINTS], **next = pixels, *x = j->conv->x + b->channel;
+    corner at = locate(j, b->first + t);
+    for (int64_t i = 0, side = (int64_t)j->plan.m + 2; i < side; i++) {
         int64_t row = at.row - h->before + i * h->dilation, column = at.column - w->before;
         uint64_t width = (uint64_t)row < (uint64_t)h->in ? (uint64_t)w->in : 0;
         for (int64_t k = 0; k < side; k++, column += w->dilation)
-            *next++ =
-                (uint64_t)column < width
-                    ? j->conv->x + ((at.plane * h->in + row) * w->in + column) * window->channels
-                    : j->zeros;
+            *next++ = (uint64_t)column < width
+                          ? x + ((at.image * h->in + row) * w->in + column) * window->channels
+                          : j->zeros;
     }
-    transforms(j->cx, j->m)->input(points, j->input_stride, pixels, (size_t)window->channels);
+    size_t lanes = j->plan.lanes, vector_step = j->plan.lean ? j->plan.points * j->batch : 1;
+    j->plan.transforms->input(b->inputs + t * (j->plan.lean ? lanes : j->lda), j->input_stride,
+                              vector_step, pixels, j->channels);
 }
 
 static void aim_tile(const job *j, size_t tile, size_t filter, graft_winograd_tile *out) {
     const graft_conv *conv = j->conv;
     const graft_window_axis *h = &conv->shape.window.axis[GRAFT_HEIGHT], *w = h + 1;
     corner at = locate(j, tile);
-    for (size_t i = 0, pixel = 0; i < j->m; i++, at.row += h->dilation)
-        for (int64_t k = 0, column = at.column; k < (int64_t)j->m;
-             k++, pixel++, column += w->dilation) {
-            bool inside = at.row < h->out && column < w->out;
-            int64_t offset =
-                inside ? ((at.plane * h->out + at.row) * w->out + column) * conv->shape.filters : 0;
-            out->y[pixel] = inside ? conv->y + offset + filter : NULL;
-            out->residual[pixel] = conv->residual ? conv->residual + offset + filter : NULL;
-        }
+    size_t offset =
+        (size_t)(((at.image * h->out + at.row) * w->out + at.column) * conv->shape.filters) +
+        filter;
+    out->y = conv->y + offset;
+    out->residual = conv->residual ? conv->residual + offset : NULL;
+    for (out->rows = 1;
+         out->rows < j->plan.m && at.row + (int64_t)out->rows * h->dilation < h->out;)
+        out->rows++;
+    for (out->columns = 1;
+         out->columns < j->plan.m && at.column + (int64_t)out->columns * w->dilation < w->out;)
+        out->columns++;
 }
 
 /* For an activation that is more than bounds: the transform writes to a buffer, from which the
  * results move on to their places. */
-static void finish_by_activation(const job *j, const graft_winograd_tile *out,
-                                 const float *points) {
-    enum { WIDEST_PANEL = 64 };
-    float buffer[16][WIDEST_PANEL];
+static void finish_by_activation(const job *j, const graft_winograd_tile *out, const float *points,
+                                 size_t stride) {
+    float buffer[4 * 4 * GRAFT_WINOGRAD_SLAB];
     graft_winograd_tile staged = *out;
-    size_t pixels = j->m * j->m;
-    for (size_t i = 0; i < pixels; i++) {
-        staged.y[i] = buffer[i];
-        if (out->residual_last) staged.residual[i] = NULL;
-    }
-    transforms(j->cx, j->m)->output(&staged, points, j->product_stride);
+    staged.y = buffer;
+    staged.y_step.column = out->filters;
+    staged.y_step.row = out->filters * out->columns;
+    if (out->residual_last) staged.residual = NULL;
+    j->plan.transforms->output(&staged, points, stride);
     GRAFT_KERNELS(j->cx, activation)
-        ->apply(&j->conv->activation, buffer[0], WIDEST_PANEL, buffer[0], WIDEST_PANEL, pixels,
-                out->filters);
-    transforms(j->cx, j->m)->deliver(out, buffer[0], WIDEST_PANEL);
+        ->apply(&j->conv->activation, buffer, 0, buffer, 0, 1, out->rows * staged.y_step.row);
+    GRAFT_KERNELS(j->cx, winograd)->deliver(out, buffer);
 }
 
-static void run_panel(const job *j, size_t first, size_t count, size_t filter, const float *inputs,
-                      float *products) {
+static void transform_back(const job *j, const batch *b, size_t filter, size_t filters) {
     const graft_conv *conv = j->conv;
-    size_t channels = (size_t)conv->shape.window.channels, points = point_count(j->m);
-    graft_winograd_tile out = {.bias = conv->bias ? conv->bias + filter : NULL,
-                               .residual_last = conv->residual_last,
-                               .filters =
-                                   GRAFT_MIN(j->panel, (size_t)conv->shape.filters - filter)};
-    size_t width = graft_round_up(out.filters, graft_gemm_tiles(j->cx).lanes);
-    graft_gemm g = {.m = count,
-                    .n = width,
-                    .k = channels,
-                    .lda = j->lda,
-                    .ldc = width,
-                    .next_b = conv->weights + filter * points * channels};
-    for (size_t p = 0; p < points; p++) {
-        g.a = inputs + p * j->input_stride;
-        g.b = g.next_b;
-        g.next_b += channels * width;
-        g.c = products + p * j->product_stride;
+    const graft_window_axis *h = &conv->shape.window.axis[GRAFT_HEIGHT], *w = h + 1;
+    graft_pixel_step step = {(size_t)(h->dilation * w->out) * (size_t)conv->shape.filters,
+                             (size_t)(w->dilation * conv->shape.filters)};
+    graft_winograd_tile out = {.y_step = step,
+                               .residual_step = step,
+                               .bias = conv->bias ? conv->bias + filter : NULL,
+                               .filters = filters,
+                               .residual_last = conv->residual_last};
+    bool bounds_suffice = graft_activation_bounds(&conv->activation, &out.low, &out.high);
+    for (size_t t = 0; t < b->count; t++) {
+        aim_tile(j, b->first + t, filter, &out);
+        if (bounds_suffice)
+            j->plan.transforms->output(&out, b->products + t * j->ldc, b->product_stride);
+        else
+            finish_by_activation(j, &out, b->products + t * j->ldc, b->product_stride);
+    }
+}
+
+static void multiply_point(const job *j, const batch *b, size_t point, size_t first_block,
+                           size_t end_block) {
+    const graft_conv_shape *shape = &j->conv->shape;
+    const graft_winograd_plan *plan = &j->plan;
+    for (size_t block = first_block; block < end_block; block++) {
+        size_t channel = shape->groups > 1 ? block * plan->channels : 0;
+        size_t size = graft_winograd_matrix_size(plan, shape, block);
+        graft_gemm g = {
+            .m = b->count,
+            .n = shape->groups > 1 ? plan->filters : size / plan->channels,
+            .k = plan->channels,
+            .a = b->inputs + point * j->input_stride + channel - b->channel,
+            .lda = j->lda,
+            .b = j->conv->weights + graft_winograd_block_offset(plan, block) + point * size,
+            .c = b->products + point * b->product_stride + (block - first_block) * plan->filters,
+            .ldc = j->ldc};
+        g.k = GRAFT_MIN(g.k, (size_t)shape->window.channels - channel);
+        g.next_b = g.b + size;
         graft_gemm_serial(j->cx, &g);
     }
-    bool bounds_suffice = graft_activation_bounds(&conv->activation, &out.low, &out.high);
-    for (size_t t = 0; t < count; t++) {
-        aim_tile(j, first + t, filter, &out);
-        if (bounds_suffice)
-            transforms(j->cx, j->m)->output(&out, products + t * width, j->product_stride);
-        else
-            finish_by_activation(j, &out, products + t * width);
-    }
 }
 
+static void run_slab(const job *j, const batch *b, size_t block, size_t end_block) {
+    const graft_winograd_plan *plan = &j->plan;
+    size_t filter = block * plan->filters,
+           filters = GRAFT_MIN(end_block * plan->filters, (size_t)j->conv->shape.filters) - filter;
+    for (size_t p = 0; !plan->lean && p < plan->points; p++)
+        multiply_point(j, b, p, block, end_block);
+    for (size_t f = 0; plan->lean && f < filters; f += plan->lanes)
+        GRAFT_KERNELS(j->cx, winograd)
+            ->multiply_lean(b->products + f, b->product_stride, j->ldc, b->inputs,
+                            j->conv->weights + (filter + f) * plan->channels * 9, plan->channels);
+    transform_back(j, b, filter, filters);
+}
+
+/* The last slab to read the inputs writes each point's products over those of the point before,
+ * which are still in the first cache. */
 static void run_items(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
-    size_t points = point_count(j->m);
-    float *inputs = j->room + (size_t)worker * points * (j->input_stride + j->product_stride);
+    bool grouped = j->conv->shape.groups > 1;
+    float *room = j->room + (size_t)worker * j->room_size;
     for (size_t item = begin; item < end; item++) {
-        size_t first = item / j->strips * j->block, count = GRAFT_MIN(j->block, j->tiles - first);
-        size_t filter = item % j->strips * j->strip_width;
-        size_t last = GRAFT_MIN(filter + j->strip_width, (size_t)j->conv->shape.filters);
-        if (item == begin || filter == 0)
-            for (size_t t = 0; t < count; t++) transform_tile(j, first + t, inputs + t * j->lda);
-        for (; filter < last; filter += j->panel)
-            run_panel(j, first, count, filter, inputs, inputs + points * j->input_stride);
+        size_t block = item % j->strips * j->strip_blocks,
+               last = GRAFT_MIN(block + j->strip_blocks, j->plan.blocks);
+        batch b = {item / j->strips * j->batch, .inputs = room + j->input_stride};
+        b.count = GRAFT_MIN(j->batch, j->tiles - b.first);
+        b.channel = grouped ? GRAFT_MIN(block * j->plan.channels,
+                                        (size_t)j->conv->shape.window.channels - j->channels)
+                            : 0;
+        if (j->plan.lean && b.count < j->batch)
+            memset(b.inputs, 0, j->plan.points * j->batch * j->lda * sizeof(float));
+        if (item == begin || block == 0 || grouped || (j->plan.lean && b.count < j->batch))
+            for (size_t t = 0; t < b.count; t++) transform_tile(j, &b, t);
+        for (; block < last; block += j->slab_blocks) {
+            bool overwrites =
+                !j->plan.lean && block + j->slab_blocks >= last && (grouped || j->strips == 1);
+            b.products =
+                overwrites ? room : room + j->room_size - j->plan.points * j->product_stride;
+            b.product_stride = overwrites ? j->input_stride : j->product_stride;
+            run_slab(j, &b, block, GRAFT_MIN(block + j->slab_blocks, last));
+        }
     }
 }
 
-/* A block is as large as leaves room in the cache, but at least large enough to pay for reading
- * the weights. If blocks are too few to share out, the filters are cut up too. */
-static void divide_work(graft_ctx *cx, job *j) {
-    graft_gemm_tiling tiling = graft_gemm_tiles(cx);
-    size_t workers = (size_t)graft_workers(cx), filters = (size_t)j->conv->shape.filters;
+/* As many tiles as leave room for the weights in the cache; but if those cannot stay there anyway,
+ * enough to pay for reading them. */
+static size_t largest_batch(const job *j) {
+    size_t cache = j->cx->cpu.l2 / sizeof(float) * 3 / 4, rows = graft_gemm_tiles(j->cx).rows;
+    size_t weights = graft_winograd_block_offset(
+        &j->plan, j->conv->shape.groups > 1 ? j->slab_blocks : j->plan.blocks);
     size_t per_tile =
-        point_count(j->m) * (j->lda + GRAFT_MIN(tiling.panel, filters)) * sizeof(float);
-    size_t most = GRAFT_MIN(GRAFT_MAX(cx->cpu.l2 / 2 / per_tile, 30), 48);
-    size_t blocks = graft_ceil_div(j->tiles, most);
-    if (blocks > 1 || filters <= tiling.panel) blocks = graft_round_up(blocks, workers);
-    j->block = graft_ceil_div(j->tiles, blocks);
-    if (blocks > 4 * workers) j->block = graft_round_up(j->block, tiling.rows);
-    blocks = graft_ceil_div(j->tiles, j->block);
-    size_t strips = blocks % workers == 0 || blocks >= 4 * workers ? 1 : workers;
-    j->panel = tiling.panel;
-    j->strip_width = graft_round_up(graft_ceil_div(filters, strips), tiling.panel);
-    j->strips = graft_ceil_div(filters, j->strip_width);
+        j->plan.points *
+        (j->plan.blocks > j->slab_blocks ? j->lda + j->ldc : GRAFT_MAX(j->lda, j->ldc));
+    size_t fitting = (weights < cache ? cache - weights : 0) / per_tile / rows * rows;
+    return fitting >= 2 * rows ? GRAFT_MIN(fitting, 4 * rows) : 5 * rows;
 }
 
-/* An odd number of cache lines, so that rows this far apart fall into different sets. */
-static size_t staggered(size_t floats) {
-    const size_t line = GRAFT_ALIGN / sizeof(float);
-    return (graft_ceil_div(floats, line) | 1) * line;
+/* If the batches are too few to share out, the filters are cut up too. */
+static void divide_work(graft_ctx *cx, job *j) {
+    size_t workers = (size_t)graft_workers(cx), blocks = j->plan.blocks;
+    if (j->plan.lean) {
+        j->batch = GRAFT_KERNELS(cx, winograd)->lean_tiles;
+    } else {
+        size_t batches = graft_ceil_div(j->tiles, largest_batch(j));
+        if (batches > 1 || blocks < workers) batches = graft_round_up(batches, workers);
+        j->batch = graft_ceil_div(j->tiles, batches);
+        if (batches > 4 * workers) j->batch = graft_round_up(j->batch, graft_gemm_tiles(cx).rows);
+    }
+    size_t batches = graft_ceil_div(j->tiles, j->batch);
+    size_t strips = batches % workers == 0 || batches >= 4 * workers ? 1 : workers;
+    j->strip_blocks = j->conv->shape.groups > 1 ? j->slab_blocks : graft_ceil_div(blocks, strips);
+    j->strips = graft_ceil_div(blocks, j->strip_blocks);
 }
 
-static graft_status run(graft_ctx *cx, const graft_conv *conv, size_t m) {
+graft_status graft_winograd_run(graft_ctx *cx, const graft_conv *conv,
+                                const graft_winograd_plan *plan) {
     const graft_window *w = &conv->shape.window;
-    size_t channels = (size_t)w->channels;
+    const size_t line = GRAFT_ALIGN / sizeof(float);
     job j = {cx,
              conv,
-             m,
-             tiles_along(&w->axis[GRAFT_HEIGHT], m),
-             tiles_along(&w->axis[GRAFT_WIDTH], m),
-             .lda = graft_round_up(channels, GRAFT_ALIGN / sizeof(float))};
+             *plan,
+             graft_tiles_along(&w->axis[GRAFT_HEIGHT], plan->m),
+             graft_tiles_along(&w->axis[GRAFT_WIDTH], plan->m),
+             .slab_blocks = GRAFT_MIN(GRAFT_WINOGRAD_SLAB / plan->filters, plan->blocks)};
     j.tiles = (size_t)(w->batch * w->axis[GRAFT_DEPTH].out) * j.down * j.across;
+    j.channels = GRAFT_MIN(GRAFT_MAX(j.slab_blocks * plan->channels, line), (size_t)w->channels);
+    j.lda = graft_round_up(j.channels, line);
+    j.ldc = graft_round_up(j.slab_blocks * plan->filters, line);
     divide_work(cx, &j);
-    j.input_stride = staggered(j.block * j.lda);
-    j.product_stride =
-        staggered(j.block * GRAFT_MIN(j.panel, graft_round_up((size_t)conv->shape.filters, 16)));
-    float *zeros = graft_scratch(cx, channels, sizeof *zeros);
-    j.room = graft_scratch(cx, point_count(m) * (j.input_stride + j.product_stride),
-                           (size_t)graft_workers(cx) * sizeof(float));
+    size_t input_stride = graft_staggered(j.batch * GRAFT_MAX(j.lda, j.ldc));
+    j.input_stride = plan->lean ? j.batch * plan->lanes : input_stride;
+    j.product_stride = graft_staggered(j.batch * j.ldc);
+    j.room_size = (plan->points + 1) * input_stride + plan->points * j.product_stride;
+    float *zeros = graft_scratch(cx, j.channels, sizeof *zeros);
+    j.room = graft_scratch(cx, j.room_size, (size_t)graft_workers(cx) * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
-    j.zeros = memset(zeros, 0, channels * sizeof *zeros);
-    graft_parallel_for(cx, graft_ceil_div(j.tiles, j.block) * j.strips, 1, run_items, &j);
+    j.zeros = memset(zeros, 0, j.channels * sizeof *zeros);
+    graft_parallel_for(cx, graft_ceil_div(j.tiles, j.batch) * j.strips, 1, run_items, &j);
     return GRAFT_OK;
 }
-
-#define METHOD(m)                                                                                  \
-    static size_t packed_size##m(const graft_ctx *cx, const graft_conv_shape *shape) {             \
-        return packed_size(cx, shape, m);                                                          \
-    }                                                                                              \
-    static graft_status pack##m(graft_ctx *cx, const graft_conv_shape *shape,                      \
-                                graft_conv_weights weights, float *packed) {                       \
-        return pack(cx, shape, weights, packed, m);                                                \
-    }                                                                                              \
-    static graft_status run##m(graft_ctx *cx, const graft_conv *conv) { return run(cx, conv, m); } \
-    const graft_conv_method graft_conv_winograd##m = {                                             \
-        "conv_winograd" #m "_f32", serves, packed_size##m, pack##m, run##m, true}
-METHOD(2);
-METHOD(4);

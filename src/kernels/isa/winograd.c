@@ -12,18 +12,25 @@ VEC_INLINE vf32 plus(vf32 sum, float factor, vf32 x) {
     return vf32_fma(vf32_splat(factor), x, sum);
 }
 
-/* The filter's polynomial at each point, over the product of that point's distances from the rest.
- */
+/* The filter's polynomial at each point. */
 VEC_INLINE void filter_1d(int m, const vf32 *g, vf32 *u) {
     const float points[] = {m == 2 ? 1 : A, B};
-    const float apart[] = {m == 2 ? 2 : 2 * A * A * (A * A - B * B), 2 * B * B * (B * B - A * A)};
-    u[0] = g[0] * (m == 2 ? -1 : 1 / (A * A * B * B));
+    u[0] = g[0];
     UNROLL for (int i = 0; i < m / 2; i++) {
         vf32 even = plus(g[0], points[i] * points[i], g[2]);
-        u[2 * i + 1] = plus(even, points[i], g[1]) * (1 / apart[i]);
-        u[2 * i + 2] = plus(even, -points[i], g[1]) * (1 / apart[i]);
+        u[2 * i + 1] = plus(even, points[i], g[1]);
+        u[2 * i + 2] = vf32_fnma(vf32_splat(points[i]), g[1], even);
     }
     u[m + 1] = g[2];
+}
+
+/* What that is still to be divided by: the product of the point's distances from the others. */
+VEC_INLINE float apart(int m, int point) {
+    if (point == m + 1) return 1;
+    if (m == 2) return point ? 2 : -1;
+    return point == 0   ? A * A * B * B
+           : point <= 2 ? 2 * A * A * (A * A - B * B)
+                        : 2 * B * B * (B * B - A * A);
 }
 
 VEC_INLINE void input_1d(int m, const vf32 *d, vf32 *v) {
@@ -63,14 +70,15 @@ VEC_INLINE void transform_filter(int m, float *points, size_t stride, const floa
         float *to = points + f;
         UNROLL for (int i = 0; i < m + 2; i++) {
             filter_1d(m, (const vf32[]){half[0][i], half[1][i], half[2][i]}, line);
-            UNROLL for (int j = 0; j < m + 2; j++, to += stride) vf32_store(to, line[j]);
+            UNROLL for (int j = 0; j < m + 2; j++, to += stride)
+                vf32_store(to, line[j] * (1 / (apart(m, i) * apart(m, j))));
         }
     }
 }
 
 /* There is at least a vector of channels; the last overlaps the one before. */
-VEC_INLINE void transform_input(int m, float *points, size_t stride, const float *const *pixels,
-                                size_t channels) {
+VEC_INLINE void transform_input(int m, float *points, size_t stride, size_t spread,
+                                const float *const *pixels, size_t channels) {
     for (size_t next = 0; next < channels; next += LANES) {
         size_t c = GRAFT_MIN(next, channels - LANES);
         vf32 half[6][6], line[6], done[6];
@@ -78,7 +86,7 @@ VEC_INLINE void transform_input(int m, float *points, size_t stride, const float
             UNROLL for (int i = 0; i < m + 2; i++) line[i] = vf32_load(pixels[i * (m + 2) + j] + c);
             input_1d(m, line, half[j]);
         }
-        float *to = points + c;
+        float *to = points + c * spread;
         UNROLL for (int i = 0; i < m + 2; i++) {
             UNROLL for (int j = 0; j < m + 2; j++) line[j] = half[j][i];
             input_1d(m, line, done);
@@ -87,63 +95,131 @@ VEC_INLINE void transform_input(int m, float *points, size_t stride, const float
     }
 }
 
-VEC_INLINE void finish_pixel(const graft_winograd_tile *tile, int pixel, size_t f, vf32 v, vf32 low,
-                             vf32 high) {
-    if (!tile->y[pixel]) return;
+/* One row of a tile's outputs. */
+VEC_INLINE void finish_row(int m, const graft_winograd_tile *restrict tile, size_t row, size_t f,
+                           const vf32 *sums) {
+    vf32 low = vf32_splat(tile->low), high = vf32_splat(tile->high);
     size_t n = tile->filters - f;
-    if (!tile->residual[pixel]) {
-        v = vf32_clamp(v, low, high);
-    } else {
-        vf32 residual = vf32_load_upto(tile->residual[pixel] + f, n);
-        v = tile->residual_last ? vf32_clamp(v, low, high) + residual
-                                : vf32_clamp(v + residual, low, high);
+    float *y = tile->y + row * tile->y_step.row + f;
+    UNROLL for (size_t j = 0; j < (size_t)m; j++) {
+        if (j == tile->columns) break;
+        vf32 v = sums[j];
+        if (!tile->residual) {
+            v = vf32_clamp(v, low, high);
+        } else {
+            vf32 residual = vf32_load_upto(tile->residual + row * tile->residual_step.row +
+                                               j * tile->residual_step.column + f,
+                                           n);
+            v = tile->residual_last ? vf32_clamp(v, low, high) + residual
+                                    : vf32_clamp(v + residual, low, high);
+        }
+        vf32_store_upto(y + j * tile->y_step.column, v, n);
     }
-    vf32_store_upto(tile->y[pixel] + f, v, n);
 }
 
 VEC_INLINE void transform_output(int m, const graft_winograd_tile *restrict tile,
                                  const float *points, size_t stride) {
-    vf32 low = vf32_splat(tile->low), high = vf32_splat(tile->high);
     for (size_t f = 0; f < tile->filters; f += LANES) {
         vf32 half[6][4], line[6], done[4];
-        const float *from = points + f;
-        UNROLL for (int i = 0; i < m + 2; i++) {
-            UNROLL for (int j = 0; j < m + 2; j++, from += stride) line[j] = vf32_load(from);
-            output_1d(m, line, half[i]);
+        UNROLL for (int j = 0; j < m + 2; j++) {
+            const float *from = points + f + (size_t)j * stride;
+            UNROLL for (int i = 0; i < m + 2; i++, from += (size_t)(m + 2) * stride) line[i] =
+                vf32_load(from);
+            output_1d(m, line, half[j]);
         }
         vf32 bias = tile->bias ? vf32_load_upto(tile->bias + f, tile->filters - f) : vf32_zero();
-        UNROLL for (int j = 0; j < m; j++) {
-            UNROLL for (int i = 0; i < m + 2; i++) line[i] = half[i][j];
+        UNROLL for (size_t i = 0; i < (size_t)m; i++) {
+            if (i == tile->rows) break;
+            UNROLL for (int j = 0; j < m + 2; j++) line[j] = half[j][i];
             output_1d(m, line, done);
-            UNROLL for (int i = 0; i < m; i++)
-                finish_pixel(tile, i * m + j, f, done[i] + bias, low, high);
+            UNROLL for (int j = 0; j < m; j++) done[j] += bias;
+            finish_row(m, tile, i, f, done);
         }
     }
 }
 
-static void deliver(int m, const graft_winograd_tile *restrict tile, const float *pixels,
-                    size_t stride) {
-    for (int i = 0; i < m * m; i++, pixels += stride)
-        for (size_t f = 0; tile->y[i] && f < tile->filters; f += LANES) {
-            size_t n = tile->filters - f;
-            vf32 v = vf32_load_upto(pixels + f, n);
-            if (tile->residual_last && tile->residual[i])
-                v += vf32_load_upto(tile->residual[i] + f, n);
-            vf32_store_upto(tile->y[i] + f, v, n);
+static void deliver(const graft_winograd_tile *restrict tile, const float *pixels) {
+    const float *residual = tile->residual_last ? tile->residual : NULL;
+    for (size_t i = 0; i < tile->rows; i++)
+        for (size_t j = 0; j < tile->columns; j++, pixels += tile->filters)
+            for (size_t f = 0; f < tile->filters; f += LANES) {
+                size_t n = tile->filters - f;
+                vf32 v = vf32_load_upto(pixels + f, n);
+                if (residual)
+                    v += vf32_load_upto(residual + i * tile->residual_step.row +
+                                            j * tile->residual_step.column + f,
+                                        n);
+                vf32_store_upto(tile->y + i * tile->y_step.row + j * tile->y_step.column + f, v, n);
+            }
+}
+
+/* ---- Filters that are transformed as they are used ---- */
+
+#define LEAN_TILES (REGISTERS >= 32 ? 4 : 1)
+#define LEAN_DEPTH \
+    32 /* channels whose weights stay in the first cache for all six rows of points */
+#define EACH_SUM(j, t) \
+    UNROLL for (size_t j = 0; j < 6; j++) UNROLL for (size_t t = 0; t < LEAN_TILES; t++)
+
+/* Adds a vector of channels to one row of points. An `inner` row is the filter's polynomial at
+ * `point`, and an outer one is the row of taps at `g`. */
+VEC_INLINE void add_lean(vf32 sums[6][LEAN_TILES], bool inner, vf32 point, const float *x,
+                         const float *g, const char *ahead) {
+    for (const float *end = x + LANES; x < end; x++, g += 9 * LANES, ahead += 6 * LANES) {
+        vf32 row[3], u[6];
+        UNROLL for (size_t k = 0; k < 3; k++) {
+            row[k] = vf32_load(g + k * LANES);
+            if (inner)
+                row[k] = vf32_fma(
+                    vf32_fma(vf32_load(g + (6 + k) * LANES), point, vf32_load(g + (3 + k) * LANES)),
+                    point, row[k]);
         }
+        vec_prefetch_l2(ahead);
+        if (LANES > 8) vec_prefetch_l2(ahead + 48);
+        filter_1d(4, row, u);
+        UNROLL for (size_t k = 0; k < 6; k++) {
+            size_t j = k == 0 ? 5 : k - 1;
+            UNROLL for (size_t t = 0; t < LEAN_TILES; t++) sums[j][t] =
+                vf32_fma(vf32_splat(x[(j * LEAN_TILES + t) * LANES]), u[j], sums[j][t]);
+        }
+    }
+}
+
+static void winograd4_lean(float *products, size_t stride, size_t tile_step, const float *inputs,
+                           const float *weights, size_t channels) {
+    static const float points[6] = {0, A, -A, B, -B, 0};
+    const size_t part = (size_t)LEAN_DEPTH * 9 * LANES * sizeof(float);
+    vf32 kept[6][6][LEAN_TILES];
+    memset(kept, 0, sizeof kept);
+    for (size_t first = 0; first < channels; first += LEAN_DEPTH)
+        for (size_t i = 0; i < 6; i++) {
+            vf32 sums[6][LEAN_TILES];
+            EACH_SUM(j, t) sums[j][t] = kept[i][j][t];
+            const char *ahead = (const char *)(weights + first * 9 * LANES) + part + i * part / 6;
+            for (size_t c = first; c < GRAFT_MIN(first + LEAN_DEPTH, channels);
+                 c += LANES, ahead += 6 * LANES * LANES) {
+                const float *x = inputs + (c * 36 + i * 6 * LANES) * LEAN_TILES,
+                            *g = weights + c * 9 * LANES;
+                if (i == 0 || i == 5)
+                    add_lean(sums, false, vf32_zero(), x, i ? g + 6 * LANES : g, ahead);
+                else
+                    add_lean(sums, true, vf32_splat(points[i]), x, g, ahead);
+            }
+            EACH_SUM(j, t) kept[i][j][t] = sums[j][t];
+        }
+    for (int p = 0; p < 36; p++, products += stride)
+        for (size_t t = 0; t < LEAN_TILES; t++)
+            vf32_store(products + t * tile_step,
+                       kept[p / 6][p % 6][t] * (1 / (apart(4, p / 6) * apart(4, p % 6))));
 }
 
 #define TRANSFORMS(m)                                                                              \
-    static void winograd##m##_deliver(const graft_winograd_tile *tile, const float *pixels,        \
-                                      size_t stride) {                                             \
-        deliver(m, tile, pixels, stride);                                                          \
-    }                                                                                              \
     static void winograd##m##_filter(float *points, size_t stride, const float *g, size_t width) { \
         transform_filter(m, points, stride, g, width);                                             \
     }                                                                                              \
-    static void winograd##m##_input(float *points, size_t stride, const float *const *pixels,      \
-                                    size_t channels) {                                             \
-        transform_input(m, points, stride, pixels, channels);                                      \
+    static void winograd##m##_input(float *points, size_t stride, size_t spread,                   \
+                                    const float *const *pixels, size_t channels) {                 \
+        transform_input(m, points, stride, spread, pixels, channels);                              \
     }                                                                                              \
     static void winograd##m##_output(const graft_winograd_tile *tile, const float *points,         \
                                      size_t stride) {                                              \
@@ -152,6 +228,8 @@ static void deliver(int m, const graft_winograd_tile *restrict tile, const float
 TRANSFORMS(2)
 TRANSFORMS(4)
 
-const graft_winograd_kernels ISA(winograd) = {
-    {winograd2_filter, winograd2_input, winograd2_output, winograd2_deliver},
-    {winograd4_filter, winograd4_input, winograd4_output, winograd4_deliver}};
+const graft_winograd_kernels ISA(winograd) = {{winograd2_filter, winograd2_input, winograd2_output},
+                                              {winograd4_filter, winograd4_input, winograd4_output},
+                                              deliver,
+                                              LEAN_TILES,
+                                              winograd4_lean};

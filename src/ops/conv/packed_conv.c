@@ -8,6 +8,7 @@ static const graft_field fields[] = {GRAFT_CONV_FIELDS,
                                      GRAFT_FIELD(attrs, transposed),
                                      GRAFT_FIELD(attrs, weights_shape),
                                      GRAFT_FIELD(attrs, method),
+                                     GRAFT_FIELD(attrs, planar),
                                      GRAFT_FIELD(attrs, residual_last),
                                      GRAFT_ACTIVATION_FIELDS(attrs),
                                      {0}};
@@ -19,7 +20,10 @@ graft_status graft_packed_conv_shape(graft_ctx *cx, const attrs *a, const graft_
     GRAFT_TRY(graft_shape_bytes(cx, GRAFT_F32, &weights, &bytes));
     GRAFT_REQUIRE(cx, bytes > 0 && a->conv.window.channels_last,
                   "it needs weights, and the channels last");
-    GRAFT_TRY(graft_conv_resolve(cx, &a->conv, a->transposed, x, &weights, shape));
+    graft_shape image = *x;
+    for (int i = 1; a->planar && i < x->rank; i++)
+        image.dims[i] = x->dims[i + 1 < x->rank ? i + 1 : 1];
+    GRAFT_TRY(graft_conv_resolve(cx, &a->conv, a->transposed, &image, &weights, shape));
     shape->window.channels = a->transposed ? weights.dims[0] : weights.dims[1] * shape->groups;
     graft_window_widen(&shape->window);
     return GRAFT_OK;
@@ -59,7 +63,8 @@ static graft_status infer(graft_call *c) {
     graft_conv_shape shape;
     GRAFT_TRY(graft_packed_conv_shape(c->cx, a, &c->in[GRAFT_CONV_X].shape, &shape));
     const graft_conv_method *method = graft_conv_method_named(a->method, &shape);
-    GRAFT_REQUIRE(c->cx, method, "its method is unknown, or does not serve it");
+    GRAFT_REQUIRE(c->cx, method && (method->takes_planes || !a->planar),
+                  "its method is unknown, or does not serve it");
     GRAFT_TRY(graft_check_packed(c->cx, method, &shape, &c->in[GRAFT_CONV_WEIGHTS],
                                  &c->in[GRAFT_CONV_BIAS]));
     GRAFT_TRY(check_gate(c, &shape));
@@ -81,8 +86,9 @@ typedef struct state {
 static graft_status plan(const graft_call *c, state *s) {
     const attrs *a = c->attrs;
     const graft_tensor *residual = &c->in[GRAFT_CONV_RESIDUAL];
-    *s = (state){
-        .conv = {.residual_last = a->residual_last, .activation = GRAFT_ACTIVATION_OF(c->cx, a)}};
+    *s = (state){.conv = {.planar = a->planar,
+                          .residual_last = a->residual_last,
+                          .activation = GRAFT_ACTIVATION_OF(c->cx, a)}};
     GRAFT_TRY(graft_packed_conv_shape(c->cx, a, &c->in[GRAFT_CONV_X].shape, &s->conv.shape));
     s->method = graft_conv_method_named(a->method, &s->conv.shape);
     s->result = result_shape(a, &s->conv.shape);

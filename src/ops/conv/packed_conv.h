@@ -11,6 +11,7 @@ typedef struct graft_packed_conv_attrs {
     bool transposed;
     graft_ints weights_shape; /* before they were packed */
     const char *method;       /* that packed them */
+    bool planar;              /* the input has its channels first */
     bool residual_last;
     GRAFT_ACTIVATION_ATTRS;
 } graft_packed_conv_attrs;

@@ -1,0 +1,46 @@
+/* How the weights of a 3 x 3 Winograd convolution are laid out. */
+#ifndef GRAFT_KERNELS_CONV_WINOGRAD_H
+#define GRAFT_KERNELS_CONV_WINOGRAD_H
+
+#include "kernels/conv.h"
+#include "kernels/winograd.h"
+
+/* The most filters that are multiplied and transformed back together. */
+#define GRAFT_WINOGRAD_SLAB 64
+
+/* The weights are a run of blocks, which are read from end to end. A block is one packed matrix for
+ * each point; or, if they are `lean`, [vector of filters][channel][tap], not yet transformed. It
+ * has a slab of the filters or, with groups, a bundle of as many groups as fill a vector. */
+typedef struct graft_winograd_plan {
+    size_t m, points;
+    bool lean;
+    const graft_winograd_transforms *transforms;
+    size_t joined;            /* groups in a bundle */
+    size_t channels, filters; /* of a block; the last may have fewer */
+    size_t blocks, lanes;
+} graft_winograd_plan;
+
+graft_winograd_plan graft_winograd_plan_for(const graft_ctx *cx, const graft_conv_shape *shape,
+                                            size_t m, bool lean);
+
+/* In floats: where a block starts, and how far apart its matrices are. */
+size_t graft_winograd_block_offset(const graft_winograd_plan *plan, size_t block);
+size_t graft_winograd_matrix_size(const graft_winograd_plan *plan, const graft_conv_shape *shape,
+                                  size_t block);
+
+graft_status graft_winograd_run(graft_ctx *cx, const graft_conv *conv,
+                                const graft_winograd_plan *plan);
+
+/* Tiles of m outputs along an axis. The outputs that a dilation sets apart form their own. */
+static inline size_t graft_tiles_along(const graft_window_axis *a, size_t m) {
+    size_t dilation = (size_t)a->dilation, whole = (size_t)a->out / (dilation * m);
+    return whole * dilation + GRAFT_MIN(dilation, (size_t)a->out % (dilation * m));
+}
+
+/* An odd number of cache lines, so that rows this far apart fall into different sets. */
+static inline size_t graft_staggered(size_t floats) {
+    const size_t line = GRAFT_ALIGN / sizeof(float);
+    return (graft_ceil_div(floats, line) | 1) * line;
+}
+
+#endif

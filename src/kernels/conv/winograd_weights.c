@@ -1,0 +1,107 @@
+/* The three methods of 3 x 3 Winograd convolution, and the packing of their weights. */
+#include "kernels/conv/panels.h"
+#include "kernels/conv/winograd.h"
+#include "kernels/gemm.h"
+#include <string.h>
+
+#define WIDEST_VECTOR 16
+
+static bool serves(const graft_conv_shape *shape) {
+    const graft_window *w = &shape->window;
+    const int64_t largest_dilation = 1024;
+    if (!graft_conv_is_flat(shape) || w->channels < WIDEST_VECTOR ||
+        (shape->groups > 1 && shape->filters / shape->groups > GRAFT_WINOGRAD_SLAB))
+        return false;
+    for (int i = GRAFT_HEIGHT; i <= GRAFT_WIDTH; i++)
+        if (w->axis[i].kernel != 3 || w->axis[i].stride != 1 ||
+            w->axis[i].dilation > largest_dilation)
+            return false;
+    return true;
+}
+
+static bool serves_lean(const graft_conv_shape *shape) {
+    return serves(shape) && shape->groups == 1 && shape->window.channels % WIDEST_VECTOR == 0;
+}
+
+graft_winograd_plan graft_winograd_plan_for(const graft_ctx *cx, const graft_conv_shape *shape,
+                                            size_t m, bool lean) {
+    const graft_winograd_kernels *kernels = GRAFT_KERNELS(cx, winograd);
+    size_t groups = (size_t)shape->groups, filters = (size_t)shape->filters / groups,
+           lanes = graft_gemm_tiles(cx).lanes;
+    size_t joined = GRAFT_MIN(GRAFT_MAX(lanes / filters, 1), groups);
+    graft_winograd_plan plan = {m,
+                                (m + 2) * (m + 2),
+                                lean,
+                                m == 2 ? &kernels->two : &kernels->four,
+                                joined,
+                                (size_t)shape->window.channels / groups * joined,
+                                GRAFT_MIN(filters * joined, GRAFT_WINOGRAD_SLAB),
+                                .lanes = lanes};
+    plan.blocks = graft_ceil_div((size_t)shape->filters, plan.filters);
+    return plan;
+}
+
+static size_t matrices(const graft_winograd_plan *plan) { return plan->lean ? 9 : plan->points; }
+
+size_t graft_winograd_block_offset(const graft_winograd_plan *plan, size_t block) {
+    return block * matrices(plan) * plan->channels * graft_round_up(plan->filters, plan->lanes);
+}
+
+size_t graft_winograd_matrix_size(const graft_winograd_plan *plan, const graft_conv_shape *shape,
+                                  size_t block) {
+    size_t filters = GRAFT_MIN(plan->filters, (size_t)shape->filters - block * plan->filters);
+    return plan->channels * graft_round_up(filters, plan->lanes);
+}
+
+static size_t packed_size(graft_winograd_plan plan, const graft_conv_shape *shape) {
+    size_t last = plan.blocks - 1;
+    return graft_winograd_block_offset(&plan, last) +
+           matrices(&plan) * graft_winograd_matrix_size(&plan, shape, last);
+}
+
+typedef struct packing {
+    graft_winograd_plan plan;
+    const graft_conv_shape *shape;
+    float *packed;
+} packing;
+
+static void place_transformed(const void *arg, const graft_filter_panel *panel) {
+    const packing *p = arg;
+    size_t block = panel->bundle + panel->first / GRAFT_WINOGRAD_SLAB, width = panel->width;
+    float *to = p->packed + graft_winograd_block_offset(&p->plan, block) +
+                panel->first % GRAFT_WINOGRAD_SLAB * p->plan.channels;
+    size_t stride = graft_winograd_matrix_size(&p->plan, p->shape, block);
+    for (size_t c = 0; c < p->plan.channels; c++)
+        p->plan.transforms->filter(to + c * width, stride, panel->data + c * 9 * width, width);
+}
+
+static void place_lean(const void *arg, const graft_filter_panel *panel) {
+    const packing *p = arg;
+    size_t depth = p->plan.channels * 9, lanes = p->plan.lanes;
+    float *to = p->packed + panel->first * depth;
+    for (size_t k = 0; k < depth; k++)
+        for (size_t f = 0; f < panel->width; f += lanes)
+            memcpy(to + f * depth + k * lanes, panel->data + k * panel->width + f,
+                   lanes * sizeof *to);
+}
+
+#define METHOD(name, m, lean, serves)                                                  \
+    static size_t size_##name(const graft_ctx *cx, const graft_conv_shape *shape) {    \
+        return packed_size(graft_winograd_plan_for(cx, shape, m, lean), shape);        \
+    }                                                                                  \
+    static graft_status pack_##name(graft_ctx *cx, const graft_conv_shape *shape,      \
+                                    graft_conv_weights weights, float *packed) {       \
+        packing p = {graft_winograd_plan_for(cx, shape, m, lean), shape, packed};      \
+        return graft_each_filter_panel(cx, shape, p.plan.joined, weights,              \
+                                       (lean) ? place_lean : place_transformed, &p);   \
+    }                                                                                  \
+    static graft_status run_##name(graft_ctx *cx, const graft_conv *conv) {            \
+        graft_winograd_plan plan = graft_winograd_plan_for(cx, &conv->shape, m, lean); \
+        return graft_winograd_run(cx, conv, &plan);                                    \
+    }                                                                                  \
+    const graft_conv_method graft_conv_##name = {"conv_" #name "_f32", serves,         \
+                                                 size_##name,          pack_##name,    \
+                                                 run_##name,           .takes_residual = true}
+METHOD(winograd2, 2, false, serves);
+METHOD(winograd4, 4, false, serves);
+METHOD(winograd4_lean, 4, true, serves_lean);
