@@ -29,6 +29,12 @@ typedef struct graft_conv_weights {
     const float *scale;
 } graft_conv_weights;
 
+static inline float graft_conv_weight(graft_conv_weights weights, size_t index, size_t filter) {
+    float weight;
+    __builtin_memcpy(&weight, (const char *)weights.data + index * sizeof weight, sizeof weight);
+    return weights.scale ? weight * weights.scale[filter] : weight;
+}
+
 /* A way to convolve, with its own packing. All but `run` look only at what the weights and the
  * attributes decide, so the input's sizes may still be open. */
 typedef struct graft_conv_method {
@@ -42,7 +48,8 @@ typedef struct graft_conv_method {
 } graft_conv_method;
 
 extern const graft_conv_method graft_conv_direct, graft_conv_transposed, graft_conv_depthwise,
-    graft_conv_stem, graft_conv_winograd2, graft_conv_winograd4, graft_conv_winograd4_lean;
+    graft_conv_subpixel, graft_conv_stem, graft_conv_winograd_line, graft_conv_winograd2,
+    graft_conv_winograd4, graft_conv_winograd4_lean;
 
 /* The fastest method for a widened shape, as far as that is known, or NULL if none serves it.
  * Winograd's are left out unless the weights are packed just `once`. */

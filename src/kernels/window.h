@@ -27,6 +27,11 @@ static inline void graft_window_widen(graft_window *w) {
     if (missing > 0) w->rank = GRAFT_SPATIAL_AXES;
 }
 
+/* Whether each output is just the input at its place. */
+static inline bool graft_axis_passes_through(const graft_window_axis *a) {
+    return a->kernel == 1 && a->stride == 1 && !a->before && !a->after;
+}
+
 /* The input that a tap of an output reads, or -1 for none. */
 static inline int64_t graft_axis_source(const graft_window_axis *a, bool transposed, int64_t out,
                                         int64_t tap) {

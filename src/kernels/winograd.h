@@ -35,6 +35,7 @@ typedef struct graft_winograd_transforms {
 
 typedef struct graft_winograd_kernels {
     graft_winograd_transforms two, four;
+    graft_winograd_transforms line; /* F(4, 4) in one row: from 4 taps and 7 pixels */
     /* Copies dense, finished pixels to their places, adding a residual that comes last. */
     void (*deliver)(const graft_winograd_tile *tile, const float *pixels);
 

@@ -29,7 +29,11 @@ CONVOLUTIONS = [
     ("stem", (2, 2, 500), (70, 2, 9), {"dilations": [3], "pads": [40, 1]}),
     ("winograd4", (1, 88, 19, 20), (88, 4, 3, 3), {"group": 22, "pads": [1] * 4}),
     ("winograd4", (1, 120, 19, 20), (100, 24, 3, 3), {"group": 5, "pads": [1] * 4}),
-    ("direct", (2, 17, 301), (18, 17, 7), {"dilations": [5], "pads": [15, 15]}),
+    ("direct", (2, 17, 301), (18, 17, 7), {"dilations": [5], "pads": [15, 15], "strides": [2]}),
+    ("winograd_line", (2, 67, 301), (70, 67, 7), {"dilations": [5], "pads": [15, 15]}),
+    ("winograd_line", (1, 90, 150), (80, 90, 3), {"pads": [2, 0]}),
+    ("winograd_line", (2, 50, 17, 9), (60, 50, 8, 1), {"pads": [3, 0, 4, 0]}),
+    ("winograd_line", (1, 50, 9, 23), (60, 50, 1, 13), {"auto_pad": "SAME_UPPER"}),
     ("direct", (1, 5, 5, 6, 7), (9, 5, 3, 2, 3), {"strides": [2, 1, 2], "pads": [1] * 6}),
     ("winograd4", (2, 67, 19, 22), (70, 67, 3, 3), {"pads": [1] * 4}),
     ("winograd4", (1, 48, 37, 30), (45, 48, 3, 3), {"pads": [0, 2, 3, 0]}),
@@ -55,9 +59,17 @@ CONVOLUTIONS = [
 ]
 
 TRANSPOSED = [
-    ("transposed", (2, 19, 5, 7), (19, 70, 2, 2), {"strides": [2, 2]}),
+    ("subpixel", (2, 19, 5, 7), (19, 70, 2, 2), {"strides": [2, 2]}),
+    ("transposed", (2, 19, 5, 7), (19, 70, 3, 3), {"strides": [2, 2], "pads": [1, 0, 2, 1]}),
     (
         "transposed",
+        (1, 4, 3, 4, 5),
+        (4, 70, 3, 2, 4),
+        {"strides": [2, 1, 3], "pads": [1, 0, 2] * 2},
+    ),
+    ("subpixel", (1, 7, 9, 8), (7, 3, 4, 4), {"strides": [2, 2], "pads": [3, 1, 0, 4]}),
+    (
+        "subpixel",
         (1, 8, 6, 5),
         (8, 3, 3, 3),
         {"strides": [2, 2], "pads": [1] * 4, "output_padding": [1, 1]},
@@ -68,9 +80,9 @@ TRANSPOSED = [
         (6, 5, 2, 3),
         {"strides": [3, 4], "dilations": [2, 2], "group": 2},
     ),
-    ("transposed", (2, 20, 130), (20, 9, 16), {"strides": [8], "pads": [4, 4]}),
-    ("transposed", (1, 18, 40), (18, 1, 20), {"strides": [5]}),
-    ("transposed", (1, 4, 3, 4, 5), (4, 6, 3, 2, 4), {"strides": [2, 1, 3], "pads": [1, 0, 2] * 2}),
+    ("subpixel", (2, 20, 130), (20, 9, 16), {"strides": [8], "pads": [4, 4]}),
+    ("subpixel", (1, 18, 40), (18, 1, 20), {"strides": [5]}),
+    ("subpixel", (1, 4, 3, 4, 5), (4, 2, 3, 2, 4), {"strides": [2, 1, 3], "pads": [1, 0, 2] * 2}),
     ("depthwise", (2, 21, 5, 9), (21, 1, 4, 6), {"strides": [2, 2], "pads": [1] * 4, "group": 21}),
     ("depthwise", (1, 5, 33), (5, 2, 2), {"strides": [3], "group": 5}),
 ]
@@ -86,7 +98,7 @@ def test_convolution(op, method, x, w, attributes):
     check(model, feed, threads=2)
 
 
-@pytest.mark.parametrize(("op", "method"), [("Conv", "direct"), ("ConvTranspose", "transposed")])
+@pytest.mark.parametrize(("op", "method"), [("Conv", "direct"), ("ConvTranspose", "subpixel")])
 def test_weights_given_at_run_time_are_packed_then(op, method):
     model, feed = conv(op, (1, 20, 9, 8), (20, 20, 3, 3), constant=False)
     assert f"conv_{method}_f32" in kernels(model)

@@ -2,7 +2,6 @@
 #include "base/pool.h"
 #include "kernels/conv/phase.h"
 #include "kernels/conv/sweep.h"
-#include <string.h>
 
 static bool serves(const graft_conv_shape *shape) {
     return shape->groups == shape->window.channels && graft_phase_count(&shape->window);
@@ -20,13 +19,8 @@ static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_con
     if (!phases) return graft_ctx_status(cx);
     for (const graft_phase *phase = phases; phase < phases + graft_phase_count(w); phase++)
         for (int64_t i = 0; i < phase->taps; i++)
-            for (int64_t f = 0, tap = graft_phase_tap(w, phase, i); f < shape->filters;
-                 f++, packed++) {
-                memcpy(packed,
-                       (const char *)weights.data + (size_t)(f * w->taps + tap) * sizeof(float),
-                       sizeof(float));
-                if (weights.scale) *packed *= weights.scale[f];
-            }
+            for (int64_t f = 0, tap = graft_phase_tap(w, phase, i); f < shape->filters; f++)
+                *packed++ = graft_conv_weight(weights, (size_t)(f * w->taps + tap), (size_t)f);
     return GRAFT_OK;
 }
 

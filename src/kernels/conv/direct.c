@@ -1,10 +1,10 @@
 /* Convolution as a matrix multiply that reads its patches from the image where they lie.
  * The weights are one packed [tap][channel] x [filter] matrix for each group and phase. */
+#include "kernels/conv/direct.h"
 #include "base/pool.h"
 #include "kernels/conv/gather.h"
 #include "kernels/conv/panels.h"
-#include "kernels/conv/phase.h"
-#include "kernels/conv/pointwise.h"
+
 #include <string.h>
 
 /* ---- Packing ---- */
@@ -67,24 +67,25 @@ static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_con
 typedef struct job {
     const graft_ctx *cx;
     graft_conv conv;
+    const graft_tile_sink *sink;
     graft_phase *phases;
     size_t phase_count, chunks, chunk_rows, strips, strip_width;
     const float *zeros;
     int32_t *offsets; /* [worker][chunk_rows][taps] */
     size_t offsets_size;
-    float *tiles; /* [worker][chunk_rows][strip_width], where a phase's outputs lie apart */
+    float *tiles; /* [worker][chunk_rows][strip_width], for a sink */
 } job;
 
-static void scatter(const job *j, const graft_phase *phase, const graft_gemm *g, int64_t first,
-                    size_t filter) {
-    const graft_window *w = &j->conv.shape.window;
-    int64_t width = phase->axis[GRAFT_WIDTH].out, filters = j->conv.shape.filters;
+static void scatter_phase(const graft_conv_shape *shape, float *y, const graft_phase *phase,
+                          const graft_gemm *g, int64_t first, size_t filter) {
+    const graft_window *w = &shape->window;
+    int64_t width = phase->axis[GRAFT_WIDTH].out, filters = shape->filters;
     for (size_t i = 0; i < g->m;) {
         int64_t pixel = first + (int64_t)i, image = pixel / phase->outputs;
         int64_t at = image * w->outputs + graft_phase_output(w, phase, pixel % phase->outputs);
         size_t end = GRAFT_MIN(g->m, i + (size_t)(width - pixel % width));
         for (; i < end; i++, at += phase->place[GRAFT_WIDTH].out_step)
-            memcpy(j->conv.y + at * filters + filter, g->c + i * g->ldc, g->n * sizeof(float));
+            memcpy(y + at * filters + filter, g->c + i * g->ldc, g->n * sizeof(float));
     }
 }
 
@@ -108,7 +109,7 @@ static void multiply(const job *j, const graft_phase *phase, graft_gemm g, size_
     g.residual_last = conv->residual_last;
     g.activation = conv->activation;
     graft_gemm_serial(j->cx, &g);
-    if (j->tiles) scatter(j, phase, &g, (int64_t)first, filter);
+    if (j->tiles) j->sink->scatter(j->sink->shape, conv->y, phase, &g, (int64_t)first, filter);
 }
 
 static void run_items(void *arg, size_t begin, size_t end, int worker) {
@@ -191,9 +192,9 @@ static void divide_work(graft_ctx *cx, job *j, size_t pixels) {
     j->strips = graft_ceil_div(filters, j->strip_width);
 }
 
-static graft_status run_batch(graft_ctx *cx, const graft_conv *conv) {
+static graft_status run_batch(graft_ctx *cx, const graft_conv *conv, const graft_tile_sink *sink) {
     const graft_window *w = &conv->shape.window;
-    job j = {cx, *conv, graft_phases(cx, w), .phase_count = graft_phase_count(w)};
+    job j = {cx, *conv, sink, graft_phases(cx, w), .phase_count = graft_phase_count(w)};
     if (!j.phases) return graft_ctx_status(cx);
     GRAFT_TRY(join_taps(cx, &j));
     size_t pixels = 0, taps = 0, workers = (size_t)graft_workers(cx);
@@ -207,8 +208,7 @@ static graft_status run_batch(graft_ctx *cx, const graft_conv *conv) {
     float *zeros = graft_scratch(cx, longest_run, sizeof *zeros);
     j.offsets_size = graft_round_up(j.chunk_rows * taps, GRAFT_ALIGN);
     j.offsets = graft_scratch(cx, j.offsets_size, workers * sizeof *j.offsets);
-    if (w->transposed)
-        j.tiles = graft_scratch(cx, j.chunk_rows * j.strip_width, workers * sizeof *j.tiles);
+    if (sink) j.tiles = graft_scratch(cx, j.chunk_rows * j.strip_width, workers * sizeof *j.tiles);
     GRAFT_TRY(graft_ctx_status(cx));
     j.zeros = memset(zeros, 0, longest_run * sizeof *zeros);
     size_t items = j.chunks * j.phase_count * (size_t)conv->shape.groups * j.strips;
@@ -218,10 +218,10 @@ static graft_status run_batch(graft_ctx *cx, const graft_conv *conv) {
 }
 
 /* Takes as many images at a time as 32-bit offsets reach, with room for padding. */
-static graft_status run(graft_ctx *cx, const graft_conv *conv) {
-    if (graft_conv_is_pointwise(&conv->shape)) return graft_pointwise_run(cx, conv);
+graft_status graft_direct_run(graft_ctx *cx, const graft_conv *conv, const graft_tile_sink *sink) {
+    const graft_conv_shape *whole = sink ? sink->shape : &conv->shape;
     const graft_window *w = &conv->shape.window;
-    int64_t image = w->inputs * w->channels, result = w->outputs * conv->shape.filters;
+    int64_t image = w->inputs * w->channels, result = whole->window.outputs * whole->filters;
     int64_t reach = w->channels < 16 ? INT32_MAX / 2 : INT32_MAX,
             most = reach / GRAFT_MAX(image, 1);
     if (most == 0) return graft_fail(cx, GRAFT_UNSUPPORTED, "the image is too large to convolve");
@@ -231,12 +231,21 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
         part.x += first * image;
         part.y += first * result;
         if (part.residual) part.residual += first * result;
-        GRAFT_TRY(run_batch(cx, &part));
+        GRAFT_TRY(run_batch(cx, &part, sink));
     }
     return GRAFT_OK;
 }
 
+static graft_status run_ordinary(graft_ctx *cx, const graft_conv *conv) {
+    return graft_conv_is_pointwise(&conv->shape) ? graft_pointwise_run(cx, conv)
+                                                 : graft_direct_run(cx, conv, NULL);
+}
+
+static graft_status run_transposed(graft_ctx *cx, const graft_conv *conv) {
+    return graft_direct_run(cx, conv, &(graft_tile_sink){scatter_phase, &conv->shape});
+}
+
 const graft_conv_method graft_conv_direct = {
-    "conv_direct_f32", serves_ordinary, packed_size, pack, run, .takes_residual = true};
+    "conv_direct_f32", serves_ordinary, packed_size, pack, run_ordinary, .takes_residual = true};
 const graft_conv_method graft_conv_transposed = {"conv_transposed_f32", serves_transposed,
-                                                 packed_size, pack, .run = run};
+                                                 packed_size, pack, .run = run_transposed};

@@ -37,12 +37,9 @@ static void fill_bundle(const job *j, const graft_filter_panel *panel, float *ro
            first = panel->bundle * j->joined * j->filters;
     memset(room, 0, j->joined * depth * panel->width * sizeof *room);
     for (size_t f = 0; f < j->joined * j->filters && first + f < (size_t)j->shape->filters; f++)
-        for (size_t k = 0; k < depth; k++) {
-            float *to = room + (f / j->filters * depth + k) * panel->width + f;
-            memcpy(to, (const char *)j->weights.data + ((first + f) * depth + k) * sizeof *to,
-                   sizeof *to);
-            if (j->weights.scale) *to *= j->weights.scale[first + f];
-        }
+        for (size_t k = 0; k < depth; k++)
+            room[(f / j->filters * depth + k) * panel->width + f] =
+                graft_conv_weight(j->weights, (first + f) * depth + k, first + f);
 }
 
 static void pack_panels(void *arg, size_t begin, size_t end, int worker) {

@@ -61,56 +61,55 @@ static void transform_tile(const job *j, const batch *b, size_t t) {
                               vector_step, pixels, j->channels);
 }
 
-static void aim_tile(const job *j, size_t tile, size_t filter, graft_winograd_tile *out) {
-    const graft_conv *conv = j->conv;
-    const graft_window_axis *h = &conv->shape.window.axis[GRAFT_HEIGHT], *w = h + 1;
-    corner at = locate(j, tile);
-    size_t offset =
-        (size_t)(((at.image * h->out + at.row) * w->out + at.column) * conv->shape.filters) +
-        filter;
-    out->y = conv->y + offset;
-    out->residual = conv->residual ? conv->residual + offset : NULL;
-    for (out->rows = 1;
-         out->rows < j->plan.m && at.row + (int64_t)out->rows * h->dilation < h->out;)
-        out->rows++;
-    for (out->columns = 1;
-         out->columns < j->plan.m && at.column + (int64_t)out->columns * w->dilation < w->out;)
-        out->columns++;
+graft_winograd_tile graft_winograd_tile_for(const graft_conv *conv, graft_pixel_step step,
+                                            size_t filter, size_t filters) {
+    graft_winograd_tile tile = {.y_step = step,
+                                .residual_step = step,
+                                .bias = conv->bias ? conv->bias + filter : NULL,
+                                .filters = filters,
+                                .residual_last = conv->residual_last};
+    graft_activation_bounds(&conv->activation, &tile.low, &tile.high);
+    return tile;
 }
 
-/* For an activation that is more than bounds: the transform writes to a buffer, from which the
+/* For an activation that is more than bounds, the transform writes to a buffer, from which the
  * results move on to their places. */
-static void finish_by_activation(const job *j, const graft_winograd_tile *out, const float *points,
-                                 size_t stride) {
-    float buffer[4 * 4 * GRAFT_WINOGRAD_SLAB];
-    graft_winograd_tile staged = *out;
+void graft_winograd_finish(const graft_ctx *cx, const graft_conv *conv,
+                           const graft_winograd_transforms *transforms, graft_winograd_tile *tile,
+                           size_t offset, const float *points, size_t stride) {
+    tile->y = conv->y + offset;
+    tile->residual = conv->residual ? conv->residual + offset : NULL;
+    if (conv->activation.kind <= GRAFT_ACT_CLIP) {
+        transforms->output(tile, points, stride);
+        return;
+    }
+    _Alignas(GRAFT_ALIGN) float buffer[4 * 4 * GRAFT_WINOGRAD_SLAB];
+    graft_winograd_tile staged = *tile;
     staged.y = buffer;
-    staged.y_step.column = out->filters;
-    staged.y_step.row = out->filters * out->columns;
-    if (out->residual_last) staged.residual = NULL;
-    j->plan.transforms->output(&staged, points, stride);
-    GRAFT_KERNELS(j->cx, activation)
-        ->apply(&j->conv->activation, buffer, 0, buffer, 0, 1, out->rows * staged.y_step.row);
-    GRAFT_KERNELS(j->cx, winograd)->deliver(out, buffer);
+    staged.y_step = (graft_pixel_step){tile->filters * tile->columns, tile->filters};
+    if (tile->residual_last) staged.residual = NULL;
+    transforms->output(&staged, points, stride);
+    GRAFT_KERNELS(cx, activation)
+        ->apply(&conv->activation, buffer, 0, buffer, 0, 1, tile->rows * staged.y_step.row);
+    GRAFT_KERNELS(cx, winograd)->deliver(tile, buffer);
 }
 
 static void transform_back(const job *j, const batch *b, size_t filter, size_t filters) {
-    const graft_conv *conv = j->conv;
-    const graft_window_axis *h = &conv->shape.window.axis[GRAFT_HEIGHT], *w = h + 1;
-    graft_pixel_step step = {(size_t)(h->dilation * w->out) * (size_t)conv->shape.filters,
-                             (size_t)(w->dilation * conv->shape.filters)};
-    graft_winograd_tile out = {.y_step = step,
-                               .residual_step = step,
-                               .bias = conv->bias ? conv->bias + filter : NULL,
-                               .filters = filters,
-                               .residual_last = conv->residual_last};
-    bool bounds_suffice = graft_activation_bounds(&conv->activation, &out.low, &out.high);
+    const graft_window_axis *h = &j->conv->shape.window.axis[GRAFT_HEIGHT], *w = h + 1;
+    size_t pixel = (size_t)j->conv->shape.filters, m = j->plan.m;
+    graft_pixel_step step = {(size_t)(h->dilation * w->out) * pixel, (size_t)w->dilation * pixel};
+    graft_winograd_tile out = graft_winograd_tile_for(j->conv, step, filter, filters);
     for (size_t t = 0; t < b->count; t++) {
-        aim_tile(j, b->first + t, filter, &out);
-        if (bounds_suffice)
-            j->plan.transforms->output(&out, b->products + t * j->ldc, b->product_stride);
-        else
-            finish_by_activation(j, &out, b->products + t * j->ldc, b->product_stride);
+        corner at = locate(j, b->first + t);
+        for (out.rows = 1; out.rows < m && at.row + (int64_t)out.rows * h->dilation < h->out;)
+            out.rows++;
+        for (out.columns = 1;
+             out.columns < m && at.column + (int64_t)out.columns * w->dilation < w->out;)
+            out.columns++;
+        graft_winograd_finish(j->cx, j->conv, j->plan.transforms, &out,
+                              (size_t)((at.image * h->out + at.row) * w->out + at.column) * pixel +
+                                  filter,
+                              b->products + t * j->ldc, b->product_stride);
     }
 }
 

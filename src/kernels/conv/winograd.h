@@ -1,4 +1,4 @@
-/* How the weights of a 3 x 3 Winograd convolution are laid out. */
+/* What the Winograd methods share. */
 #ifndef GRAFT_KERNELS_CONV_WINOGRAD_H
 #define GRAFT_KERNELS_CONV_WINOGRAD_H
 
@@ -7,6 +7,23 @@
 
 /* The most filters that are multiplied and transformed back together. */
 #define GRAFT_WINOGRAD_SLAB 64
+
+/* The fewest channels that the input transforms take on every instruction set. */
+#define GRAFT_WIDEST_VECTOR 16
+
+/* What is the same for all the tiles of `filters` filters from `filter` on. */
+graft_winograd_tile graft_winograd_tile_for(const graft_conv *conv, graft_pixel_step step,
+                                            size_t filter, size_t filters);
+
+/* Transforms a tile's points back, to `offset` in the output, with the residual and activation. */
+void graft_winograd_finish(const graft_ctx *cx, const graft_conv *conv,
+                           const graft_winograd_transforms *transforms, graft_winograd_tile *tile,
+                           size_t offset, const float *points, size_t stride);
+
+/* The one axis along which the line method would convolve, or -1 if it cannot. */
+int graft_conv_line_axis(const graft_conv_shape *shape);
+
+/* ---- 3 x 3 ---- */
 
 /* The weights are a run of blocks, which are read from end to end. A block is one packed matrix for
  * each point; or, if they are `lean`, [vector of filters][channel][tap], not yet transformed. It

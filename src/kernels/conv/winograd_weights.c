@@ -4,12 +4,10 @@
 #include "kernels/gemm.h"
 #include <string.h>
 
-#define WIDEST_VECTOR 16
-
 static bool serves(const graft_conv_shape *shape) {
     const graft_window *w = &shape->window;
     const int64_t largest_dilation = 1024;
-    if (!graft_conv_is_flat(shape) || w->channels < WIDEST_VECTOR ||
+    if (!graft_conv_is_flat(shape) || w->channels < GRAFT_WIDEST_VECTOR ||
         (shape->groups > 1 && shape->filters / shape->groups > GRAFT_WINOGRAD_SLAB))
         return false;
     for (int i = GRAFT_HEIGHT; i <= GRAFT_WIDTH; i++)
@@ -20,7 +18,7 @@ static bool serves(const graft_conv_shape *shape) {
 }
 
 static bool serves_lean(const graft_conv_shape *shape) {
-    return serves(shape) && shape->groups == 1 && shape->window.channels % WIDEST_VECTOR == 0;
+    return serves(shape) && shape->groups == 1 && shape->window.channels % GRAFT_WIDEST_VECTOR == 0;
 }
 
 graft_winograd_plan graft_winograd_plan_for(const graft_ctx *cx, const graft_conv_shape *shape,

@@ -213,6 +213,66 @@ static void winograd4_lean(float *products, size_t stride, size_t tile_step, con
                        kept[p / 6][p % 6][t] * (1 / (apart(4, p / 6) * apart(4, p % 6))));
 }
 
+/* ---- F(4, 4) along a line, at 1/2, 1 and 2, their negatives, and infinity ---- */
+
+#define EACH_PAIR(i) UNROLL for (size_t i = 0; i < 3; i++)
+static const float line_points[3] = {0.5F, 1, 2};
+
+/* With p and q the squares of the other two points, x^4 - (p + q) x^2 + p q vanishes at them. */
+VEC_INLINE float other_square(size_t pair, size_t which) {
+    return line_points[(pair + which) % 3] * line_points[(pair + which) % 3];
+}
+
+static void line_filter(float *points, size_t stride, const float *g, size_t width) {
+    for (size_t f = 0; f < width; f += LANES) {
+        vf32 taps[4];
+        UNROLL for (size_t k = 0; k < 4; k++) taps[k] = vf32_load(g + k * width + f);
+        EACH_PAIR(i) {
+            float x = line_points[i],
+                  scale = 1 / (2 * x * (x * x - other_square(i, 1)) * (x * x - other_square(i, 2)));
+            vf32 even = plus(taps[0], x * x, taps[2]), odd = plus(taps[1], x * x, taps[3]);
+            vf32_store(points + 2 * i * stride + f, plus(even, x, odd) * scale);
+            vf32_store(points + (2 * i + 1) * stride + f, plus(even, -x, odd) * -scale);
+        }
+        vf32_store(points + 6 * stride + f, taps[3]);
+    }
+}
+
+static void line_input(float *points, size_t stride, size_t spread, const float *const *pixels,
+                       size_t channels) {
+    for (size_t next = 0; next < channels; next += LANES) {
+        size_t c = GRAFT_MIN(next, channels - LANES);
+        float *to = points + c * spread;
+        vf32 d[7];
+        UNROLL for (size_t k = 0; k < 7; k++) d[k] = vf32_load(pixels[k] + c);
+        EACH_PAIR(i) {
+            float sum = other_square(i, 1) + other_square(i, 2),
+                  product = other_square(i, 1) * other_square(i, 2);
+            vf32 even = plus(plus(d[4], -sum, d[2]), product, d[0]),
+                 odd = plus(plus(d[5], -sum, d[3]), product, d[1]);
+            vf32_store(to + 2 * i * stride, plus(odd, line_points[i], even));
+            vf32_store(to + (2 * i + 1) * stride, plus(odd, -line_points[i], even));
+        }
+        vf32_store(to + 6 * stride, plus(d[6] - d[0], 5.25F, d[2] - d[4])); /* 5.25 = 1/4 + 1 + 4 */
+    }
+}
+
+static void line_output(const graft_winograd_tile *restrict tile, const float *points,
+                        size_t stride) {
+    for (size_t f = 0; f < tile->filters; f += LANES) {
+        vf32 bias = tile->bias ? vf32_load_upto(tile->bias + f, tile->filters - f) : vf32_zero();
+        vf32 y[4] = {bias, bias, bias, bias + vf32_load(points + 6 * stride + f)};
+        EACH_PAIR(i) {
+            vf32 up = vf32_load(points + 2 * i * stride + f),
+                 down = vf32_load(points + (2 * i + 1) * stride + f);
+            float power = 1;
+            UNROLL for (size_t j = 0; j < 4; j++, power *= line_points[i]) y[j] =
+                plus(y[j], power, j % 2 ? up - down : up + down);
+        }
+        finish_row(4, tile, 0, f, y);
+    }
+}
+
 #define TRANSFORMS(m)                                                                              \
     static void winograd##m##_filter(float *points, size_t stride, const float *g, size_t width) { \
         transform_filter(m, points, stride, g, width);                                             \
@@ -230,6 +290,7 @@ TRANSFORMS(4)
 
 const graft_winograd_kernels ISA(winograd) = {{winograd2_filter, winograd2_input, winograd2_output},
                                               {winograd4_filter, winograd4_input, winograd4_output},
+                                              {line_filter, line_input, line_output},
                                               deliver,
                                               LEAN_TILES,
                                               winograd4_lean};

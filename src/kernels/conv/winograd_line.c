@@ -1,0 +1,206 @@
+/* Convolution along one axis by Winograd's F(4, 4). The kernel is cut into pieces of four taps, and
+ * piece j of tile t reads the same seven inputs as piece 0 of tile t + j, so each is transformed
+ * once. The weights are [panel][point][piece][channel][filter]. */
+#include "kernels/conv/panels.h"
+#include "kernels/conv/winograd.h"
+#include "kernels/gemm.h"
+#include <string.h>
+
+enum { TILE = 4, POINTS = 7, BATCH = 48 };
+
+int graft_conv_line_axis(const graft_conv_shape *shape) {
+    const graft_window *w = &shape->window;
+    const int64_t largest = 1024, widest = 1 << 14;
+    if (w->rank != GRAFT_SPATIAL_AXES || w->transposed || shape->groups != 1 ||
+        w->channels < GRAFT_WIDEST_VECTOR || w->channels > widest)
+        return -1;
+    int along = -1;
+    for (int i = 0; i < w->rank; i++) {
+        const graft_window_axis *a = &w->axis[i];
+        if (graft_axis_passes_through(a)) continue;
+        if (along >= 0 || a->stride != 1 || a->kernel < 3 || a->kernel > largest ||
+            a->dilation > largest)
+            return -1;
+        along = i;
+    }
+    return along;
+}
+
+static bool serves(const graft_conv_shape *shape) { return graft_conv_line_axis(shape) >= 0; }
+
+static size_t pieces_of(const graft_conv_shape *shape) {
+    return graft_ceil_div((size_t)shape->window.taps, TILE);
+}
+
+static size_t packed_size(const graft_ctx *cx, const graft_conv_shape *shape) {
+    return POINTS * graft_gemm_packed_size(cx, pieces_of(shape) * (size_t)shape->window.channels,
+                                           (size_t)shape->filters);
+}
+
+typedef struct packing {
+    const graft_ctx *cx;
+    const graft_conv_shape *shape;
+    float *packed;
+} packing;
+
+static void place_panel(const void *arg, const graft_filter_panel *panel) {
+    const packing *p = arg;
+    size_t taps = (size_t)p->shape->window.taps, channels = (size_t)p->shape->window.channels,
+           width = panel->width;
+    size_t depth = pieces_of(p->shape) * channels;
+    float *to = p->packed + panel->first * POINTS * depth;
+    for (size_t tap = 0; tap < taps; tap += TILE)
+        for (size_t c = 0; c < channels; c++, to += width) {
+            float piece[TILE * GRAFT_WINOGRAD_SLAB] = {0};
+            memcpy(piece, panel->data + (c * taps + tap) * width,
+                   GRAFT_MIN(TILE, taps - tap) * width * sizeof *piece);
+            GRAFT_KERNELS(p->cx, winograd)->line.filter(to, depth * width, piece, width);
+        }
+}
+
+static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_conv_weights weights,
+                         float *packed) {
+    return graft_each_filter_panel(cx, shape, 1, weights, place_panel,
+                                   &(packing){cx, shape, packed});
+}
+
+/* The tensor is [outer][axis][inner][channel]. A line is the pixels along the axis that a dilation
+ * sets apart. An item of work is a batch of tiles, which run through the lines. */
+typedef struct job {
+    const graft_ctx *cx;
+    const graft_conv *conv;
+    const graft_window_axis *axis;
+    size_t inner, per_line, tiles, pieces, batch;
+    size_t lda, input_stride, product_stride, room_size;
+    const float *zeros;
+    float *room;
+} job;
+
+typedef struct place {
+    int64_t outer, inner, output; /* of a tile's first output */
+} place;
+
+static place locate(const job *j, size_t tile) {
+    int64_t line = (int64_t)(tile / j->per_line), dilation = j->axis->dilation,
+            inner = (int64_t)j->inner;
+    return (place){line / inner / dilation, line % inner,
+                   line / inner % dilation + (int64_t)(tile % j->per_line) * TILE * dilation};
+}
+
+static void transform_inputs(const job *j, place at, size_t count, float *inputs) {
+    const graft_window_axis *a = j->axis;
+    int64_t channels = j->conv->shape.window.channels;
+    for (size_t t = 0; t < count; t++, at.output += TILE * a->dilation) {
+        const float *pixels[POINTS];
+        for (int64_t k = 0, source = at.output - a->before; k < POINTS; k++, source += a->dilation)
+            pixels[k] =
+                (uint64_t)source < (uint64_t)a->in
+                    ? j->conv->x +
+                          ((at.outer * a->in + source) * (int64_t)j->inner + at.inner) * channels
+                    : j->zeros;
+        GRAFT_KERNELS(j->cx, winograd)
+            ->line.input(inputs + t * j->lda, j->input_stride, 1, pixels, (size_t)channels);
+    }
+}
+
+/* The last point is a piece's last tap, so it needs no multiply for a piece that has none. */
+static void multiply(const job *j, size_t count, size_t filter, size_t end, const int32_t *offsets,
+                     float *room) {
+    size_t channels = (size_t)j->conv->shape.window.channels, depth = j->pieces * channels;
+    graft_gemm_tiling tiling = graft_gemm_tiles(j->cx);
+    for (size_t f = filter; f < end; f += tiling.panel) {
+        size_t width = graft_round_up(GRAFT_MIN(tiling.panel, end - f), tiling.lanes);
+        for (size_t p = 0; p < POINTS; p++) {
+            bool shorter = p == POINTS - 1;
+            size_t pieces = shorter ? (size_t)j->axis->kernel / TILE : j->pieces;
+            graft_gemm g = {.m = count,
+                            .n = width,
+                            .k = pieces * channels,
+                            .a = room + p * j->input_stride,
+                            .b = j->conv->weights + (f * POINTS + p * width) * depth,
+                            .c = room + POINTS * j->input_stride + p * j->product_stride + f -
+                                 filter,
+                            .ldc = GRAFT_WINOGRAD_SLAB,
+                            .taps = 1,
+                            .offsets = offsets,
+                            .zeros = j->zeros};
+            g.next_b = g.b + depth * width;
+            graft_gemm_serial(j->cx, &g);
+        }
+    }
+}
+
+static void transform_back(const job *j, size_t first, size_t count, size_t filter, size_t end,
+                           const float *products) {
+    const graft_conv *conv = j->conv;
+    const graft_window_axis *a = j->axis;
+    size_t filters = (size_t)conv->shape.filters;
+    graft_winograd_tile out = graft_winograd_tile_for(
+        conv, (graft_pixel_step){0, (size_t)a->dilation * j->inner * filters}, filter,
+        end - filter);
+    out.rows = 1;
+    place at = {0};
+    for (size_t t = 0; t < count; t++, at.output += TILE * a->dilation) {
+        if (t == 0 || (first + t) % j->per_line == 0) at = locate(j, first + t);
+        for (out.columns = 0;
+             out.columns < TILE && at.output + (int64_t)out.columns * a->dilation < a->out;)
+            out.columns++;
+        if (out.columns)
+            graft_winograd_finish(
+                j->cx, conv, &GRAFT_KERNELS(j->cx, winograd)->line, &out,
+                ((size_t)(at.outer * a->out + at.output) * j->inner + (size_t)at.inner) * filters +
+                    filter,
+                products + t * GRAFT_WINOGRAD_SLAB, j->product_stride);
+    }
+}
+
+static void run_batches(void *arg, size_t begin, size_t end, int worker) {
+    const job *j = arg;
+    float *room = j->room + (size_t)worker * j->room_size;
+    size_t filters = (size_t)j->conv->shape.filters;
+    int32_t offsets[BATCH];
+    for (size_t first = begin * j->batch; first < end * j->batch; first += j->batch) {
+        size_t count = GRAFT_MIN(j->batch, j->tiles - first);
+        for (size_t t = 0, row = 0, run; t < count; t += run, row += run + j->pieces - 1) {
+            run = GRAFT_MIN(count - t, j->per_line - (first + t) % j->per_line);
+            transform_inputs(j, locate(j, first + t), run + j->pieces - 1, room + row * j->lda);
+            for (size_t i = 0; i < run; i++) offsets[t + i] = (int32_t)((row + i) * j->lda);
+        }
+        for (size_t filter = 0; filter < filters; filter += GRAFT_WINOGRAD_SLAB) {
+            size_t last = GRAFT_MIN(filter + GRAFT_WINOGRAD_SLAB, filters);
+            multiply(j, count, filter, last, offsets, room);
+            transform_back(j, first, count, filter, last, room + POINTS * j->input_stride);
+        }
+    }
+}
+
+static graft_status run(graft_ctx *cx, const graft_conv *conv) {
+    const graft_window *w = &conv->shape.window;
+    int along = graft_conv_line_axis(&conv->shape);
+    size_t workers = (size_t)graft_workers(cx);
+    job j = {cx,
+             conv,
+             &w->axis[along],
+             1,
+             .pieces = pieces_of(&conv->shape),
+             .lda = (size_t)w->channels};
+    for (int i = along + 1; i < w->rank; i++) j.inner *= (size_t)w->axis[i].out;
+    j.per_line = graft_ceil_div((size_t)j.axis->out, TILE * (size_t)j.axis->dilation);
+    j.tiles = (size_t)(w->batch * w->outputs / j.axis->out * j.axis->dilation) * j.per_line;
+    size_t batches = graft_round_up(graft_ceil_div(j.tiles, BATCH), workers);
+    j.batch = GRAFT_MIN(graft_round_up(graft_ceil_div(j.tiles, batches), graft_gemm_tiles(cx).rows),
+                        BATCH);
+    j.input_stride =
+        graft_staggered((j.batch + (j.batch / j.per_line + 2) * (j.pieces - 1)) * j.lda);
+    j.product_stride = graft_staggered(j.batch * GRAFT_WINOGRAD_SLAB);
+    j.room_size = POINTS * (j.input_stride + j.product_stride);
+    float *zeros = graft_scratch(cx, j.lda, sizeof *zeros);
+    j.room = graft_scratch(cx, j.room_size, workers * sizeof(float));
+    GRAFT_TRY(graft_ctx_status(cx));
+    j.zeros = memset(zeros, 0, j.lda * sizeof *zeros);
+    graft_parallel_for(cx, graft_ceil_div(j.tiles, j.batch), 1, run_batches, &j);
+    return GRAFT_OK;
+}
+
+const graft_conv_method graft_conv_winograd_line = {
+    "conv_winograd_line_f32", serves, packed_size, pack, run, .takes_residual = true};
