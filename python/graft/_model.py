@@ -62,7 +62,7 @@ class Model:
     ) -> None:
         if isinstance(source, bytes | bytearray | memoryview):
             self._source: str | bytes = bytes(source)
-            argument = self._source
+            argument: str | bytes = self._source
         else:
             self._source = os.path.abspath(source)
             argument = os.fspath(source)  # messages spell the path as the caller did

@@ -65,6 +65,7 @@ static bool view_strings(PyObject *list, PyObject *keep, graft_tensor *tensor) {
     return strings != NULL;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): containers nest, within Python's limit on recursion */
 static bool view_encoded(PyObject *encoded, PyObject *keep, graft_tensor *tensor);
 
 static bool view_items(PyObject *list, PyObject *keep, graft_tensor *tensor) {
@@ -79,7 +80,6 @@ static bool view_items(PyObject *list, PyObject *keep, graft_tensor *tensor) {
     return pointers != NULL;
 }
 
-/* Recurses as deep as graft._values.encode did. */
 static bool view_encoded(PyObject *encoded, PyObject *keep, graft_tensor *tensor) {
     int dtype;
     PyObject *shape, *payload;
@@ -163,3 +163,4 @@ PyObject *native_copy(const graft_tensor *tensor) {
     Py_DECREF(shape);
     return value;
 }
+/* NOLINTEND(misc-no-recursion) */
