@@ -51,6 +51,7 @@ int graft_graph_output_count(const graft_graph *graph) {
     return graph ? (int)graph->outputs.len : 0;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth */
 graft_value graft_graph_capture(graft_graph *graph, graft_value outer) {
     if (!graph || !outer) return NULL;
     if (graft_is_const(outer)) {
@@ -87,6 +88,7 @@ void graft_graph_prune_captures(graft_graph *graph) {
     graph->inputs.len = kept;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth */
 graft_status graft_graph_visit(graft_graph *graph, graft_status (*visit)(graft_graph *, void *),
                                void *arg) {
     graft_ctx *cx = graft_graph_ctx(graph);

@@ -203,6 +203,7 @@ static graft_status infer_outputs(graft_node *node) {
 
 /* ---- Graphs ---- */
 
+/* NOLINTBEGIN(misc-no-recursion): bounded by max_depth */
 static graft_status infer_inside(graft_graph *graph, const graft_tensor *inputs) {
     for (size_t i = 0; i < graph->inputs.len; i++) {
         graft_value in = graph->inputs.at[i], outer = in->capture ? in->capture->value : NULL;
@@ -266,3 +267,4 @@ graft_status graft_infer_graph(graft_graph *graph) {
     }
     return GRAFT_OK;
 }
+/* NOLINTEND(misc-no-recursion) */

@@ -21,6 +21,7 @@ bool graft_node_is(const graft_node *node, const char *op) {
     return node && node->op && strcmp(node->op->name, op) == 0;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth */
 bool graft_node_is_random(const graft_node *node) {
     if (node->op && (node->op->flags & GRAFT_OP_RANDOM)) return true;
     for (const graft_attr *attr = node->attr_list; attr; attr = attr->next) {

@@ -121,6 +121,7 @@ static void print_node(FILE *out, const graft_node *node) {
     fputc('\n', out);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth */
 static void print_graph(FILE *out, const graft_graph *graph, int indent) {
     for (size_t i = 0; i < graph->inputs.len; i++) {
         fprintf(out, "%*s%s ", indent, "", graph->inputs.at[i]->capture ? "capture" : "input");

@@ -3,6 +3,7 @@
 #include "ir/infer.h"
 
 /* Inner graphs first, since what they stop capturing may die out here. */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth */
 static void remove_dead(graft_graph *graph) {
     for (graft_node *node = graph->last; node; node = node->prev) {
         bool used = false;

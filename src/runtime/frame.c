@@ -79,6 +79,7 @@ graft_frame *graft_frame_child(graft_frame *frame, const graft_graph *graph) {
     return owner->children = child;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth */
 static void release(graft_frame *frame, bool for_good) {
     const graft_graph *graph = frame->schedule.graph;
     for (graft_node_state *node = frame->nodes; node < frame->nodes + graph->n_nodes; node++) {

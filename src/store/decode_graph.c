@@ -120,6 +120,7 @@ static const void *aligned(decoder *d, size_t element_size, size_t *len) {
     return graft_arena_copy(d->cx, &d->module->arena, bytes.data, bytes.len);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): bounded by max_depth */
 static void read_attr(decoder *d, const scope *s, graft_node *node) {
     const graft_field *field = graft_find_field(node->op, string(d).data);
     graft_value source = reference(d, s, true);
@@ -212,6 +213,7 @@ static graft_graph *read_graph(decoder *d, const scope *outer) {
     d->depth--;
     return s.graph;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 graft_status graft_decode_graph(graft_module *module, const graft_container *container,
                                 const graft_section *section) {

@@ -41,7 +41,8 @@ static void put_strings(encoder *e, const graft_string *strings, size_t count) {
 static void put_type(encoder *e, const graft_tensor *tensor) {
     put(e, tensor->dtype);
     put(e, (uint64_t)tensor->shape.rank);
-    for (int i = 0; i < tensor->shape.rank; i++) put(e, (uint64_t)GRAFT_MAX(tensor->shape.dims[i], GRAFT_UNKNOWN));
+    for (int i = 0; i < tensor->shape.rank; i++)
+        put(e, (uint64_t)GRAFT_MAX(tensor->shape.dims[i], GRAFT_UNKNOWN));
 }
 
 static const place *find_place(encoder *e, graft_string bytes) {
@@ -76,7 +77,9 @@ static void put_tensor(encoder *e, const graft_tensor *tensor) {
     }
 }
 
-static void put_reference(encoder *e, graft_value value) { put(e, value ? (uint64_t)value->id : GRAFT_CODEC_NONE); }
+static void put_reference(encoder *e, graft_value value) {
+    put(e, value ? (uint64_t)value->id : GRAFT_CODEC_NONE);
+}
 
 static void put_label(encoder *e, graft_value value) {
     put_text(e, value->name);
@@ -85,6 +88,7 @@ static void put_label(encoder *e, graft_value value) {
 
 static void put_graph(encoder *e, const graft_graph *graph);
 
+/* NOLINTBEGIN(misc-no-recursion): bounded by max_depth */
 static void put_attr(encoder *e, const graft_attr *attr) {
     const graft_attr_value *as = &attr->as;
     put_text(e, attr->name);
@@ -146,12 +150,16 @@ static void put_graph(encoder *e, const graft_graph *graph) {
     }
     put(e, 0);
     put(e, (uint64_t)graph->n_nodes);
-    GRAFT_EACH_NODE(node, graph) { put_node(e, node); }
+    GRAFT_EACH_NODE (node, graph) {
+        put_node(e, node);
+    }
     put(e, graph->outputs.len);
     for (size_t i = 0; i < graph->outputs.len; i++) put_reference(e, graph->outputs.at[i]->value);
 }
+/* NOLINTEND(misc-no-recursion) */
 
-graft_status graft_encode_graph(graft_ctx *cx, const graft_graph *graph, const graft_draft *drafts, size_t count, graft_encoded *out) {
+graft_status graft_encode_graph(graft_ctx *cx, const graft_graph *graph, const graft_draft *drafts,
+                                size_t count, graft_encoded *out) {
     encoder e = {.cx = cx, .out = out, .drafts = drafts, .n_drafts = count};
     put_graph(&e, graph);
     return cx->status;
