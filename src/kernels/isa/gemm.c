@@ -85,6 +85,24 @@ static void pack_square(const graft_matrix *b, float *to, size_t width, size_t k
         vf32_store(to, scaled(b, gather(element(b, k, j), b->column_stride, columns), j));
 }
 
+/* Rows [k0, k1) of the full panel from column j on, when B's rows are dense. */
+static void copy_rows(const graft_matrix *b, float *to, size_t k0, size_t k1, size_t j) {
+    const size_t vectors = VECTORS;
+    for (size_t k = k0; k < k1; k++, to += PANEL) EACH_VECTOR(v) {
+            vf32 x = vf32_load(element(b, k, j) + v * sizeof x);
+            vf32_store(to + v * LANES, scaled(b, x, j + v * LANES));
+        }
+}
+
+static void pack_panel(const graft_matrix *b, float *packed, size_t k0, size_t k1, size_t j) {
+    size_t columns = GRAFT_MIN(PANEL, b->columns - j), width = graft_round_up(columns, LANES);
+    float *to = packed + j * b->rows + k0 * width;
+    if (b->column_stride == 1 && columns == PANEL)
+        copy_rows(b, to, k0, k1, j);
+    else
+        for (size_t i = 0; i < width; i += LANES) pack_square(b, to + i, width, k0, k1, j + i);
+}
+
 static void pack(const graft_matrix *matrix, float *packed, size_t k0, size_t k1, size_t n0,
                  size_t n1) {
     const graft_matrix b = *matrix;
@@ -92,12 +110,8 @@ static void pack(const graft_matrix *matrix, float *packed, size_t k0, size_t k1
     size_t band = b.row_stride == 1 ? PANEL : n1 - n0;
     for (size_t first = n0; first < n1; first += band)
         for (size_t k = k0; k < k1; k += LANES)
-            for (size_t j = first; j < GRAFT_MIN(first + band, n1); j += LANES) {
-                size_t panel = j - j % PANEL;
-                size_t width = GRAFT_MIN(PANEL, graft_round_up(b.columns - panel, LANES));
-                pack_square(&b, packed + panel * b.rows + k * width + j % PANEL, width, k,
-                            GRAFT_MIN(k + LANES, k1), j);
-            }
+            for (size_t j = first; j < GRAFT_MIN(first + band, n1); j += PANEL)
+                pack_panel(&b, packed, k, GRAFT_MIN(k + LANES, k1), j);
 }
 
 /* ---- Rows against one vector ---- */
