@@ -1,8 +1,6 @@
 # What only the wheel holds.
 
-# A wheel has no links, so the library is one file, under the name that programs ask for.
-set_property(TARGET graft_shared PROPERTY VERSION)
-install(TARGETS graft_shared LIBRARY NAMELINK_SKIP)
+install(TARGETS graft_python_library LIBRARY NAMELINK_SKIP)
 install(TARGETS graft_python LIBRARY DESTINATION .)
 install(FILES python/_graft_command.py DESTINATION ${SKBUILD_PLATLIB_DIR})
 

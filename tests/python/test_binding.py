@@ -1,5 +1,6 @@
 """The Python package's own API: values, options, errors, threads, signals and pickling."""
 
+import ctypes
 import gc
 import os
 import pickle
@@ -216,6 +217,9 @@ def test_a_plugin_finds_the_symbols_of_graft(tmp_path):
     subprocess.run(compiler, input=PLUGIN, text=True, check=True)
     model, feed = one_node("Twice", [X], domain="example")
     assert_close(run(model, feed, plugins=[library]), [2 * X])
+    everyones = ctypes.CDLL(None)  # PyTorch has a cpuinfo of its own, which ours must not displace
+    assert hasattr(everyones, "graft_version")
+    assert not hasattr(everyones, "cpuinfo_initialize")
 
 
 # ---- Threads, signals and processes ----

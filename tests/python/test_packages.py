@@ -64,7 +64,7 @@ def check_python_install(shell, requirement):
 
 def test_wheel(shell):
     check_python_install(shell, package("*-abi3-manylinux*.whl"))
-    found = shell("ldd env/lib/*/site-packages/graft/lib/libgraft.so.0 | grep pthreadpool")
+    found = shell("ldd env/lib/*/site-packages/graft/_native.abi3.so | grep pthreadpool")
     assert "graft_onnx.libs" in found
 
 
