@@ -213,3 +213,54 @@ def test_batch_entries_do_not_affect_each_other():
     (clean,), (y,) = run(model, FEED), run(model, FEED | {"k": spoiled})
     assert np.isnan(y[0, 0]).all()
     assert_close(y[1], clean[1], 0)
+
+
+def rearranged(rng, shape, name):
+    """A script that takes `name` from "x" through random moves, and its constants."""
+    lines, constants, value = [], {}, "x"
+
+    def step(op, *operands, attributes=""):
+        nonlocal value
+        made = f"{name}{len(lines)}"
+        names = [f"{made}_{i}" for i in range(len(operands))]
+        constants.update(zip(names, operands, strict=True))
+        lines.append(f"{made} = {op} {value} {' '.join(names)} {attributes}")
+        value = made
+
+    def reshape(rank):
+        dims, left = [1] * rank, int(np.prod(shape))
+        for prime in (2, 3):
+            while left % prime == 0:
+                dims[rng.integers(rank)] *= prime
+                left //= prime
+        step("Reshape", dims)
+        return dims
+
+    for move in rng.choice(["Reshape", "Transpose", "Transpose", "Slice", "Gather"], 4):
+        axis = int(rng.integers(len(shape)))
+        if move == "Reshape":
+            shape = reshape(int(rng.integers(4, 6)))
+        elif move == "Transpose":
+            perm = rng.permutation(len(shape))
+            step(move, attributes="perm=" + ",".join(map(str, perm)))
+            shape = [shape[i] for i in perm]
+        elif move == "Slice" and shape[axis] % 2 == 0:
+            shape = [*shape[:axis], shape[axis] // 2, *shape[axis + 1 :]]
+            start = int(rng.integers(shape[axis] + 1))
+            step(move, [start], [start + shape[axis]], [axis])
+        elif move == "Gather" and len(shape) > 4:
+            step(move, -1 - rng.integers(shape[axis]), attributes=f"axis={axis}")
+            shape = shape[:axis] + shape[axis + 1 :]
+    if len(shape) > 4:
+        step("Gather", 0)
+    return ";".join([*lines, f"{name} = Identity {value}"]), constants
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_moves_before_the_heads(seed):
+    feed = {"x": randn(2, 3, 4, 6, 8) / 4}
+    script, constants = rearranged(np.random.default_rng(seed), list(feed["x"].shape), "k")
+    script += f"; q = Relu k; v = Identity k; {PRODUCT} t = Div s four; {MIX}"
+    shapes = {"x": ["batch", 3, 4, 6, 8]} if seed % 2 else None
+    model = build(script, feed, shapes=shapes, **constants)
+    assert_close(run(model, feed), run(model, feed, optimize=0))

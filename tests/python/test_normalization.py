@@ -89,3 +89,22 @@ def test_an_add_is_fused_in(x, other, outputs):
     model = make_model(nodes, FEED, outputs, CONSTANTS, dynamic=True)
     check(model, {"x": randn(*x, 19), "other": randn(*other, 19, seed=1)})
     assert node_types(model) == ["LayerNormalization"]
+
+
+def test_channels_after_a_convolution():
+    nodes = [
+        node("Conv", "image filters", "x"),
+        node("ReduceMean", "x", "mean", axes=[1]),
+        node("Sub", "x mean", "d"),
+        node("Pow", "d two", "squares"),
+        node("ReduceMean", "squares", "variance", axes=[1]),
+        node("Add", "variance epsilon", "spread"),
+        *INVERSES["divide"],
+        node("Conv", "n filters", "y"),
+    ]
+    feed = {"image": randn(1, 19, 9, 9)}
+    model = make_model(
+        nodes, feed, constants=CONSTANTS | {"filters": randn(19, 19, 3, 3)}, opset=13
+    )
+    check(model, feed)
+    assert "LayerNormalization" in node_types(model)
