@@ -186,10 +186,9 @@ static graft_status compare_model(cli_session *s) {
                   "computes them all",
                   c.against, cli_plural(app, c.expected.count, "tensor"));
     if (files && c.verdicts.len < c.expected.count)
-        cli_note(
-            "%zu of the saved tensors were not compared: they are inputs, have unknown names, or "
-            "are optimised away, which -O0 prevents",
-            c.expected.count - c.verdicts.len);
+        cli_note("%zu of the saved tensors were not compared: they are inputs or constants, have "
+                 "unknown names or, without -O0, are fused away",
+                 c.expected.count - c.verdicts.len);
     app->check_failed = c.diverging > 0;
     if (cli_flag(app, "json")) return cli_write_json(app, report_json(&c), "-");
     print_report(&c);
