@@ -13,9 +13,7 @@ from command import call
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 SUITES = ["node", "simple", "pytorch-converted", "pytorch-operator"]
-EXCUSES = tomllib.loads(Path(__file__).with_name("backend_excused.toml").read_text())[
-    "excuse"
-]
+EXCUSES = tomllib.loads(Path(__file__).with_name("backend_excused.toml").read_text())["excuse"]
 EXCUSED = {case for excuse in EXCUSES for case in excuse["cases"]}
 ALL_CASES = sorted(folder for suite in SUITES for folder in (DATA / suite).iterdir())
 CASES = [case for case in ALL_CASES if case.name not in EXCUSED]
@@ -54,9 +52,7 @@ def assert_matches(got, want, tolerance):
     elif want is not None:
         assert (got.dtype, got.shape) == (want.dtype, want.shape)
         if "float" in want.dtype.name or want.dtype.kind == "c":
-            np.testing.assert_allclose(
-                got.astype(complex), want.astype(complex), **tolerance
-            )
+            np.testing.assert_allclose(got.astype(complex), want.astype(complex), **tolerance)
         else:
             np.testing.assert_array_equal(got, want)
 
@@ -73,8 +69,7 @@ def check_run(case, level, out):
         call("run", model, *inputs, level, "--threads", 1, "--format", "pb", "-o", out)
         for i, declared in enumerate(onnx.load(model).graph.output):
             got, want = (
-                load_value(folder / f"output_{i}.pb", declared)
-                for folder in (out, data_set)
+                load_value(folder / f"output_{i}.pb", declared) for folder in (out, data_set)
             )
             (out / f"output_{i}.pb").unlink()
             assert_matches(got, want, tolerance)
