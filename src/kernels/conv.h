@@ -19,8 +19,9 @@ typedef struct graft_conv {
     const float *residual; /* like y, or NULL; only for a method that takes it */
     bool residual_last;    /* it is added after the activation */
     graft_activation activation;
-    const float *gate; /* [batch][channels], or NULL; only if graft_conv_is_pointwise */
-    bool planar;       /* x has its channels first; only for a method that takes planes */
+    const float *gate;  /* [batch][channels], or NULL; only if graft_conv_is_pointwise */
+    const float *pairs; /* likewise: see kernels/gemm_pairs.h */
+    bool planar;        /* x has its channels first; only for a method that takes planes */
 } graft_conv;
 
 /* Weights in ONNX's layout, at any alignment, and a factor for each filter or NULL. */

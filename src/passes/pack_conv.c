@@ -5,6 +5,7 @@
 #include "passes/channel_affine.h"
 #include "passes/layout.h"
 #include "passes/match_activation.h"
+#include "passes/pairs.h"
 
 /* What follows the convolution, as far as it is matched. */
 typedef struct epilogue {
@@ -127,7 +128,11 @@ static graft_status pack(graft_node *node, const graft_conv_shape *shape,
     GRAFT_TRY(graft_ctx_status(graft_node_ctx(node)));
     packed->name = node->name;
     graft_replace_node(e.result->node, packed->out[0]);
-    if (method == &graft_conv_direct && graft_conv_is_pointwise(shape)) fuse_gate(packed);
+    if (method == &graft_conv_direct && graft_conv_is_pointwise(shape)) {
+        fuse_gate(packed);
+        graft_add_pairs(packed, GRAFT_CONV_PAIRS, (size_t)shape->window.channels,
+                        (size_t)shape->filters);
+    }
     if (method->takes_planes) read_planes(packed);
     graft_const_release(weights);
     return GRAFT_OK;

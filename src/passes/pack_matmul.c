@@ -2,10 +2,10 @@
  * the residual and the activation that follow it. Weights are packed straight from where they lie,
  * once however many graphs use them, and the source is given back at once. */
 #include "base/table.h"
-#include "kernels/gemm_pairs.h"
 #include "passes/channel_affine.h"
 #include "passes/match.h"
 #include "passes/match_activation.h"
+#include "passes/pairs.h"
 
 enum { X, WEIGHTS, BIAS, RESIDUAL, NEXT, PAIRS };
 
@@ -44,15 +44,6 @@ static graft_value pack(packer *p, graft_graph *graph, const graft_matrix *w) {
     graft_gemm_pack_parallel(p->cx, w, packed->tensor.data);
     graft_table_insert(p->cx, &p->arena, &p->packed, key, sizeof *w, packed);
     return packed;
-}
-
-static void add_pairs(graft_ctx *cx, graft_node *node, const graft_matrix *w) {
-    size_t size = cx->options->winograd ? graft_pairs_size(cx, w->rows, w->columns) : 0;
-    if (!size) return;
-    graft_value pairs = graft_const_create(node->graph, GRAFT_F32, GRAFT_SHAPE((int64_t)size));
-    const float *packed = graft_input(node, WEIGHTS)->tensor.data;
-    if (pairs && graft_pairs_measure(cx, packed, w->rows, w->columns, pairs->tensor.data))
-        graft_set_input(node, PAIRS, pairs);
 }
 
 static bool all_equal(const float *values, size_t count, float value) {
@@ -117,7 +108,7 @@ static graft_status rewrite(packer *p, graft_node *node, graft_matrix w) {
         GRAFT_EMIT(&b, "PackedMatMul", x, pack(p, node->graph, &w), bias, e.residual);
     GRAFT_TRY(graft_ctx_status(p->cx));
     fused->name = node->name;
-    add_pairs(p->cx, fused, &w);
+    graft_add_pairs(fused, PAIRS, w.rows, w.columns);
     graft_set_int(fused, "k", (int64_t)w.rows);
     graft_set_int(fused, "n", (int64_t)w.columns);
     if (e.residual_last) graft_set_bool(fused, "residual_last", true);

@@ -52,8 +52,9 @@ graft_status graft_pointwise_run(graft_ctx *cx, const graft_conv *conv) {
            workers = (size_t)graft_workers(cx);
     if (!conv->gate) {
         graft_gemm g = graft_pointwise_gemm(conv, conv->x, conv->y, 0, (size_t)w->batch * pixels);
+        g.pairs = conv->pairs;
         graft_gemm_parallel(cx, &g);
-        return GRAFT_OK;
+        return graft_ctx_status(cx);
     }
     size_t chunks = graft_round_up(graft_ceil_div(pixels, 96), workers);
     job j = {cx, conv,

@@ -1,7 +1,7 @@
 /* 3 x 3 convolution by Winograd's transforms. A batch of tiles is transformed, multiplied by a slab
  * of filters at each point and transformed back while all of that is in the second cache. */
 #include "kernels/conv/winograd.h"
-#include "kernels/gemm.h"
+#include "kernels/conv/points.h"
 #include <string.h>
 
 /* An item of work is a batch of tiles by a strip of the weights' blocks. With groups a strip is one
@@ -28,34 +28,54 @@ static int64_t first_output(const graft_window_axis *a, size_t m, size_t tile) {
     return (int64_t)tile / a->dilation * a->dilation * (int64_t)m + (int64_t)tile % a->dilation;
 }
 
-static corner locate(const job *j, size_t tile) {
-    const graft_window_axis *axes = j->conv->shape.window.axis;
-    size_t line = tile / j->across;
-    return (corner){(int64_t)(line / j->down),
-                    first_output(&axes[GRAFT_HEIGHT], j->plan.m, line % j->down),
-                    first_output(&axes[GRAFT_WIDTH], j->plan.m, tile % j->across)};
-}
+#define LARGEST_BATCH 48
 
 /* A batch of tiles in one worker's room. */
 typedef struct batch {
-    size_t first, count, channel;
+    size_t count, channel;
     float *inputs, *products;
     size_t product_stride;
+    corner corners[LARGEST_BATCH];
 } batch;
 
-static void transform_tile(const job *j, const batch *b, size_t t) {
+static void locate(const job *j, size_t first, batch *b) {
+    const graft_window_axis *axes = j->conv->shape.window.axis;
+    size_t across = first % j->across, down = first / j->across % j->down,
+           image = first / j->across / j->down;
+    for (size_t t = 0; t < b->count; t++) {
+        b->corners[t] = (corner){(int64_t)image, first_output(&axes[GRAFT_HEIGHT], j->plan.m, down),
+                                 first_output(&axes[GRAFT_WIDTH], j->plan.m, across)};
+        if (++across == j->across) across = 0, down++;
+        if (down == j->down) down = 0, image++;
+    }
+}
+
+static void aim_at_pixels(const job *j, const float *x, corner at, const float **pixels) {
     const graft_window *window = &j->conv->shape.window;
     const graft_window_axis *h = &window->axis[GRAFT_HEIGHT], *w = &window->axis[GRAFT_WIDTH];
-    const float *pixels[GRAFT_WINOGRAD_POINTS], **next = pixels, *x = j->conv->x + b->channel;
-    corner at = locate(j, b->first + t);
-    for (int64_t i = 0, side = (int64_t)j->plan.m + 2; i < side; i++) {
-        int64_t row = at.row - h->before + i * h->dilation, column = at.column - w->before;
-        uint64_t width = (uint64_t)row < (uint64_t)h->in ? (uint64_t)w->in : 0;
-        for (int64_t k = 0; k < side; k++, column += w->dilation)
-            *next++ = (uint64_t)column < width
-                          ? x + ((at.image * h->in + row) * w->in + column) * window->channels
-                          : j->zeros;
+    int64_t side = (int64_t)j->plan.m + 2, left = at.column - w->before, row = at.row - h->before;
+    int64_t step = w->dilation * window->channels, down = h->dilation, height = h->in;
+    bool all_columns = left >= 0 && left + (side - 1) * w->dilation < w->in;
+    for (int64_t i = 0; i < side; i++, row += down, pixels += side) {
+        bool inside = row >= 0 && row < height;
+        int64_t start = inside ? (at.image * height + row) * w->in * window->channels : 0;
+        if (inside && all_columns) {
+            const float *first = x + start + left * window->channels;
+#pragma GCC unroll 6
+            for (int64_t k = 0; k < 6; k++)
+                if (k < 4 || side == 6) pixels[k] = first + k * step;
+            continue;
+        }
+        for (int64_t k = 0, column = left; k < side; k++, column += w->dilation)
+            pixels[k] = inside && column >= 0 && column < w->in
+                            ? x + start + column * window->channels
+                            : j->zeros;
     }
+}
+
+static void transform_tile(const job *j, const batch *b, size_t t) {
+    const float *pixels[GRAFT_WINOGRAD_POINTS];
+    aim_at_pixels(j, j->conv->x + b->channel, b->corners[t], pixels);
     size_t lanes = j->plan.lanes, vector_step = j->plan.lean ? j->plan.points * j->batch : 1;
     j->plan.transforms->input(b->inputs + t * (j->plan.lean ? lanes : j->lda), j->input_stride,
                               vector_step, pixels, j->channels);
@@ -100,7 +120,7 @@ static void transform_back(const job *j, const batch *b, size_t filter, size_t f
     graft_pixel_step step = {(size_t)(h->dilation * w->out) * pixel, (size_t)w->dilation * pixel};
     graft_winograd_tile out = graft_winograd_tile_for(j->conv, step, filter, filters);
     for (size_t t = 0; t < b->count; t++) {
-        corner at = locate(j, b->first + t);
+        corner at = b->corners[t];
         for (out.rows = 1; out.rows < m && at.row + (int64_t)out.rows * h->dilation < h->out;)
             out.rows++;
         for (out.columns = 1;
@@ -113,34 +133,30 @@ static void transform_back(const job *j, const batch *b, size_t filter, size_t f
     }
 }
 
-static void multiply_point(const job *j, const batch *b, size_t point, size_t first_block,
-                           size_t end_block) {
+/* By one block of the weights, which has this `place` in its slab. */
+static void multiply(const job *j, const batch *b, size_t block, size_t place) {
     const graft_conv_shape *shape = &j->conv->shape;
     const graft_winograd_plan *plan = &j->plan;
-    for (size_t block = first_block; block < end_block; block++) {
-        size_t channel = shape->groups > 1 ? block * plan->channels : 0;
-        size_t size = graft_winograd_matrix_size(plan, shape, block);
-        graft_gemm g = {
-            .m = b->count,
-            .n = shape->groups > 1 ? plan->filters : size / plan->channels,
-            .k = plan->channels,
-            .a = b->inputs + point * j->input_stride + channel - b->channel,
-            .lda = j->lda,
-            .b = j->conv->weights + graft_winograd_block_offset(plan, block) + point * size,
-            .c = b->products + point * b->product_stride + (block - first_block) * plan->filters,
-            .ldc = j->ldc};
-        g.k = GRAFT_MIN(g.k, (size_t)shape->window.channels - channel);
-        g.next_b = g.b + size;
-        graft_gemm_serial(j->cx, &g);
-    }
+    size_t channel = shape->groups > 1 ? block * plan->channels : 0;
+    graft_gemm g = {.m = b->count,
+                    .n = GRAFT_MIN(plan->filters, (size_t)shape->filters - block * plan->filters),
+                    .k = GRAFT_MIN(plan->channels, (size_t)shape->window.channels - channel),
+                    .a = b->inputs + channel - b->channel,
+                    .lda = j->lda,
+                    .b = j->conv->weights + graft_winograd_block_offset(plan, block),
+                    .c = b->products + place * plan->filters,
+                    .ldc = j->ldc};
+    graft_multiply_points(j->cx, &g, plan->points,
+                          (graft_point_steps){j->input_stride,
+                                              graft_winograd_matrix_size(plan, shape, block),
+                                              b->product_stride});
 }
 
 static void run_slab(const job *j, const batch *b, size_t block, size_t end_block) {
     const graft_winograd_plan *plan = &j->plan;
     size_t filter = block * plan->filters,
            filters = GRAFT_MIN(end_block * plan->filters, (size_t)j->conv->shape.filters) - filter;
-    for (size_t p = 0; !plan->lean && p < plan->points; p++)
-        multiply_point(j, b, p, block, end_block);
+    for (size_t i = block; !plan->lean && i < end_block; i++) multiply(j, b, i, i - block);
     for (size_t f = 0; plan->lean && f < filters; f += plan->lanes)
         GRAFT_KERNELS(j->cx, winograd)
             ->multiply_lean(b->products + f, b->product_stride, j->ldc, b->inputs,
@@ -157,8 +173,9 @@ static void run_items(void *arg, size_t begin, size_t end, int worker) {
     for (size_t item = begin; item < end; item++) {
         size_t block = item % j->strips * j->strip_blocks,
                last = GRAFT_MIN(block + j->strip_blocks, j->plan.blocks);
-        batch b = {item / j->strips * j->batch, .inputs = room + j->input_stride};
-        b.count = GRAFT_MIN(j->batch, j->tiles - b.first);
+        size_t first = item / j->strips * j->batch;
+        batch b = {GRAFT_MIN(j->batch, j->tiles - first), .inputs = room + j->input_stride};
+        locate(j, first, &b);
         b.channel = grouped ? GRAFT_MIN(block * j->plan.channels,
                                         (size_t)j->conv->shape.window.channels - j->channels)
                             : 0;
@@ -167,8 +184,8 @@ static void run_items(void *arg, size_t begin, size_t end, int worker) {
         if (item == begin || block == 0 || grouped || (j->plan.lean && b.count < j->batch))
             for (size_t t = 0; t < b.count; t++) transform_tile(j, &b, t);
         for (; block < last; block += j->slab_blocks) {
-            bool overwrites =
-                !j->plan.lean && block + j->slab_blocks >= last && (grouped || j->strips == 1);
+            bool overwrites = !j->plan.lean && j->slab_blocks == 1 && block + 1 == last &&
+                              (grouped || j->strips == 1);
             b.products =
                 overwrites ? room : room + j->room_size - j->plan.points * j->product_stride;
             b.product_stride = overwrites ? j->input_stride : j->product_stride;

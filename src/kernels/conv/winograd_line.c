@@ -2,8 +2,8 @@
  * piece j of tile t reads the same seven inputs as piece 0 of tile t + j, so each is transformed
  * once. The weights are [panel][point][piece][channel][filter]. */
 #include "kernels/conv/panels.h"
+#include "kernels/conv/points.h"
 #include "kernels/conv/winograd.h"
-#include "kernels/gemm.h"
 #include <string.h>
 
 enum { TILE = 4, POINTS = 7, BATCH = 48 };
@@ -110,23 +110,21 @@ static void multiply(const job *j, size_t count, size_t filter, size_t end, cons
     graft_gemm_tiling tiling = graft_gemm_tiles(j->cx);
     for (size_t f = filter; f < end; f += tiling.panel) {
         size_t width = graft_round_up(GRAFT_MIN(tiling.panel, end - f), tiling.lanes);
-        for (size_t p = 0; p < POINTS; p++) {
-            bool shorter = p == POINTS - 1;
-            size_t pieces = shorter ? (size_t)j->axis->kernel / TILE : j->pieces;
-            graft_gemm g = {.m = count,
-                            .n = width,
-                            .k = pieces * channels,
-                            .a = room + p * j->input_stride,
-                            .b = j->conv->weights + (f * POINTS + p * width) * depth,
-                            .c = room + POINTS * j->input_stride + p * j->product_stride + f -
-                                 filter,
-                            .ldc = GRAFT_WINOGRAD_SLAB,
-                            .taps = 1,
-                            .offsets = offsets,
-                            .zeros = j->zeros};
-            g.next_b = g.b + depth * width;
-            graft_gemm_serial(j->cx, &g);
-        }
+        graft_point_steps steps = {j->input_stride, depth * width, j->product_stride};
+        graft_gemm g = {.m = count,
+                        .n = width,
+                        .k = depth,
+                        .a = room,
+                        .b = j->conv->weights + f * POINTS * depth,
+                        .c = room + POINTS * steps.a + f - filter,
+                        .ldc = GRAFT_WINOGRAD_SLAB,
+                        .offsets = offsets};
+        graft_multiply_points(j->cx, &g, POINTS - 1, steps);
+        g.k = (size_t)j->axis->kernel / TILE * channels;
+        g.a += (POINTS - 1) * steps.a;
+        g.b += (POINTS - 1) * steps.b;
+        g.c += (POINTS - 1) * steps.c;
+        graft_multiply_points(j->cx, &g, 1, steps);
     }
 }
 

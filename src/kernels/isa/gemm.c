@@ -15,15 +15,15 @@ VEC_INLINE void multiply(const graft_tile *t, size_t rows, size_t vectors) {
         }
     const float *b = t->b;
     uintptr_t ahead = t->prefetch;
-    size_t step = VECTORS * LANES > 16 ? t->prefetch_step / 2 : t->prefetch_step;
+    /* A narrow tile has few loads to spare. */
+    const size_t fetches = vectors * LANES > 32 ? 2 : 1, step = t->prefetch_step / fetches;
     for (size_t tap = 0; tap < t->taps; tap++) {
         const float *a[GRAFT_TILE_ROWS];
         EACH_ROW(r) a[r] = row_of_a(t, r, tap);
         for (size_t k = 0, left = t->depth; left; left--, k += t->a_step) {
             vf32 weights[VECTORS];
             EACH_VECTOR(v) weights[v] = vf32_load(b + v * LANES);
-            ahead = prefetch_and_step(ahead, step);
-            if (VECTORS * LANES > 16) ahead = prefetch_and_step(ahead, step);
+            UNROLL for (size_t i = 0; i < fetches; i++) ahead = prefetch_and_step(ahead, step);
             EACH_ROW(r) {
                 vf32 x = vf32_splat(a[r][k]);
                 EACH_VECTOR(v) sum[r][v] = vf32_fma(x, weights[v], sum[r][v]);

@@ -1,7 +1,7 @@
 /* A float32 convolution with the channels last, packed weights and what follows it fused in. Only
  * passes make it, and its oracle is the graph that it came from. */
 #include "ops/conv/packed_conv.h"
-#include <inttypes.h>
+#include "kernels/gemm_pairs.h"
 
 typedef graft_packed_conv_attrs attrs;
 static const graft_field fields[] = {GRAFT_CONV_FIELDS,
@@ -68,6 +68,10 @@ static graft_status infer(graft_call *c) {
     GRAFT_TRY(graft_check_packed(c->cx, method, &shape, &c->in[GRAFT_CONV_WEIGHTS],
                                  &c->in[GRAFT_CONV_BIAS]));
     GRAFT_TRY(check_gate(c, &shape));
+    size_t pairs = graft_pairs_size(c->cx, (size_t)shape.window.channels, (size_t)shape.filters);
+    GRAFT_TRY(graft_require_length(c->cx, "pairs", &c->in[GRAFT_CONV_PAIRS], (int64_t)pairs));
+    GRAFT_REQUIRE(c->cx, pairs || !graft_present(&c->in[GRAFT_CONV_PAIRS]),
+                  "it cannot multiply in pairs");
     GRAFT_ACTIVATION_OF(c->cx, a);
     graft_set_flops(c, graft_conv_flops(&shape));
     graft_shape y = result_shape(a, &shape);
@@ -125,6 +129,7 @@ static graft_status convolve(graft_call *c, const state *s) {
     conv.bias = c->in[GRAFT_CONV_BIAS].data;
     conv.residual = c->in[GRAFT_CONV_RESIDUAL].data;
     conv.gate = c->in[GRAFT_CONV_GATE].data;
+    conv.pairs = c->in[GRAFT_CONV_PAIRS].data;
     conv.y = c->out[0].data;
     return s->adds_apart ? convolve_then_add(c, s, conv) : s->method->run(c->cx, &conv);
 }
@@ -151,7 +156,8 @@ static graft_status prepare(graft_call *c) {
 const graft_op graft_ops_packed_conv[] = {
     {"PackedConv",
      GRAFT_PORTS({"x", F32}, {"weights", F32}, {"bias", F32 | GRAFT_MAY_OMIT},
-                 {"residual", F32 | GRAFT_MAY_OMIT}, {"gate", F32 | GRAFT_MAY_OMIT}),
+                 {"residual", F32 | GRAFT_MAY_OMIT}, {"gate", F32 | GRAFT_MAY_OMIT},
+                 {"pairs", F32 | GRAFT_MAY_OMIT}),
      GRAFT_PORTS({"y", F32}), fields, infer, run_unprepared, prepare,
      .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK},
     {0}};

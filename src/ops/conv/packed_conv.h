@@ -16,7 +16,14 @@ typedef struct graft_packed_conv_attrs {
     GRAFT_ACTIVATION_ATTRS;
 } graft_packed_conv_attrs;
 
-enum { GRAFT_CONV_X, GRAFT_CONV_WEIGHTS, GRAFT_CONV_BIAS, GRAFT_CONV_RESIDUAL, GRAFT_CONV_GATE };
+enum {
+    GRAFT_CONV_X,
+    GRAFT_CONV_WEIGHTS,
+    GRAFT_CONV_BIAS,
+    GRAFT_CONV_RESIDUAL,
+    GRAFT_CONV_GATE,
+    GRAFT_CONV_PAIRS
+};
 
 /* The widened shape for an input `x`, which may be open. */
 graft_status graft_packed_conv_shape(graft_ctx *cx, const graft_packed_conv_attrs *attrs,
