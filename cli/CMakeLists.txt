@@ -12,3 +12,7 @@ set_target_properties(graft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY
 set(report_page ${CMAKE_CURRENT_SOURCE_DIR}/report.html)
 set_source_files_properties(report.c PROPERTIES OBJECT_DEPENDS ${report_page}
                             COMPILE_DEFINITIONS CLI_REPORT_PAGE="${report_page}")
+
+include(GNUInstallDirs)
+set_source_files_properties(session.c PROPERTIES COMPILE_DEFINITIONS
+                            GRAFT_INSTALLED_PLUGINS="../${CMAKE_INSTALL_LIBDIR}/graft")

@@ -64,7 +64,8 @@ static graft_status list_registry(cli *app, const graft_registry *registry) {
 static graft_status ops(cli *app) {
     graft_env *env = cli_create_env(app, NULL);
     if (!env) return app->cx->status;
-    graft_status status = list_registry(app, graft_env_registry(env));
+    graft_status status = graft_load_bundled(app->cx, &env);
+    if (status == GRAFT_OK) status = list_registry(app, graft_env_registry(env));
     graft_env_free(env);
     return status;
 }

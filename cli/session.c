@@ -1,7 +1,11 @@
 #include "session.h"
 #include "passes/passes.h"
 #include "text.h"
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const cli_option cli_env_options[] = {
     {"plugin", "LIB", .help = "add the operators of a shared library; may be repeated"}, {0}};
@@ -64,11 +68,21 @@ static graft_status configure(cli *app, graft_env *env, const graft_pair *settin
     return GRAFT_OK;
 }
 
+/* They are beside the command in a build tree, and among the libraries once it is installed. */
+static graft_status locate_plugins(cli *app, graft_env *env) {
+    char self[PATH_MAX];
+    if (!realpath("/proc/self/exe", self)) return GRAFT_OK;
+    const char *home = dirname(self), *folder = cli_format(app, "%s/plugins", home);
+    if (access(folder, F_OK) != 0) folder = cli_format(app, "%s/%s", home, GRAFT_INSTALLED_PLUGINS);
+    return set(app, env, "bundled_plugins", folder);
+}
+
 graft_env *cli_create_env(cli *app, const graft_pair *settings) {
     graft_env *env;
     graft_error error;
     if (cli_adopt(app, graft_env_create(&env, &error), &error) != GRAFT_OK) return NULL;
-    if (configure(app, env, settings) == GRAFT_OK) return env;
+    if (locate_plugins(app, env) == GRAFT_OK && configure(app, env, settings) == GRAFT_OK)
+        return env;
     graft_env_free(env);
     return NULL;
 }

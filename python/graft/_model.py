@@ -13,6 +13,8 @@ Option = bool | int | FilePath | Sequence[Any] | Mapping[str, Any] | None
 
 _SEPARATORS = {"outputs": ";", "prepare_shapes": "|"}  # of the options that are lists
 
+_BUNDLED_PLUGINS = os.path.join(os.path.dirname(__file__), "lib", "graft")
+
 
 class ValueInfo(NamedTuple):
     """An input or output as the model declares it."""
@@ -38,7 +40,7 @@ def _option_text(name: str, value: Option) -> str:
 def _encode_options(options: Mapping[str, Option]) -> list[tuple[bytes, bytes]]:
     return [
         (name.encode(), os.fsencode(_option_text(name, value)))
-        for name, value in options.items()
+        for name, value in {"bundled_plugins": _BUNDLED_PLUGINS, **options}.items()
         if value is not None
     ]
 

@@ -43,7 +43,7 @@ static bool configure(graft_env *env, PyObject *options, PyObject *plugins) {
         if (!PyArg_ParseTuple(PyList_GetItem(options, i), "yy", &name, &value)) return false;
         if (!native_check(graft_env_set(env, name, value, &error), &error)) return false;
     }
-    if (PyList_Size(plugins) > 0) publish_symbols();
+    publish_symbols();
     for (Py_ssize_t i = 0; i < PyList_Size(plugins); i++) {
         const char *path;
         if (!PyArg_Parse(PyList_GetItem(plugins, i), "y", &path)) return false;

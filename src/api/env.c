@@ -22,11 +22,14 @@ graft_status graft_env_create(graft_env **env, graft_error *error) {
 }
 
 void graft_env_free(graft_env *env) {
-    if (!env || atomic_fetch_sub(&env->owners, 1) > 1) return;
-    graft_registry_free(&env->registry);
-    for (size_t i = 0; i < env->libraries.len; i++) dlclose(env->libraries.at[i]);
-    graft_arena_free(&env->arena);
-    graft_free(env);
+    while (env && atomic_fetch_sub(&env->owners, 1) == 1) {
+        graft_env *parent = env->parent;
+        graft_registry_free(&env->registry);
+        for (size_t i = 0; i < env->libraries.len; i++) dlclose(env->libraries.at[i]);
+        graft_arena_free(&env->arena);
+        graft_free(env);
+        env = parent;
+    }
 }
 
 const graft_registry *graft_env_registry(const graft_env *env) { return &env->registry; }
@@ -43,7 +46,10 @@ void graft_env_on_warning(graft_env *env, graft_warning_fn *callback, void *user
     env->options.warn_user = user;
 }
 
-void graft_env_on_progress(graft_env *env, void (*callback)(void *user, const char *stage, size_t done, size_t total), void *user) {
+void graft_env_on_progress(graft_env *env,
+                           void (*callback)(void *user, const char *stage, size_t done,
+                                            size_t total),
+                           void *user) {
     env->options.progress = callback;
     env->options.progress_user = user;
 }
@@ -67,7 +73,7 @@ static graft_status add_library(graft_ctx *cx, graft_env *env, void *handle) {
     return cx->status;
 }
 
-static graft_status load_plugin(graft_ctx *cx, graft_env *env, const char *path) {
+graft_status graft_load_plugin(graft_ctx *cx, graft_env *env, const char *path) {
     if (access(path, R_OK) != 0) return graft_fail(cx, GRAFT_IO, "%s", strerror(errno));
     /* A path is a path: without a slash, dlopen would search the system's folders instead. */
     if (!strchr(path, '/') && !(path = graft_arena_printf(cx, &env->arena, "./%s", path)))
@@ -81,7 +87,7 @@ static graft_status load_plugin(graft_ctx *cx, graft_env *env, const char *path)
 
 graft_status graft_env_load_plugin(graft_env *env, const char *path, graft_error *error) {
     graft_ctx cx = {.options = &env->options};
-    load_plugin(&cx, env, path);
+    graft_load_plugin(&cx, env, path);
     graft_annotate(&cx, "plugin %s", path);
     return graft_take_error(&cx, error);
 }

@@ -49,6 +49,7 @@ static graft_status build(graft_ctx *cx, graft_model *model) {
     bool compiled = graft_is_compiled(source->bytes, source->size);
     if (compiled) GRAFT_TRY(graft_open_portable_part(cx, model));
     GRAFT_TRY(graft_onnx_read(cx, source, &model->source));
+    GRAFT_TRY(graft_load_bundled_for(cx, &model->env, model->source));
     GRAFT_TRY(graft_choose_interface(cx, model));
     if (compiled) return graft_open_prepared_part(cx, model);
     model->module = graft_build_module(cx, model, model->io.inputs, model->io.n_inputs);

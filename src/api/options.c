@@ -42,8 +42,10 @@ static graft_status check_passes(graft_ctx *cx, const char *text) {
     return GRAFT_OK;
 }
 
-#define NUMBER(role, name, least, most) {role, #name, offsetof(graft_options, name), least, most, NULL}
-#define TEXT(role, name, check) {role, #name, offsetof(graft_options, name), 0, 0, check}
+#define NUMBER(role, name, least, most) \
+    { role, #name, offsetof(graft_options, name), least, most, NULL }
+#define TEXT(role, name, check) \
+    { role, #name, offsetof(graft_options, name), 0, 0, check }
 
 static const option table[] = {
     NUMBER(LOCAL, threads, 0, 1024),
@@ -56,7 +58,11 @@ static const option table[] = {
     TEXT(SHAPING, disable_passes, check_passes),
     TEXT(STORED, input_shape, NULL),
     TEXT(SHAPING, outputs, NULL),
-    TEXT(SHAPING, input_types, NULL), TEXT(SHAPING, output_types, NULL), TEXT(STORED, prepare_shapes, NULL), TEXT(LOCAL, data_folder, NULL),
+    TEXT(SHAPING, input_types, NULL),
+    TEXT(SHAPING, output_types, NULL),
+    TEXT(STORED, prepare_shapes, NULL),
+    TEXT(LOCAL, data_folder, NULL),
+    TEXT(LOCAL, bundled_plugins, NULL),
     NUMBER(LOCAL, max_rank, 1, GRAFT_MAX_RANK),
     NUMBER(LOCAL, max_depth, 1, 1024),
     NUMBER(LOCAL, max_nodes, 1, INT32_MAX / 8),
@@ -107,7 +113,9 @@ bool graft_option_is_stored(const char *name) {
     return false;
 }
 
-static const void *field_of(const option *o, const graft_options *options) { return (const char *)options + o->offset; }
+static const void *field_of(const option *o, const graft_options *options) {
+    return (const char *)options + o->offset;
+}
 
 static bool agree(const option *o, const graft_options *a, const graft_options *b) {
     if (!is_text(o)) return *(const int64_t *)field_of(o, a) == *(const int64_t *)field_of(o, b);
@@ -115,13 +123,16 @@ static bool agree(const option *o, const graft_options *a, const graft_options *
     return x && y ? strcmp(x, y) == 0 : x == y;
 }
 
-bool graft_next_stored_option(graft_ctx *cx, const graft_options *options, size_t *at, graft_pair *pair) {
+bool graft_next_stored_option(graft_ctx *cx, const graft_options *options, size_t *at,
+                              graft_pair *pair) {
     while (*at < GRAFT_LEN(table)) {
         const option *o = &table[(*at)++];
         if (o->role == LOCAL || agree(o, options, &graft_default_options)) continue;
         const void *field = field_of(o, options);
         pair->key = o->name;
-        pair->value = is_text(o) ? *(const char *const *)field : graft_arena_printf(cx, &cx->scratch, "%" PRId64, *(const int64_t *)field);
+        pair->value =
+            is_text(o) ? *(const char *const *)field
+                       : graft_arena_printf(cx, &cx->scratch, "%" PRId64, *(const int64_t *)field);
         return true;
     }
     return false;
@@ -132,7 +143,8 @@ bool graft_adopt_options(graft_options *options, const graft_options *stored) {
     for (const option *o = table; o < table + GRAFT_LEN(table); o++) {
         if (o->role == LOCAL) continue;
         if (agree(o, options, &graft_default_options))
-            memcpy((void *)field_of(o, options), field_of(o, stored), is_text(o) ? sizeof(char *) : sizeof(int64_t));
+            memcpy((void *)field_of(o, options), field_of(o, stored),
+                   is_text(o) ? sizeof(char *) : sizeof(int64_t));
         reshaped |= o->role == SHAPING && !agree(o, options, stored);
     }
     return reshaped;

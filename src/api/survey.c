@@ -28,6 +28,7 @@ static graft_status survey(graft_ctx *cx, graft_model *model, graft_onnx_source 
     source.bytes = model->file.data;
     source.size = model->file.size;
     GRAFT_TRY(graft_onnx_read(cx, &source, &model->source));
+    GRAFT_TRY(graft_load_bundled_for(cx, &model->env, model->source));
     GRAFT_TRY(graft_choose_interface(cx, model));
     model->source->interface = model->io;
     if (!(model->module = graft_module_create(cx, &model->env->registry))) return cx->status;

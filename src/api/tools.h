@@ -9,7 +9,10 @@
 const graft_registry *graft_env_registry(const graft_env *env);
 
 /* Reports how far opening or compiling has come. */
-void graft_env_on_progress(graft_env *env, void (*callback)(void *user, const char *stage, size_t done, size_t total), void *user);
+void graft_env_on_progress(graft_env *env,
+                           void (*callback)(void *user, const char *stage, size_t done,
+                                            size_t total),
+                           void *user);
 
 /* Checks every byte of a compiled model, weights included. An ONNX model passes. */
 graft_status graft_model_verify(const graft_model *model, graft_error *error);
@@ -33,5 +36,10 @@ void graft_runner_observe(graft_runner *runner, const graft_observer *observer);
 /* Prepares the first segment for the inputs that are set, and shows it to the observer, without
  * running it. */
 graft_status graft_runner_prepare(graft_runner *runner, graft_error *error);
+
+/* Loads all the bundled plugins, or those that a model needs, as opening it does. The env is not
+ * changed: `*env` becomes a new one, which takes over the caller's hold on the old. */
+graft_status graft_load_bundled(graft_ctx *cx, graft_env **env);
+graft_status graft_load_bundled_for(graft_ctx *cx, graft_env **env, const graft_onnx_model *model);
 
 #endif

@@ -15,10 +15,11 @@ typedef struct graft_options {
     const char *disable_passes; /* "a,b" */
     const char *input_shape;    /* "a:1,3,224,224;b:1,-1" */
     const char *outputs;        /* "a;b": tensors that replace the graph's outputs */
-    const char *input_types; /* "a:float16": what the caller gives, in place of the model's type */
+    const char *input_types;  /* "a:float16": what the caller gives, in place of the model's type */
     const char *output_types; /* likewise; a type alone is for all outputs */
-    const char *prepare_shapes; /* input shapes to plan for ahead: "a:1,128|a:8,128" */
-    const char *data_folder;    /* where a model in memory finds its external data */
+    const char *prepare_shapes;  /* input shapes to plan for ahead: "a:1,128|a:8,128" */
+    const char *data_folder;     /* where a model in memory finds its external data */
+    const char *bundled_plugins; /* their folder; without it they are never loaded */
 
     int64_t max_rank;
     int64_t max_depth;      /* of subgraphs, types and function calls */

@@ -1,0 +1,60 @@
+/* Loading the bundled plugins on demand. Only this table names their files; a model never does. */
+#include "api/env.h"
+#include "api/tools.h"
+#include "onnx/model.h"
+#include <string.h>
+
+/* The IR operators have the names of the ONNX ones. */
+static const struct bundled {
+    const char *op_type, *file;
+} table[] = {{"ImageDecoder", "libgraft_image.so"}, {"RegexFullMatch", "libgraft_text.so"},
+             {"StringConcat", "libgraft_text.so"},  {"StringNormalizer", "libgraft_text.so"},
+             {"StringSplit", "libgraft_text.so"},   {"TfIdfVectorizer", "libgraft_text.so"}};
+
+/* Other threads may be using the caller's env, so a model that needs more gets one of its own. */
+static graft_status make_private(graft_ctx *cx, graft_env **env) {
+    if ((*env)->parent) return GRAFT_OK;
+    graft_env *own = graft_alloc_zeroed(cx, 1, sizeof *own);
+    if (!own) return cx->status;
+    own->owners = 1;
+    own->parent = *env;
+    own->options = (*env)->options;
+    own->registry = (*env)->registry; /* borrowed until a library is added, which copies it */
+    own->registry.arena = (graft_arena){0};
+    *env = own;
+    return GRAFT_OK;
+}
+
+static graft_status load(graft_ctx *cx, graft_env **env, const struct bundled *b) {
+    const char *folder = (*env)->options.bundled_plugins;
+    const graft_registry *known = &(*env)->registry;
+    if (!folder || graft_find_op(known, b->op_type) ||
+        graft_find_row(known, GRAFT_ONNX_DOMAIN, b->op_type, INT32_MAX))
+        return GRAFT_OK;
+    GRAFT_TRY(make_private(cx, env));
+    const char *path = graft_arena_printf(cx, &(*env)->arena, "%s/%s", folder, b->file);
+    if (!path) return cx->status;
+    graft_load_plugin(cx, *env, path);
+    return graft_annotate(cx, "%s needs the plugin %s", b->op_type, path);
+}
+
+/* NULL stands for every operator. */
+static graft_status load_for_operator(graft_ctx *cx, graft_env **env, const char *op_type) {
+    for (const struct bundled *b = table; b < table + GRAFT_LEN(table); b++)
+        if (!op_type || strcmp(op_type, b->op_type) == 0) GRAFT_TRY(load(cx, env, b));
+    return GRAFT_OK;
+}
+
+graft_status graft_load_bundled(graft_ctx *cx, graft_env **env) {
+    return load_for_operator(cx, env, NULL);
+}
+
+graft_status graft_load_bundled_for(graft_ctx *cx, graft_env **env, const graft_onnx_model *model) {
+    for (size_t i = 0; (*env)->options.bundled_plugins && i < model->bodies.len; i++) {
+        const graft_onnx_body *body = model->bodies.at[i];
+        for (size_t k = 0; k < body->nodes.len; k++)
+            if (strcmp(body->nodes.at[k]->domain, GRAFT_ONNX_DOMAIN) == 0)
+                GRAFT_TRY(load_for_operator(cx, env, body->nodes.at[k]->op_type));
+    }
+    return GRAFT_OK;
+}

@@ -1,0 +1,101 @@
+"""The operators of ai.onnx.ml against ONNX Runtime."""
+
+import numpy as np
+import pytest
+from support import check, one_node, randn
+
+X = randn(37, 4)
+WORDS = np.array(["b", "", "zz", "a"], object)
+
+
+def check_ml(op, x, outputs=1, opset=3, **attributes):
+    check(*one_node(op, [x], outputs, {"ai.onnx.ml": opset}, domain="ai.onnx.ml", **attributes))
+
+
+def forest(kind, targets, lowest=-1):
+    """Five full trees of depth 3, whose leaves weigh each of the targets."""
+    rng = np.random.default_rng(targets)
+    nodes = [(tree, i) for tree in range(5) for i in range(15)]
+    votes = [(tree, i, target) for tree, i in nodes if i >= 7 for target in range(targets)]
+    modes = ["BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT"]
+    return {
+        "nodes_treeids": [tree for tree, _ in nodes],
+        "nodes_nodeids": [i for _, i in nodes],
+        "nodes_modes": [modes[i % 4] if i < 7 else "LEAF" for _, i in nodes],
+        "nodes_truenodeids": [2 * i + 1 if i < 7 else 0 for _, i in nodes],
+        "nodes_falsenodeids": [2 * i + 2 if i < 7 else 0 for _, i in nodes],
+        "nodes_featureids": rng.integers(4, size=len(nodes)).tolist(),
+        "nodes_values": rng.normal(size=len(nodes)).tolist(),
+        "nodes_missing_value_tracks_true": rng.integers(2, size=len(nodes)).tolist(),
+        f"{kind}_treeids": [vote[0] for vote in votes],
+        f"{kind}_nodeids": [vote[1] for vote in votes],
+        f"{kind}_ids": [vote[2] for vote in votes],
+        f"{kind}_weights": (rng.uniform(lowest, 1, len(votes)) / 5).tolist(),
+    }
+
+
+@pytest.mark.parametrize("aggregate", ["SUM", "AVERAGE", "MIN", "MAX"])
+def test_tree_regressor(aggregate):
+    x = np.where(X > 1, np.nan, X)
+    check_ml(
+        "TreeEnsembleRegressor",
+        x,
+        n_targets=2,
+        aggregate_function=aggregate,
+        base_values=[1.0, 2.0],
+        **forest("target", 2),
+    )
+
+
+@pytest.mark.parametrize(
+    ("targets", "lowest", "transform"),
+    [
+        (3, 0, "NONE"),
+        (3, -1, "SOFTMAX"),
+        (3, -1, "SOFTMAX_ZERO"),
+        (1, 0, "NONE"),
+        (1, -1, "LOGISTIC"),
+        (1, -1, "NONE"),
+    ],
+)
+def test_tree_classifier(targets, lowest, transform):
+    labels = ["no", "yes", "maybe"][: max(targets, 2)]
+    check_ml(
+        "TreeEnsembleClassifier",
+        X,
+        2,
+        classlabels_strings=labels,
+        post_transform=transform,
+        **forest("class", targets, lowest),
+    )
+
+
+def test_linear_models():
+    model = {"coefficients": randn(12).tolist(), "intercepts": [0.5, -1.0, 0.0]}
+    check_ml("LinearRegressor", X, targets=3, **model)
+    check_ml(
+        "LinearClassifier", X, 2, classlabels_ints=[7, 8, 9], post_transform="LOGISTIC", **model
+    )
+
+
+@pytest.mark.parametrize(
+    ("op", "x", "attributes"),
+    [
+        ("Scaler", X, {"offset": [1.0, 2, 3, 4], "scale": [2.0, 1, 0.5, 3]}),
+        ("Normalizer", X * (X[:, :1] > 0), {"norm": "L1"}),
+        ("Normalizer", X, {"norm": "L2"}),
+        ("Normalizer", abs(X), {"norm": "MAX"}),
+        (
+            "Imputer",
+            np.where(X > 0, np.nan, X),
+            {"imputed_value_floats": [1.0, 2, 3, 4], "replaced_value_float": np.nan},
+        ),
+        ("OneHotEncoder", WORDS, {"cats_strings": ["a", "b"]}),
+        ("CategoryMapper", WORDS, {"cats_strings": ["a", "b"], "cats_int64s": [5, 3]}),
+        ("CategoryMapper", np.arange(6), {"cats_strings": ["a", "b"], "cats_int64s": [5, 3]}),
+        ("LabelEncoder", np.arange(6), {"keys_int64s": [4, 1], "values_floats": [0.5, 2.0]}),
+        ("ZipMap", X, {"classlabels_int64s": [1, 2, 5, 7]}),
+    ],
+)
+def test_features_and_labels(op, x, attributes):
+    check_ml(op, x, **attributes)
