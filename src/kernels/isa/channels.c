@@ -29,34 +29,23 @@ VEC_INLINE vf32 combine(fold how, vf32 so_far, vf32 x, vf32 operand) {
     }
 }
 
-/* Bit i: input i of a block, which starts at `column`, is in the row and under an output. */
-VEC_INLINE uint32_t inputs_in_row(const graft_sweep *s, int64_t column, int64_t step,
-                                  int64_t inputs) {
-    uint32_t mask = (1U << inputs) - 1;
-    for (int64_t i = 0; i < inputs && column + i * step < 0; i++) mask &= ~(1U << i);
-    for (int64_t i = inputs - 1; i >= 0 && column + i * step >= s->width; i--) mask &= ~(1U << i);
-    return mask;
-}
-
-/* Where a run's inputs lie, for one block of outputs and one vector of channels. */
-typedef struct inputs {
-    size_t at, pitch;
-    uint32_t mask;
-} inputs;
-
-/* Each input is loaded once and goes to every output under which it lies. Runs of one tap take any
- * stride, and have a `stride` of 1 here. */
-VEC_INLINE void add_run(const graft_tap_run *run, fold how, int length, int stride, bool whole,
-                        size_t channels, size_t c, inputs in, vf32 *sums) {
+/* Adds one run to `count` outputs from `first` on, for the vector of channels at `c`. Each input is
+ * loaded once and goes to every output under which it lies. Runs of one tap take any stride, and
+ * have a `stride` of 1 here. */
+VEC_INLINE void add_run(const graft_sweep *s, const graft_tap_run *run, fold how, int length,
+                        int stride, bool whole, int64_t first, int64_t count, size_t c,
+                        vf32 *sums) {
     vf32 weights[7] = {0};
-    const float *row = run->row;
     if (how == WEIGHTED)
         UNROLL for (int k = 0; k < length; k++) weights[k] =
-            load(run->weights + (size_t)k * channels + c, whole, channels);
-    UNROLL for (int i = 0; i < (OUTPUTS - 1) * stride + length; i++, in.at += in.pitch) {
-        __asm__("" : "+r"(in.at)); /* or every multiple of the pitch is kept, on the stack */
-        if (__builtin_expect(!(in.mask >> i & 1), 0)) continue;
-        vf32 x = load(row + in.at, whole, channels);
+            load(run->weights + (size_t)k * s->channels + c, whole, s->channels);
+    int64_t column = run->origin + first * s->stride, step = length == 1 ? s->stride : 1;
+    int64_t reach = column + (count - 1) * s->stride + length;
+    uint64_t limit = (uint64_t)GRAFT_MAX(GRAFT_MIN(s->width, reach), 0);
+    size_t at = (size_t)column * s->channels + c, pitch = (size_t)step * s->channels;
+    UNROLL for (int i = 0; i < (OUTPUTS - 1) * stride + length; i++, column += step, at += pitch) {
+        if (__builtin_expect((uint64_t)column >= limit, 0)) continue;
+        vf32 x = load(run->row + at, whole, s->channels);
         UNROLL for (int k = 0; k < length; k++) {
             int o = (i - k) / stride;
             if (i >= k && (i - k) % stride == 0 && o < OUTPUTS)
@@ -65,38 +54,23 @@ VEC_INLINE void add_run(const graft_tap_run *run, fold how, int length, int stri
     }
 }
 
-/* Runs of several taps span the kernel's width, so all have one origin. */
-VEC_INLINE inputs find_inputs(const graft_sweep *s, const graft_tap_run *run, int length,
-                              int stride, int64_t first, int64_t count) {
-    int64_t column = run->origin + first * s->stride, step = length == 1 ? s->stride : 1;
-    return (inputs){(size_t)column * s->channels, (size_t)step * s->channels,
-                    inputs_in_row(s, column, step, (count - 1) * stride + length)};
-}
-
 /* The last vector of channels overlaps the one before, unless there is less than a `whole` one. */
-VEC_INLINE void sweep(const graft_sweep *restrict s, fold how, int length, int stride, bool whole) {
-    vf32 low = vf32_splat(s->low), high = vf32_splat(s->high);
-    size_t channels = s->channels;
-    for (int64_t first = s->begin; first < s->end; first += OUTPUTS) {
-        int64_t count = GRAFT_MIN(OUTPUTS, s->end - first);
-        inputs in = length > 1 && s->run_count
-                        ? find_inputs(s, s->runs, length, stride, first, count)
-                        : (inputs){0};
-        for (size_t next = 0; next < channels; next += LANES) {
-            size_t c = whole ? GRAFT_MIN(next, channels - LANES) : 0;
+VEC_INLINE void sweep(const graft_sweep *from, fold how, int length, int stride, bool whole) {
+    const graft_sweep s = *from;
+    vf32 low = vf32_splat(s.low), high = vf32_splat(s.high);
+    for (int64_t first = s.begin; first < s.end; first += OUTPUTS) {
+        int64_t count = GRAFT_MIN(OUTPUTS, s.end - first);
+        for (size_t next = 0; next < s.channels; next += LANES) {
+            size_t c = whole ? GRAFT_MIN(next, s.channels - LANES) : 0;
             vf32 start = how == MAXIMUM ? vf32_splat(-INFINITY) : vf32_zero(), sums[OUTPUTS];
-            if (how == WEIGHTED && s->bias) start = load(s->bias + c, whole, channels);
+            if (how == WEIGHTED && s.bias) start = load(s.bias + c, whole, s.channels);
             UNROLL for (int o = 0; o < OUTPUTS; o++) sums[o] = start;
-            for (const graft_tap_run *run = s->runs; run < s->runs + s->run_count; run++) {
-                if (length == 1) in = find_inputs(s, run, 1, 1, first, count);
-                add_run(run, how, length, stride, whole, channels, c,
-                        (inputs){in.at + c, in.pitch, in.mask}, sums);
-            }
-            size_t at = (size_t)first * s->y_step + c;
-            UNROLL for (int o = 0; o < OUTPUTS;
-                        o++, at += s->y_step) if (__builtin_expect(o < count, 1))
-                store(s->y + at, how == WEIGHTED ? vf32_clamp(sums[o], low, high) : sums[o], whole,
-                      channels);
+            for (size_t r = 0; r < s.run_count; r++)
+                add_run(&s, &s.runs[r], how, length, stride, whole, first, count, c, sums);
+            float *y = s.y + (size_t)first * s.y_step + c;
+            UNROLL for (int o = 0; o < OUTPUTS; o++) if (o < count) store(
+                y + (size_t)o * s.y_step,
+                how == WEIGHTED ? vf32_clamp(sums[o], low, high) : sums[o], whole, s.channels);
         }
     }
 }
@@ -108,10 +82,9 @@ VEC_INLINE void sweep_taps(const graft_sweep *s, fold how) {
         sweep(s, how, 1, 1, false);
 }
 
-#define SWEEP_RUNS(length, stride)                                       \
-    __attribute__((noinline)) static void depthwise_##length##_##stride( \
-        const graft_sweep *restrict s) {                                 \
-        sweep(s, WEIGHTED, length, stride, true);                        \
+#define SWEEP_RUNS(length, stride)                                                              \
+    __attribute__((noinline)) static void depthwise_##length##_##stride(const graft_sweep *s) { \
+        sweep(s, WEIGHTED, length, stride, true);                                               \
     }
 SWEEP_RUNS(3, 1)
 SWEEP_RUNS(3, 2)
