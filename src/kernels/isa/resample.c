@@ -24,9 +24,7 @@ VEC_INLINE void blend_two(float *y, const float *a, const float *b, const float 
 
 static void blend(float *y, const float *x, const size_t *index, const float *weight, size_t taps,
                   size_t n) {
-    if (taps == 1)
-        memcpy(y, x + index[0] * n, n * sizeof *y);
-    else if (taps == 2)
+    if (taps == 2)
         blend_two(y, x + index[0] * n, x + index[1] * n, weight, n);
     else
         blend_taps(y, x, index, weight, taps, n);
@@ -61,7 +59,9 @@ VEC_INLINE vf32 pick(const float *x, size_t length, const graft_resample_lanes *
 static void permute(float *y, const float *x, const graft_resample_axis *axis,
                     const graft_resample_lanes *lanes) {
     size_t in = axis->in, out = axis->out, taps = axis->taps;
-    for (size_t i = 0; i < out; i += LANES, lanes += taps) {
+    size_t i = 0;
+    for (; taps == 1 && i + LANES <= out; i += LANES) vf32_store(y + i, pick(x, in, lanes++));
+    for (; i < out; i += LANES, lanes += taps) {
         vf32 sum = vf32_load(lanes->weight) * pick(x, in, lanes);
         for (size_t t = 1; t < taps; t++)
             sum = vf32_fma(vf32_load(lanes[t].weight), pick(x, in, lanes + t), sum);

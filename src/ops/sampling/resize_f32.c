@@ -75,10 +75,16 @@ static void resize_row(const job *j, float *y, size_t source) {
         j->kernels->positions(y, x, &p->columns, p->inner);
 }
 
+/* For rows that are not blended: picking a repeated one again costs less than the ring would. */
 static void resize_rows(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const job *j = arg;
-    for (size_t row = begin; row < end; row++) resize_row(j, j->y + row * j->width, row);
+    const graft_resample_axis *rows = &j->pass->rows;
+    size_t plane = begin / rows->out, i = begin % rows->out;
+    for (size_t row = begin; row < end; row++) {
+        resize_row(j, j->y + row * j->width, plane * rows->in + (rows->taps ? rows->index[i] : 0));
+        if (++i == rows->out) i = 0, plane++;
+    }
 }
 
 static void resize_planes(void *arg, size_t begin, size_t end, int worker) {
@@ -91,7 +97,7 @@ static void resize_planes(void *arg, size_t begin, size_t end, int worker) {
     for (size_t row = begin; row < end; row++) {
         for (size_t t = 0; t < taps; t++) {
             size_t source = plane * rows->in + rows->index[i * taps + t];
-            size_t slot = slots[t] = taps <= 2 ? source & (taps - 1) : source % taps;
+            size_t slot = slots[t] = taps == 2 ? source % 2 : source % taps;
             if (held[slot] != source) resize_row(j, ring + slot * j->width, source);
             held[slot] = source;
         }
@@ -108,7 +114,8 @@ static graft_status run_pass(graft_ctx *cx, job *j) {
     j->rings = graft_scratch(cx, (size_t)graft_workers(cx), j->ring_bytes);
     GRAFT_TRY(graft_ctx_status(cx));
     size_t grain = GRAFT_MAX(graft_grain(j->width), 4 * taps); /* a range starts with a cold ring */
-    graft_parallel_for(cx, p->outer * p->rows.out, grain, taps ? resize_planes : resize_rows, j);
+    graft_parallel_for(cx, p->outer * p->rows.out, grain, taps > 1 ? resize_planes : resize_rows,
+                       j);
     return GRAFT_OK;
 }
 
