@@ -21,7 +21,7 @@ all:
 	cmake --build build --parallel $(JOBS)
 
 demo: all
-	build/graft run examples/demo/shapes.onnx -i examples/demo/triangle.npy --labels examples/demo/labels.txt
+	build/graft run examples/demo/shapes.onnx -i examples/demo/circle.png --labels examples/demo/labels.txt
 	build/examples/demo examples/demo/shapes.onnx
 
 test: lint test-c test-sanitized test-python

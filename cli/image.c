@@ -100,10 +100,10 @@ static float read_per_channel(cli *app, const char *name, float fallback, float 
     const char *text = cli_value(app, name);
     int count = 0;
     bool valid = true;
-    for (const char *at = text; at && valid; at = strchr(at, ','), at += at != NULL) {
-        const char *number = cli_format(app, "%.*s", (int)strcspn(at, ","), at + strspn(at, " "));
-        valid = count < COLOURS && graft_parse_float(number, &values[count++]);
-    }
+    char *list = text ? graft_arena_copy(app->cx, &app->arena, text, strlen(text)) : NULL;
+    for (char *number; valid && (number = strsep(&list, ","));)
+        valid =
+            count < COLOURS && graft_parse_float(number + strspn(number, " "), &values[count++]);
     if (!valid || count == 2)
         cli_misuse(app, "--%s takes one number or three, not '%s'", name, text);
     for (int c = count; c < COLOURS; c++) values[c] = count ? values[0] : fallback;
@@ -153,6 +153,7 @@ graft_status cli_decode_image(cli *app, graft_string bytes, const graft_info *in
 
     const graft_tensor *pixels = decode(app, bytes, *channels);
     if (!pixels) return app->cx->status;
+    GRAFT_REQUIRE(app->cx, graft_tensor_count(pixels), "is a picture that is damaged or cut short");
     if (sides[0] < 0 || sides[1] < 0)
         cli_note("input '%s' has an open size, so the picture keeps its own; --input-shape "
                  "resizes it",

@@ -77,33 +77,44 @@ static graft_status locate_plugins(cli *app, graft_env *env) {
     return set(app, env, "bundled_plugins", folder);
 }
 
-graft_env *cli_create_env(cli *app, const graft_pair *settings) {
+/* The default options and the bundled plugins. NULL on failure. */
+static graft_env *plain_env(cli *app) {
     graft_env *env;
     graft_error error;
     if (cli_adopt(app, graft_env_create(&env, &error), &error) != GRAFT_OK) return NULL;
-    if (locate_plugins(app, env) == GRAFT_OK && configure(app, env, settings) == GRAFT_OK)
-        return env;
+    if (locate_plugins(app, env) == GRAFT_OK) return env;
     graft_env_free(env);
     return NULL;
 }
 
-graft_status cli_open(cli *app, const char *path, const graft_pair *settings, cli_session *s) {
-    *s = (cli_session){.app = app};
-    graft_env *env = cli_create_env(app, settings);
-    if (!env) return app->cx->status;
+graft_env *cli_create_env(cli *app, const graft_pair *settings) {
+    graft_env *env = plain_env(app);
+    if (!env || configure(app, env, settings) == GRAFT_OK) return env;
+    graft_env_free(env);
+    return NULL;
+}
+
+/* Opens `path`, or else `bytes`, and frees the env. */
+static graft_status open_with(graft_env *env, const char *path, graft_string bytes,
+                              cli_session *s) {
+    if (!env) return s->app->cx->status;
     graft_error error;
-    graft_status status = graft_model_open(env, path, &s->model, &error);
+    graft_status status =
+        path ? graft_model_open(env, path, &s->model, &error)
+             : graft_model_open_memory(env, bytes.data, bytes.len, &s->model, &error);
     graft_env_free(env);
     if (status == GRAFT_OK) status = graft_runner_create(s->model, &s->runner, &error);
-    return cli_adopt(app, status, &error);
+    return cli_adopt(s->app, status, &error);
+}
+
+graft_status cli_open(cli *app, const char *path, const graft_pair *settings, cli_session *s) {
+    *s = (cli_session){.app = app};
+    return open_with(cli_create_env(app, settings), path, (graft_string){0}, s);
 }
 
 graft_status cli_open_memory(cli *app, const void *bytes, size_t size, cli_session *s) {
     *s = (cli_session){.app = app};
-    graft_error error;
-    graft_status status = graft_model_open_memory(NULL, bytes, size, &s->model, &error);
-    if (status == GRAFT_OK) status = graft_runner_create(s->model, &s->runner, &error);
-    return cli_adopt(app, status, &error);
+    return open_with(plain_env(app), NULL, (graft_string){bytes, size}, s);
 }
 
 void cli_close(cli_session *s) {

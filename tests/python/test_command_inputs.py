@@ -181,8 +181,13 @@ def test_a_picture_keeps_its_size_if_that_is_open(tmp_path):
     y, notes = fed(model, "-i", path, "--bgr", "--mean", 10)
     assert_same(y[0], pixels.transpose(2, 0, 1)[::-1].astype(np.float32) - 10)
     assert "0..255" in notes
-    assert "not one picture" in fault("run", identity(tmp_path, randn(1, 9)), "-i", path)
     call("run", model, "-i", path, "--mean", "1,2", status=2)
+    assert "not one picture" in fault("run", identity(tmp_path, randn(1, 9)), "-i", path)
+
+
+def test_a_damaged_picture(tmp_path):
+    (tmp_path / "x.png").write_bytes((DEMO / "circle.png").read_bytes()[:300])
+    assert "x.png: is a picture that is damaged" in fault("run", MODEL, "-i", tmp_path / "x.png")
 
 
 @pytest.mark.parametrize(
