@@ -43,8 +43,9 @@ typedef struct graft_channels_kernels {
     void (*scale)(float *y, const float *x, size_t pixels, size_t channels, const float *scale);
     void (*standardize)(float *y, const float *x, size_t pixels, size_t channels,
                         const float *centre, const float *scale, const float *shift);
-    /* y[i] *= factor */
-    void (*multiply)(float *y, size_t count, float factor);
+    /* y[p][c] = x[p][c] * factors[p] */
+    void (*scale_pixels)(float *y, const float *x, size_t pixels, size_t channels,
+                         const float *factors);
     /* For each channel: the sum of x, the sum of (x - centre)^2, and the maximum. */
     void (*sum)(float *result, const float *x, size_t pixels, size_t channels);
     void (*spread)(float *result, const float *x, size_t pixels, size_t channels,
@@ -56,6 +57,11 @@ typedef struct graft_channels_kernels {
                  const graft_response *r);
 } graft_channels_kernels;
 GRAFT_DECLARE_KERNELS(channels);
+
+static inline void graft_divide_all(const graft_channels_kernels *kernels, float *y, size_t count,
+                                    size_t divisor) {
+    kernels->scale_pixels(y, y, 1, count, &(float){1 / (float)divisor});
+}
 
 /* The longest runs that `convolve` has a kernel for, which keeps each input in a register. */
 static inline int64_t graft_sweep_run_length(const graft_channels_kernels *kernels, int64_t kernel,

@@ -39,8 +39,8 @@ static void divide(const window_job *j, const graft_sweep *s, int64_t line) {
         int64_t columns = divisor(j->p, GRAFT_WIDTH, begin);
         while (++end < s->end && divisor(j->p, GRAFT_WIDTH, end) == columns) {
         }
-        j->kernels->multiply(s->y + (size_t)begin * s->channels,
-                             (size_t)(end - begin) * s->channels, 1 / (float)(rows * columns));
+        graft_divide_all(j->kernels, s->y + (size_t)begin * s->channels,
+                         (size_t)(end - begin) * s->channels, (size_t)(rows * columns));
     }
 }
 
@@ -131,7 +131,7 @@ graft_status graft_pool_images(graft_ctx *cx, const graft_pooling *p) {
     graft_parallel_for(cx, batch * c.count, graft_grain(c.size * channels), fold_chunks, &j);
     for (size_t n = 0; n < batch; n++)
         j.fold(p->y + n * channels, c.first + n * c.count * channels, c.count, channels);
-    if (p->average) c.kernels->multiply(p->y, batch * channels, 1 / (float)c.pixels);
+    if (p->average) graft_divide_all(c.kernels, p->y, batch * channels, c.pixels);
     return GRAFT_OK;
 }
 
@@ -143,7 +143,7 @@ static void measure_chunks(void *arg, size_t begin, size_t end, int worker) {
         const float *x = c->x + chunk_offset(c, i);
         float *means = c->first + i * c->channels;
         c->kernels->sum(means, x, chunk_pixels(c, i), c->channels);
-        c->kernels->multiply(means, c->channels, 1 / (float)chunk_pixels(c, i));
+        graft_divide_all(c->kernels, means, c->channels, chunk_pixels(c, i));
         c->kernels->spread(c->second + i * c->channels, x, chunk_pixels(c, i), c->channels, means);
     }
 }

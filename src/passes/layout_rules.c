@@ -121,6 +121,8 @@ static const graft_layout_rule rules[] = {
     RULE("Split", ON_THE_WAY, by_axis),
     RULE("Softmax", FOLLOWS, by_axis, .applies = along_channels),
     RULE("LogSoftmax", FOLLOWS, by_axis, .applies = along_channels),
+    RULE("DepthToSpace", ON_THE_WAY, by_flag),
+    RULE("SpaceToDepth", ON_THE_WAY, by_flag),
     RULE("Slice", ON_THE_WAY, slice),
     RULE("Pad", ON_THE_WAY, by_axes),
     RULE("Resize", ON_THE_WAY, by_axes),
@@ -140,25 +142,13 @@ static const graft_layout_rule rules[] = {
 };
 
 static bool is_elementwise(const graft_node *node) {
-    static const char *const names[] = {"Add",      "Sub",
-                                        "Mul",      "Div",
-                                        "Pow",      "Max",
-                                        "Min",      "PRelu",
-                                        "Where",    "Equal",
-                                        "Less",     "LessOrEqual",
-                                        "Greater",  "GreaterOrEqual",
-                                        "And",      "Or",
-                                        "Not",      "Cast",
-                                        "Identity", "Abs",
-                                        "Neg",      "Reciprocal",
-                                        "Sqrt",     "Exp",
-                                        "Log",      "Erf",
-                                        "Sin",      "Cos",
-                                        "Floor",    "Ceil",
-                                        "Round",    "Sign",
-                                        "Softsign", "ThresholdedRelu",
-                                        "Celu",     "Selu",
-                                        "Shrink"};
+    /* clang-format off */
+    static const char *const names[] = {
+        "Abs", "Add", "And", "Atan", "Cast", "Ceil", "Celu", "Cos", "Div", "Equal", "Erf", "Exp",
+        "Floor", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Log", "Max", "Min", "Mul",
+        "Neg", "Not", "Or", "Pow", "PRelu", "Reciprocal", "Round", "Shrink", "Sign", "Sin",
+        "Softsign", "Sqrt", "Sub", "ThresholdedRelu", "Where"};
+    /* clang-format on */
     graft_activation activation;
     for (size_t i = 0; i < GRAFT_LEN(names); i++)
         if (graft_node_is(node, names[i])) return true;

@@ -145,8 +145,9 @@ def test_inverted_residual_block(open_axes, size, kernel, stride):
 
 
 @static_and_open
-def test_squeeze_and_excite(open_axes):
-    n = Net(3, CHANNELS, 21, 19)
+@pytest.mark.parametrize("height", [3, 21])
+def test_squeeze_and_excite(open_axes, height):
+    n = Net(3, CHANNELS, height, 19)
     y = n.op("Relu", n.conv(n.conv("x", filters=50), 50, 50, 3, group=50))
     mean = n.op("ReduceMean", y, [2, 3])
     gate = n.op("Sigmoid", n.conv(n.op("Relu", n.conv(mean, 50, 7)), 7, 50))
@@ -213,6 +214,11 @@ def as_tokens(n, y):
         lambda n, y: n.op("Mul", y, n.op("ReduceMax", y, [1])),
         lambda n, y: n.op("Sub", y, n.op("ReduceSum", y, [0, -1])),
         lambda n, y: n.op("Softmax", y, axis=1),
+        lambda n, y: n.op(
+            "DepthToSpace", n.op("SpaceToDepth", y, blocksize=2), blocksize=2, mode="CRD"
+        ),
+        lambda n, y: n.op("DepthToSpace", n.conv(y, filters=9 * CHANNELS), blocksize=3),
+        lambda n, y: n.op("Mul", y, n.op("Expand", n.op("GlobalMaxPool", y), n.op("Shape", y))),
         lambda n, y: n.batch_norm(n.op("Relu", y)),
         lambda n, y: n.op("Mul", y, n.op("GlobalMaxPool", y)),
         lambda n, y: n.op("Unsqueeze", n.op("Squeeze", n.op("ReduceMin", y, [2]), [2]), [3]),

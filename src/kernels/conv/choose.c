@@ -22,7 +22,7 @@ static double tile_count(const graft_conv_shape *shape, size_t m) {
                    (double)GRAFT_MAX(shape->window.axis[GRAFT_DEPTH].out, 1);
     for (int i = GRAFT_HEIGHT; i <= GRAFT_WIDTH; i++) {
         graft_window_axis a = shape->window.axis[i];
-        if (a.out < 0) a.out = GRAFT_MAX(8192 / shape->filters, 16) * a.dilation;
+        if (a.out < 0) a.out = GRAFT_MAX(4096 / shape->filters, 8) * a.dilation;
         tiles *= (double)graft_tiles_along(&a, m);
     }
     return tiles;

@@ -46,6 +46,27 @@ static void run_gated(void *arg, size_t begin, size_t end, int worker) {
     }
 }
 
+/* Where an image has far more pixels than filters, it is less work to scale the weights. */
+static graft_status gate_weights(graft_ctx *cx, const graft_conv *conv) {
+    size_t pixels = (size_t)conv->shape.window.inputs,
+           channels = (size_t)conv->shape.window.channels, filters = (size_t)conv->shape.filters;
+    size_t panel = graft_gemm_tiles(cx).panel, padded = graft_gemm_packed_size(cx, 1, filters);
+    float *gated = graft_scratch(cx, channels * padded, sizeof *gated);
+    if (!gated) return graft_ctx_status(cx);
+    for (size_t image = 0; image < (size_t)conv->shape.window.batch; image++) {
+        for (size_t f = 0; f < padded; f += panel)
+            GRAFT_KERNELS(cx, channels)
+                ->scale_pixels(gated + f * channels, conv->weights + f * channels, channels,
+                               GRAFT_MIN(panel, padded - f), conv->gate + image * channels);
+        size_t first = image * pixels;
+        graft_gemm g = graft_pointwise_gemm(conv, conv->x + first * channels,
+                                            conv->y + first * filters, first, pixels);
+        g.b = gated;
+        graft_gemm_parallel(cx, &g);
+    }
+    return GRAFT_OK;
+}
+
 graft_status graft_pointwise_run(graft_ctx *cx, const graft_conv *conv) {
     const graft_window *w = &conv->shape.window;
     size_t pixels = (size_t)w->inputs, channels = (size_t)w->channels,
@@ -56,6 +77,7 @@ graft_status graft_pointwise_run(graft_ctx *cx, const graft_conv *conv) {
         graft_gemm_parallel(cx, &g);
         return graft_ctx_status(cx);
     }
+    if (pixels > 4 * (size_t)conv->shape.filters) return gate_weights(cx, conv);
     size_t chunks = graft_round_up(graft_ceil_div(pixels, 96), workers);
     job j = {cx, conv,
              .chunk_rows =

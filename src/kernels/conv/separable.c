@@ -115,8 +115,8 @@ static graft_status run_in_bands(graft_ctx *cx, const graft_separable *s, int64_
         GRAFT_KERNELS(cx, channels)
             ->sum(s->means + n * j.channels, j.row_sums + n * rows * j.channels, rows, j.channels);
     if (s->means)
-        GRAFT_KERNELS(cx, channels)
-            ->multiply(s->means, batch * j.channels, 1 / (float)window->outputs);
+        graft_divide_all(GRAFT_KERNELS(cx, channels), s->means, batch * j.channels,
+                         (size_t)window->outputs);
     return GRAFT_OK;
 }
 

@@ -114,8 +114,8 @@ VEC_INLINE void scale_vector(float *y, const float *x, size_t c, bool whole, siz
           whole, n);
 }
 
-VEC_INLINE void scale_pixels(float *y, const float *x, size_t pixels, size_t channels,
-                             const float *centre, const float *scale, const float *shift) {
+VEC_INLINE void scale_vectors(float *y, const float *x, size_t pixels, size_t channels,
+                              const float *centre, const float *scale, const float *shift) {
     for (size_t p = 0; p < pixels; p++, x += channels, y += channels) {
         size_t c = 0;
         for (; c + LANES <= channels; c += LANES)
@@ -126,18 +126,20 @@ VEC_INLINE void scale_pixels(float *y, const float *x, size_t pixels, size_t cha
 
 static void scale_channels(float *y, const float *x, size_t pixels, size_t channels,
                            const float *scale) {
-    scale_pixels(y, x, pixels, channels, NULL, scale, NULL);
+    scale_vectors(y, x, pixels, channels, NULL, scale, NULL);
 }
 
 __attribute__((nonnull)) static void standardize(float *y, const float *x, size_t pixels,
                                                  size_t channels, const float *centre,
                                                  const float *scale, const float *shift) {
-    scale_pixels(y, x, pixels, channels, centre, scale, shift);
+    scale_vectors(y, x, pixels, channels, centre, scale, shift);
 }
 
-static void multiply(float *y, size_t count, float factor) {
-    for (size_t i = 0; i < count; i += LANES)
-        vf32_store_upto(y + i, vf32_load_upto(y + i, count - i) * factor, count - i);
+static void scale_pixels(float *y, const float *x, size_t pixels, size_t channels,
+                         const float *factors) {
+    for (size_t p = 0; p < pixels; p++, x += channels, y += channels)
+        for (size_t c = 0; c < channels; c += LANES)
+            vf32_store_upto(y + c, vf32_load_upto(x + c, channels - c) * factors[p], channels - c);
 }
 
 /* Four chains, over every fourth pixel each, hide the latency. */
@@ -185,5 +187,6 @@ static void damp(float *y, const float *x, const float *squares, size_t channels
 }
 
 const graft_channels_kernels ISA(channels) = {
-    LANES,      depthwise,     pool_maximum,   pool_total, scale_channels, standardize, multiply,
-    sum_pixels, spread_pixels, greatest_pixel, damp};
+    LANES,          depthwise,      pool_maximum, pool_total,
+    scale_channels, standardize,    scale_pixels, sum_pixels,
+    spread_pixels,  greatest_pixel, damp};

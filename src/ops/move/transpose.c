@@ -49,9 +49,12 @@ static graft_status prepare(graft_call *c) {
 typedef struct {
     int64_t blocksize;
     const char *mode;
+    bool channels_last;
 } block_attrs;
-static const graft_field block_fields[] = {
-    GRAFT_FIELD(block_attrs, blocksize), GRAFT_FIELD(block_attrs, mode), {0}};
+static const graft_field block_fields[] = {GRAFT_FIELD(block_attrs, blocksize),
+                                           GRAFT_FIELD(block_attrs, mode),
+                                           GRAFT_FIELD(block_attrs, channels_last),
+                                           {0}};
 
 static bool channel_is_outermost(const graft_call *c) {
     static const char *const modes[] = {"DCR", "CRD", NULL};
@@ -68,43 +71,65 @@ static graft_status check_blocks(graft_call *c) {
     return graft_ctx_status(c->cx);
 }
 
+typedef struct {
+    int64_t batch, channels, height, width;
+} image;
+
+static image image_of(const graft_call *c, const graft_tensor *tensor) {
+    const int64_t *d = tensor->shape.dims;
+    return ((const block_attrs *)c->attrs)->channels_last ? (image){d[0], d[3], d[1], d[2]}
+                                                          : (image){d[0], d[1], d[2], d[3]};
+}
+
+static graft_status declare_image(graft_call *c, image y) {
+    return graft_declare_moved(c, ((const block_attrs *)c->attrs)->channels_last
+                                      ? GRAFT_SHAPE(y.batch, y.height, y.width, y.channels)
+                                      : GRAFT_SHAPE(y.batch, y.channels, y.height, y.width));
+}
+
 static graft_status infer_depth_to_space(graft_call *c) {
     GRAFT_TRY(check_blocks(c));
     int64_t block = ((const block_attrs *)c->attrs)->blocksize;
-    const int64_t *x = c->in[0].shape.dims;
-    return graft_declare_moved(c, GRAFT_SHAPE(x[0], graft_dim_divide(c->cx, x[1], block * block),
-                                              graft_dim_mul(c->cx, x[2], block),
-                                              graft_dim_mul(c->cx, x[3], block)));
+    image x = image_of(c, &c->in[0]);
+    return declare_image(c, (image){x.batch, graft_dim_divide(c->cx, x.channels, block * block),
+                                    graft_dim_mul(c->cx, x.height, block),
+                                    graft_dim_mul(c->cx, x.width, block)});
 }
 
 static graft_status infer_space_to_depth(graft_call *c) {
     GRAFT_TRY(check_blocks(c));
     int64_t block = ((const block_attrs *)c->attrs)->blocksize;
-    const int64_t *x = c->in[0].shape.dims;
-    return graft_declare_moved(c, GRAFT_SHAPE(x[0], graft_dim_mul(c->cx, x[1], block * block),
-                                              graft_dim_divide(c->cx, x[2], block),
-                                              graft_dim_divide(c->cx, x[3], block)));
+    image x = image_of(c, &c->in[0]);
+    return declare_image(c, (image){x.batch, graft_dim_mul(c->cx, x.channels, block * block),
+                                    graft_dim_divide(c->cx, x.height, block),
+                                    graft_dim_divide(c->cx, x.width, block)});
 }
 
-static graft_status depth_to_space(graft_call *c) {
+/* The six axes are the batch, the channels, the rows and columns of blocks, and those within one.
+ */
+static graft_status move_blocks(graft_call *c, bool to_space) {
+    static const char axes[] = "nchwyx";
+    static const char *const spatial[] = {"nchywx", "nhywxc"};
+    static const char *const deep[][2] = {{"nyxchw", "ncyxhw"}, {"nhwyxc", "nhwcyx"}};
     const block_attrs *a = c->attrs;
-    const int64_t *x = c->in[0].shape.dims, b = a->blocksize, channels = c->out[0].shape.dims[1];
-    graft_view view =
-        channel_is_outermost(c)
-            ? permuted(&GRAFT_SHAPE(x[0], channels, b, b, x[2], x[3]), GRAFT_INTS(0, 1, 4, 2, 5, 3))
-            : permuted(&GRAFT_SHAPE(x[0], b, b, channels, x[2], x[3]),
-                       GRAFT_INTS(0, 3, 4, 1, 5, 2));
+    image wide = image_of(c, to_space ? &c->out[0] : &c->in[0]);
+    const int64_t b = a->blocksize,
+                  sizes[] = {wide.batch, wide.channels, wide.height / b, wide.width / b, b, b};
+    const char *space = spatial[a->channels_last],
+               *depth = deep[a->channels_last][channel_is_outermost(c)];
+    const char *from = to_space ? depth : space, *to = to_space ? space : depth;
+    graft_shape shape = {.rank = GRAFT_LEN(sizes)};
+    int64_t perm[GRAFT_LEN(sizes)];
+    for (int i = 0; i < shape.rank; i++) {
+        shape.dims[i] = sizes[strchr(axes, from[i]) - axes];
+        perm[i] = strchr(from, to[i]) - from;
+    }
+    graft_view view = permuted(&shape, (graft_ints){perm, GRAFT_LEN(perm)});
     return graft_copy_view(c, &view);
 }
 
-static graft_status space_to_depth(graft_call *c) {
-    const block_attrs *a = c->attrs;
-    const int64_t *x = c->in[0].shape.dims, b = a->blocksize;
-    graft_view view = permuted(&GRAFT_SHAPE(x[0], x[1], x[2] / b, b, x[3] / b, b),
-                               channel_is_outermost(c) ? GRAFT_INTS(0, 1, 3, 5, 2, 4)
-                                                       : GRAFT_INTS(0, 3, 5, 1, 2, 4));
-    return graft_copy_view(c, &view);
-}
+static graft_status depth_to_space(graft_call *c) { return move_blocks(c, true); }
+static graft_status space_to_depth(graft_call *c) { return move_blocks(c, false); }
 
 const graft_op graft_ops_transpose[] = {
     {"Transpose", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, fields, infer, transpose, prepare,
