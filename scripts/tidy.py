@@ -19,15 +19,11 @@ def main(build: str, *prefixes: str) -> int:
     files = sorted(file for file in by_file if file.startswith(wanted))
 
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "compile_commands.json").write_text(
-            json.dumps(list(by_file.values()))
-        )
+        Path(folder, "compile_commands.json").write_text(json.dumps(list(by_file.values())))
 
         def is_clean(file: str) -> bool:
             command = ["clang-tidy", "--quiet", "-p", folder, file]
-            result = subprocess.run(
-                command, capture_output=True, text=True, check=False
-            )
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
             if result.returncode:
                 print(result.stdout or result.stderr, end="", flush=True)
             return result.returncode == 0

@@ -137,7 +137,8 @@ graft_status graft_model_open_memory(graft_env *env, const void *bytes, size_t s
 
 /* Writes a compiled model, which opens at once and holds the env's options. It replaces a file at
  * `output_path` whole or not at all. */
-graft_status graft_compile(graft_env *env, const char *model_path, const char *output_path, graft_error *error);
+graft_status graft_compile(graft_env *env, const char *model_path, const char *output_path,
+                           graft_error *error);
 
 /* Free its runners first. */
 void graft_model_free(graft_model *model);

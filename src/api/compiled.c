@@ -16,8 +16,11 @@ static uint64_t plugins_used(const graft_model *model) {
     for (size_t b = 0; b < source->bodies.len; b++) {
         for (size_t n = 0; n < source->bodies.at[b]->nodes.len; n++) {
             const graft_onnx_op *op = source->bodies.at[b]->nodes.at[n];
-            for (const graft_row *row = graft_find_row(&model->env->registry, op->domain, op->op_type, INT64_MAX); row; row = row->older)
-                if (!row->builtin) digest = graft_hash(row->plugin.key, strlen(row->plugin.key), digest);
+            for (const graft_row *row =
+                     graft_find_row(&model->env->registry, op->domain, op->op_type, INT64_MAX);
+                 row; row = row->older)
+                if (!row->builtin)
+                    digest = graft_hash(row->plugin.key, strlen(row->plugin.key), digest);
         }
     }
     return digest;
@@ -26,16 +29,19 @@ static uint64_t plugins_used(const graft_model *model) {
 /* All that the prepared part depends on, beside the source and the options. */
 static const char *make_tag(graft_ctx *cx, const graft_model *model) {
     const graft_cpu *cpu = &model->cpu;
-    return graft_arena_printf(cx, &cx->scratch, "graft %s+%s %s%s%s l1=%zu l2=%zu plugins=%llx", GRAFT_VERSION,
-                              GRAFT_BUILD_ID, graft_isa_name(cpu->isa), cpu->vnni ? "+vnni" : "", cpu->bf16 ? "+bf16" : "",
-                              cpu->l1, cpu->l2, (unsigned long long)plugins_used(model));
+    return graft_arena_printf(cx, &cx->scratch, "graft %s+%s %s%s%s l1=%zu l2=%zu plugins=%llx",
+                              GRAFT_VERSION, GRAFT_BUILD_ID, graft_isa_name(cpu->isa),
+                              cpu->vnni ? "+vnni" : "", cpu->bf16 ? "+bf16" : "", cpu->l1, cpu->l2,
+                              (unsigned long long)plugins_used(model));
 }
 
 /* ---- Reading ---- */
 
 /* The next of the strings in a section, each of which ends with a zero byte; NULL past the last. */
 static const char *next_text(const graft_section *section, size_t *at) {
-    const char *zero = section && *at < section->size ? memchr(section->data + *at, '\0', section->size - *at) : NULL;
+    const char *zero = section && *at < section->size
+                           ? memchr(section->data + *at, '\0', section->size - *at)
+                           : NULL;
     if (!zero) return NULL;
     const char *text = section->data + *at;
     *at = (size_t)(zero + 1 - section->data);
@@ -47,7 +53,8 @@ static graft_status adopt_options(graft_ctx *cx, graft_model *model) {
     graft_options stored = graft_default_options;
     size_t at = 0;
     for (const char *name; (name = next_text(section, &at));) {
-        GRAFT_REQUIRE(cx, graft_option_is_stored(name), "the compiled model has the unknown option '%s'", name);
+        GRAFT_REQUIRE(cx, graft_option_is_stored(name),
+                      "the compiled model has the unknown option '%s'", name);
         GRAFT_TRY(graft_set_option(cx, &model->arena, &stored, name, next_text(section, &at)));
     }
     model->overrides_stored = graft_adopt_options(&model->options, &stored);
@@ -76,7 +83,8 @@ static graft_status find_data_files(graft_ctx *cx, graft_model *model) {
 
 graft_status graft_open_portable_part(graft_ctx *cx, graft_model *model) {
     model->container.mapped = model->bytes.mapped;
-    GRAFT_TRY(graft_container_open(cx, &model->arena, model->bytes.bytes, model->bytes.size, &model->container));
+    GRAFT_TRY(graft_container_open(cx, &model->arena, model->bytes.bytes, model->bytes.size,
+                                   &model->container));
     const graft_section *source = graft_find_section(&model->container, GRAFT_SECTION_SOURCE);
     GRAFT_REQUIRE(cx, source, "the compiled model is damaged: it holds no source model");
     model->bytes.bytes = source->data;
@@ -95,7 +103,8 @@ static bool serves(const graft_graph *graph, const graft_interface *io) {
         if (taken->shape.rank < 0 || graft_dtype_in(taken->dtype, GRAFT_CONTAINER)) continue;
         if (taken->shape.rank != given->shape.rank) return false;
         for (int d = 0; d < taken->shape.rank; d++)
-            if (taken->shape.dims[d] >= 0 && taken->shape.dims[d] != given->shape.dims[d]) return false;
+            if (taken->shape.dims[d] >= 0 && taken->shape.dims[d] != given->shape.dims[d])
+                return false;
     }
     return true;
 }
@@ -104,8 +113,9 @@ static bool serves(const graft_graph *graph, const graft_interface *io) {
 static graft_module *decode(graft_ctx *cx, const graft_model *model, const graft_section *section) {
     graft_module *module = graft_module_create(cx, &model->env->registry);
     if (!module) return NULL;
-    bool usable = graft_decode_graph(module, &model->container, section) == GRAFT_OK && serves(module->main, &model->io) &&
-                  graft_make_ready(module) == GRAFT_OK && graft_infer_graph(module->main) == GRAFT_OK;
+    bool usable = graft_decode_graph(module, &model->container, section) == GRAFT_OK &&
+                  serves(module->main, &model->io) && graft_make_ready(module) == GRAFT_OK &&
+                  graft_infer_graph(module->main) == GRAFT_OK;
     module->cx = NULL;
     if (usable) return module;
     graft_module_free(module);
@@ -115,24 +125,30 @@ static graft_module *decode(graft_ctx *cx, const graft_model *model, const graft
 graft_status graft_open_prepared_part(graft_ctx *cx, graft_model *model) {
     const graft_container *c = &model->container;
     const graft_section *graph = graft_find_section(c, GRAFT_SECTION_GRAPH);
-    const char *ours = make_tag(cx, model), *theirs = next_text(graft_find_section(c, GRAFT_SECTION_TAG), &(size_t){0});
+    const char *ours = make_tag(cx, model),
+               *theirs = next_text(graft_find_section(c, GRAFT_SECTION_TAG), &(size_t){0});
     if (!ours) return cx->status;
     bool same_tag = graph && theirs && strcmp(ours, theirs) == 0;
     if (same_tag && !model->overrides_stored) {
         model->module = decode(cx, model, graph);
-        if (model->module || cx->status != GRAFT_OK) return graft_annotate(cx, "the compiled model is not valid");
+        if (model->module || cx->status != GRAFT_OK)
+            return graft_annotate(cx, "the compiled model is not valid");
     }
     GRAFT_TRY(graft_container_verify(cx, c, GRAFT_SECTION_DATA));
     model->module = graft_build_module(cx, model, model->io.inputs, model->io.n_inputs);
     if (model->module && !same_tag)
-        graft_warn(cx, "the compiled model was prepared for '%.200s', but this is '%s'; it was compiled again from the source that it holds. "
-                       "Run 'graft compile' on it to start at once", theirs ? theirs : "nothing", ours);
+        graft_warn(cx,
+                   "the compiled model was prepared for '%.200s', but this is '%s'; it was "
+                   "compiled again from the source that it holds. "
+                   "Run 'graft compile' on it to start at once",
+                   theirs ? theirs : "nothing", ours);
     return cx->status;
 }
 
 graft_status graft_model_verify(const graft_model *model, graft_error *error) {
     graft_ctx cx = {.options = &model->options};
-    if (model->container.count) graft_container_verify(&cx, &model->container, (graft_section_kind)INT32_MAX);
+    if (model->container.count)
+        graft_container_verify(&cx, &model->container, (graft_section_kind)INT32_MAX);
     return graft_take_error(&cx, error);
 }
 
@@ -145,12 +161,14 @@ typedef struct writer {
 } writer;
 
 static void add_section(writer *w, graft_section_kind kind, const void *bytes, size_t size) {
-    graft_string *piece = graft_arena_copy(w->cx, &w->cx->scratch, &(graft_string){bytes, size}, sizeof *piece);
+    graft_string *piece =
+        graft_arena_copy(w->cx, &w->cx->scratch, &(graft_string){bytes, size}, sizeof *piece);
     if (piece) (void)GRAFT_PUSH(w->cx, &w->cx->scratch, w->drafts, (graft_draft){kind, piece, 1});
 }
 
 static void add_text(writer *w, const char *text) {
-    for (size_t i = 0, len = text ? strlen(text) + 1 : 0; i < len; i++) (void)GRAFT_PUSH(w->cx, &w->cx->scratch, w->text, text[i]);
+    for (size_t i = 0, len = text ? strlen(text) + 1 : 0; i < len; i++)
+        (void)GRAFT_PUSH(w->cx, &w->cx->scratch, w->text, text[i]);
 }
 
 static void end_text(writer *w, graft_section_kind kind) {
@@ -174,23 +192,28 @@ static void add_portable_part(writer *w, const graft_model *model) {
     }
     end_text(w, GRAFT_SECTION_DATA_NAMES);
     for (size_t f = 0; f < source->files.len; f++)
-        add_section(w, GRAFT_SECTION_DATA, source->files.at[f]->mapping.data, source->files.at[f]->mapping.size);
+        add_section(w, GRAFT_SECTION_DATA, source->files.at[f]->mapping.data,
+                    source->files.at[f]->mapping.size);
 }
 
 static bool same_file(const char *a, const char *b) {
     struct stat x, y;
-    return a && stat(a, &x) == 0 && lstat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+    return a && stat(a, &x) == 0 && lstat(b, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
 }
 
 graft_status graft_write_compiled(graft_ctx *cx, const graft_model *model, const char *path) {
-    GRAFT_REQUIRE(cx, model->container.count || !same_file(model->bytes.path, path), "is the source model; choose another name");
+    GRAFT_REQUIRE(cx, model->container.count || !same_file(model->bytes.path, path),
+                  "is the source model; choose another name");
     writer w = {.cx = cx};
     graft_encoded graph = {0};
     add_portable_part(&w, model);
     add_text(&w, make_tag(cx, model));
     end_text(&w, GRAFT_SECTION_TAG);
-    if (cx->status == GRAFT_OK && graft_encode_graph(cx, model->module->main, w.drafts.at, w.drafts.len, &graph) == GRAFT_OK) {
-        (void)GRAFT_PUSH(cx, &cx->scratch, w.drafts, (graft_draft){GRAFT_SECTION_WEIGHTS, graph.weights.at, graph.weights.len});
+    if (cx->status == GRAFT_OK && graft_encode_graph(cx, model->module->main, w.drafts.at,
+                                                     w.drafts.len, &graph) == GRAFT_OK) {
+        (void)GRAFT_PUSH(cx, &cx->scratch, w.drafts,
+                         (graft_draft){GRAFT_SECTION_WEIGHTS, graph.weights.at, graph.weights.len});
         add_section(&w, GRAFT_SECTION_GRAPH, graph.stream.data, graph.size);
     }
     if (cx->status == GRAFT_OK) graft_container_write(cx, path, w.drafts.at, w.drafts.len);

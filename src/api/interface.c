@@ -45,14 +45,17 @@ typedef struct infos {
     size_t len;
 } infos;
 
-typedef graft_status change_fn(graft_ctx *cx, graft_model *model, graft_info *info, const char *text);
+typedef graft_status change_fn(graft_ctx *cx, graft_model *model, graft_info *info,
+                               const char *text);
 
-static graft_status fix_shape(graft_ctx *cx, graft_model *model, graft_info *input, const char *text) {
+static graft_status fix_shape(graft_ctx *cx, graft_model *model, graft_info *input,
+                              const char *text) {
     (void)model;
     graft_shape shape;
     GRAFT_TRY(parse_dims(cx, text, &shape));
-    GRAFT_REQUIRE(cx, input->shape.rank < 0 || input->shape.rank == shape.rank, "input '%s' is %s, which %s does not fit",
-                  input->name, graft_shape_text(&input->shape).text, graft_shape_text(&shape).text);
+    GRAFT_REQUIRE(cx, input->shape.rank < 0 || input->shape.rank == shape.rank,
+                  "input '%s' is %s, which %s does not fit", input->name,
+                  graft_shape_text(&input->shape).text, graft_shape_text(&shape).text);
     for (int i = 0; i < shape.rank; i++)
         if (shape.dims[i] >= 0) input->dim_names[i] = NULL;
     input->shape = shape;
@@ -62,33 +65,40 @@ static graft_status fix_shape(graft_ctx *cx, graft_model *model, graft_info *inp
 static void set_type(graft_ctx *cx, graft_model *model, graft_info *info, graft_dtype dtype) {
     const char *name = graft_dtype_onnx_name(dtype);
     info->dtype = dtype;
-    info->type = graft_dtype_in(dtype, GRAFT_ANY_TENSOR) ? graft_arena_printf(cx, &model->arena, "tensor(%s)", name) : name;
+    info->type = graft_dtype_in(dtype, GRAFT_ANY_TENSOR)
+                     ? graft_arena_printf(cx, &model->arena, "tensor(%s)", name)
+                     : name;
 }
 
-static graft_status change_type(graft_ctx *cx, graft_model *model, graft_info *info, const char *text) {
+static graft_status change_type(graft_ctx *cx, graft_model *model, graft_info *info,
+                                const char *text) {
     graft_dtype dtype = graft_dtype_by_name(text);
-    GRAFT_REQUIRE(cx, graft_dtype_in(dtype, GRAFT_SCALAR_TYPES), "'%s' is not a type such as float16 or int32", text);
+    GRAFT_REQUIRE(cx, graft_dtype_in(dtype, GRAFT_SCALAR_TYPES),
+                  "'%s' is not a type such as float16 or int32", text);
     set_type(cx, model, info, dtype);
     return cx->status;
 }
 
-static graft_status change_output_type(graft_ctx *cx, graft_model *model, graft_info *info, const char *text) {
+static graft_status change_output_type(graft_ctx *cx, graft_model *model, graft_info *info,
+                                       const char *text) {
     GRAFT_TRY(change_type(cx, model, info, text));
     model->output_casts[info - model->io.outputs] = info->dtype;
     return GRAFT_OK;
 }
 
 /* "name:text" is cut at the last colon, since names may hold colons. Text alone is for all. */
-static graft_status apply_item(graft_ctx *cx, graft_model *model, infos list, char *item, change_fn *change) {
+static graft_status apply_item(graft_ctx *cx, graft_model *model, infos list, char *item,
+                               change_fn *change) {
     char *colon = strrchr(item, ':');
-    GRAFT_REQUIRE(cx, colon || change != fix_shape || list.len == 1, "'%s' is not of the form name:1,3,224,224", item);
+    GRAFT_REQUIRE(cx, colon || change != fix_shape || list.len == 1,
+                  "'%s' is not of the form name:1,3,224,224", item);
     for (size_t i = 0; !colon && i < list.len; i++) GRAFT_TRY(change(cx, model, &list.at[i], item));
     if (!colon) return GRAFT_OK;
     *colon = '\0';
     int index = graft_find_info(list.at, list.len, item);
     if (index < 0) index = graft_find_info(list.at, list.len, item + strspn(item, " "));
-    GRAFT_REQUIRE(cx, index >= 0, "the model has no %s '%s'; its %ss are %s", list.noun, item, list.noun,
-                  graft_list_names(cx, list.at, list.len));
+    GRAFT_REQUIRE(cx, index >= 0, "the model has no %s '%s'; its %ss are %s", list.noun, item,
+                  list.noun, graft_list_names(cx, list.at, list.len));
     return change(cx, model, &list.at[index], colon + 1);
 }
 
@@ -97,7 +107,8 @@ static graft_status apply(graft_ctx *cx, graft_model *model, const char *option,
                           const graft_info **described, change_fn *change) {
     if (!text) return GRAFT_OK;
     bool outputs = described == &model->io.outputs;
-    infos list = {outputs ? "output" : "input", NULL, outputs ? model->io.n_outputs : model->io.n_inputs};
+    infos list = {outputs ? "output" : "input", NULL,
+                  outputs ? model->io.n_outputs : model->io.n_inputs};
     list.at = graft_arena_copy(cx, &model->arena, *described, list.len * sizeof *list.at);
     char *rest = graft_arena_copy(cx, &cx->scratch, text, strlen(text));
     if (!list.at || !rest) return cx->status;
@@ -114,8 +125,9 @@ static graft_status list_prepared_shapes(graft_ctx *cx, graft_model *model) {
         const graft_info *inputs = model->io.inputs;
         GRAFT_TRY(apply(cx, model, "prepare_shapes", text, &inputs, fix_shape));
         for (size_t i = 0; i < model->io.n_inputs; i++)
-            GRAFT_REQUIRE(cx, graft_shape_is_static(&inputs[i].shape), "option 'prepare_shapes': '%s' leaves input '%s' open: %s",
-                          text, inputs[i].name, graft_shape_text(&inputs[i].shape).text);
+            GRAFT_REQUIRE(cx, graft_shape_is_static(&inputs[i].shape),
+                          "option 'prepare_shapes': '%s' leaves input '%s' open: %s", text,
+                          inputs[i].name, graft_shape_text(&inputs[i].shape).text);
         GRAFT_TRY(GRAFT_PUSH(cx, &model->arena, model->prepared, inputs));
     }
     model->options.plan_cache += (int64_t)model->prepared.len;
@@ -148,14 +160,18 @@ graft_status graft_choose_interface(graft_ctx *cx, graft_model *model) {
     if (options->outputs) GRAFT_TRY(choose_outputs(cx, model));
     GRAFT_TRY(list_prepared_shapes(cx, model));
     if (!options->output_types) return GRAFT_OK;
-    if (!(model->output_casts = GRAFT_NEW(cx, &model->arena, graft_dtype, io->n_outputs))) return cx->status;
-    return apply(cx, model, "output_types", options->output_types, &io->outputs, change_output_type);
+    if (!(model->output_casts = GRAFT_NEW(cx, &model->arena, graft_dtype, io->n_outputs)))
+        return cx->status;
+    return apply(cx, model, "output_types", options->output_types, &io->outputs,
+                 change_output_type);
 }
 
-static void describe_output(graft_ctx *cx, graft_model *model, graft_info *info, const graft_tensor *inferred) {
+static void describe_output(graft_ctx *cx, graft_model *model, graft_info *info,
+                            const graft_tensor *inferred) {
     set_type(cx, model, info, inferred->dtype);
     info->shape = inferred->shape;
-    for (int i = 0; i < info->shape.rank; i++) info->shape.dims[i] = GRAFT_MAX(info->shape.dims[i], -1);
+    for (int i = 0; i < info->shape.rank; i++)
+        info->shape.dims[i] = GRAFT_MAX(info->shape.dims[i], -1);
 }
 
 static graft_status drop_unread_inputs(graft_ctx *cx, graft_model *model) {

@@ -22,8 +22,8 @@ struct graft_model {
     bool overrides_stored;     /* the caller's options call for another graph than that file's */
     graft_onnx_source bytes;   /* of the ONNX model */
     graft_onnx_model *source;
-    graft_interface io; /* as the options have shaped it */
-    graft_dtype *output_casts; /* NULL, or by output: the type asked for, if any */
+    graft_interface io;                      /* as the options have shaped it */
+    graft_dtype *output_casts;               /* NULL, or by output: the type asked for, if any */
     GRAFT_LIST(const graft_info *) prepared; /* sets of inputs that each runner plans for ahead */
     graft_module *module;
 };
@@ -39,7 +39,8 @@ graft_status graft_choose_interface(graft_ctx *cx, graft_model *model);
 graft_status graft_finish_interface(graft_ctx *cx, graft_model *model);
 
 /* graft_onnx_import, with casts where the options ask for other types than the model's. */
-graft_status graft_import_converted(graft_module *module, const graft_model *model, const graft_info *inputs, size_t n_inputs);
+graft_status graft_import_converted(graft_module *module, const graft_model *model,
+                                    const graft_info *inputs, size_t n_inputs);
 
 /* Lowers and optimises the source for these inputs and the model's outputs. NULL on failure. */
 graft_module *graft_build_module(graft_ctx *cx, const graft_model *model, const graft_info *inputs,

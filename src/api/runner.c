@@ -51,7 +51,8 @@ static graft_status prepare_ahead(graft_runner *r, const graft_info *inputs) {
     if (!zeros) return cx->status;
     for (size_t i = 0; i < r->model->io.n_inputs; i++) r->given[i].data = zeros;
     graft_error error;
-    if (execute(r, true, &error) != GRAFT_OK) graft_warn(cx, "a listed shape cannot be prepared: %s", error.message);
+    if (execute(r, true, &error) != GRAFT_OK)
+        graft_warn(cx, "a listed shape cannot be prepared: %s", error.message);
     for (size_t i = 0; i < r->model->io.n_inputs; i++) r->given[i] = (graft_tensor){0};
     graft_free(zeros);
     return GRAFT_OK;
@@ -67,7 +68,8 @@ static graft_status set_up(graft_runner *r) {
     for (size_t i = 0; i < count; i++)
         GRAFT_TRY(
             graft_table_put(cx, &r->arena, &r->names, info_of(r->model, i)->name, &r->given[i]));
-    for (size_t i = 0; i < r->model->prepared.len; i++) GRAFT_TRY(prepare_ahead(r, r->model->prepared.at[i]));
+    for (size_t i = 0; i < r->model->prepared.len; i++)
+        GRAFT_TRY(prepare_ahead(r, r->model->prepared.at[i]));
     return GRAFT_OK;
 }
 

@@ -17,8 +17,9 @@
 #define GRAFT_PAIR_PERIOD 16 /* k is a multiple of this */
 #define GRAFT_PAIR_ROWS 5    /* of a tile, which also holds two rows of B and their sums with A */
 #define GRAFT_PAIR_DEEPEST 512
-#define GRAFT_PAIR_STRIDE ((size_t)GRAFT_PAIR_DEEPEST + GRAFT_PAIR_PERIOD) /* of scaled rows of A \
-                                                                            */
+#define GRAFT_PAIR_STRIDE                                                   \
+    ((size_t)GRAFT_PAIR_DEEPEST + GRAFT_PAIR_PERIOD) /* of scaled rows of A \
+                                                      */
 
 /* The depth of the blocks of k. It is part of the arithmetic, so no cache decides it. */
 static inline size_t graft_pair_depth(size_t k) {

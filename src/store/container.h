@@ -37,13 +37,15 @@ typedef struct graft_container {
 bool graft_is_compiled(const void *bytes, size_t size);
 
 /* Checks the header, the table, and the sections that hold no weights. */
-graft_status graft_container_open(graft_ctx *cx, graft_arena *arena, const void *bytes, size_t size, graft_container *container);
+graft_status graft_container_open(graft_ctx *cx, graft_arena *arena, const void *bytes, size_t size,
+                                  graft_container *container);
 
 /* The first section of a kind, or NULL. */
 const graft_section *graft_find_section(const graft_container *container, graft_section_kind kind);
 
 /* Checks every byte of the sections up to `last`, and the padding before them. */
-graft_status graft_container_verify(graft_ctx *cx, const graft_container *container, graft_section_kind last);
+graft_status graft_container_verify(graft_ctx *cx, const graft_container *container,
+                                    graft_section_kind last);
 
 /* A section to be written. Each of its pieces starts at a multiple of GRAFT_ALIGN. */
 typedef struct graft_draft {
@@ -53,6 +55,7 @@ typedef struct graft_draft {
 } graft_draft;
 
 /* Replaces the file at `path`, whole or not at all. */
-graft_status graft_container_write(graft_ctx *cx, const char *path, const graft_draft *drafts, size_t count);
+graft_status graft_container_write(graft_ctx *cx, const char *path, const graft_draft *drafts,
+                                   size_t count);
 
 #endif

@@ -18,9 +18,11 @@ typedef struct graft_encoded {
 
 /* A constant that lies in one of the `count` drafts, which have a piece each, is stored as a
  * reference to it. The section of weights must come right after those. Free `out->stream`. */
-graft_status graft_encode_graph(graft_ctx *cx, const graft_graph *graph, const graft_draft *drafts, size_t count, graft_encoded *out);
+graft_status graft_encode_graph(graft_ctx *cx, const graft_graph *graph, const graft_draft *drafts,
+                                size_t count, graft_encoded *out);
 
 /* Fills module->main, whose constants and names borrow from the file. Trusts nothing. */
-graft_status graft_decode_graph(graft_module *module, const graft_container *container, const graft_section *section);
+graft_status graft_decode_graph(graft_module *module, const graft_container *container,
+                                const graft_section *section);
 
 #endif

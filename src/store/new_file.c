@@ -7,16 +7,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static graft_status system_error(graft_ctx *cx) { return graft_fail(cx, GRAFT_IO, "%s", strerror(errno)); }
+static graft_status system_error(graft_ctx *cx) {
+    return graft_fail(cx, GRAFT_IO, "%s", strerror(errno));
+}
 
 graft_status graft_new_file_open(graft_ctx *cx, const char *path, graft_new_file *file) {
     *file = (graft_new_file){.fd = -1, .path = path};
     struct stat old;
     if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
-        return graft_fail(cx, GRAFT_IO, "is %s", S_ISDIR(old.st_mode) ? "a folder" : "not a regular file");
+        return graft_fail(cx, GRAFT_IO, "is %s",
+                          S_ISDIR(old.st_mode) ? "a folder" : "not a regular file");
     char *copy = graft_arena_copy(cx, &cx->scratch, path, strlen(path));
     const char *folder = copy ? dirname(copy) : "";
-    file->temporary = graft_arena_printf(cx, &cx->scratch, "%s/.graft-%d-%.0f.tmp", folder, (int)gettid(), graft_now() * 1e9);
+    file->temporary = graft_arena_printf(cx, &cx->scratch, "%s/.graft-%d-%.0f.tmp", folder,
+                                         (int)gettid(), graft_now() * 1e9);
     GRAFT_TRY(cx->status);
     /* A file with no name vanishes if the process is killed. Network file systems have none. */
     file->fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
@@ -27,9 +31,11 @@ graft_status graft_new_file_open(graft_ctx *cx, const char *path, graft_new_file
     return file->fd < 0 ? system_error(cx) : GRAFT_OK;
 }
 
-graft_status graft_new_file_write(graft_ctx *cx, graft_new_file *file, const void *bytes, size_t size, size_t offset) {
+graft_status graft_new_file_write(graft_ctx *cx, graft_new_file *file, const void *bytes,
+                                  size_t size, size_t offset) {
     for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(file->fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
+        ssize_t written =
+            pwrite(file->fd, (const char *)bytes + done, size - done, (off_t)(offset + done));
         if (written < 0 && errno != EINTR) return system_error(cx);
         if (written > 0) done += (size_t)written;
     }
@@ -40,7 +46,8 @@ graft_status graft_new_file_commit(graft_ctx *cx, graft_new_file *file, size_t s
     char self[32];
     snprintf(self, sizeof self, "/proc/self/fd/%d", file->fd);
     if (ftruncate(file->fd, (off_t)size) != 0 || fsync(file->fd) != 0) return system_error(cx);
-    if (!file->named && linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) != 0) return system_error(cx);
+    if (!file->named && linkat(AT_FDCWD, self, AT_FDCWD, file->temporary, AT_SYMLINK_FOLLOW) != 0)
+        return system_error(cx);
     file->named = rename(file->temporary, file->path) != 0;
     return file->named ? system_error(cx) : GRAFT_OK;
 }

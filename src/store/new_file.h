@@ -14,7 +14,8 @@ typedef struct graft_new_file {
 /* Close the file whether or not this succeeds. */
 graft_status graft_new_file_open(graft_ctx *cx, const char *path, graft_new_file *file);
 /* What is never written reads as zeros. */
-graft_status graft_new_file_write(graft_ctx *cx, graft_new_file *file, const void *bytes, size_t size, size_t offset);
+graft_status graft_new_file_write(graft_ctx *cx, graft_new_file *file, const void *bytes,
+                                  size_t size, size_t offset);
 graft_status graft_new_file_commit(graft_ctx *cx, graft_new_file *file, size_t size);
 /* Leaves nothing behind unless the file was committed. */
 void graft_new_file_close(graft_new_file *file);
