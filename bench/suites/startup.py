@@ -126,7 +126,7 @@ def _measure(model: models.Model, compiled: Path, arguments: argparse.Namespace)
         )
     print(
         f"\nThe arena is {_arena_excess(compiled, feed):.3f} of the tensors alive at once."
-        f" Four processes on the compiled file take {_shared_footprint(compiled, feed):.0f} MB in all.",
+        f" Four processes on the compiled file take {_shared_footprint(compiled, feed):.0f} MB.",
         flush=True,
     )
 

@@ -6,9 +6,9 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support import check, load, one_node, randn, run
 
 import graft
+from support import check, load, one_node, randn, run
 
 
 def texts(*values):
@@ -20,7 +20,7 @@ def test_only_a_model_that_needs_a_plugin_loads_it(tmp_path):
     model, _ = one_node("StringConcat", [texts("a"), texts("b")])
     with pytest.raises(graft.Error, match="StringConcat needs the plugin"):
         load(model, bundled_plugins=tmp_path)
-    with pytest.raises(graft.Error, match="no plugin for ai.onnx::21::StringConcat"):
+    with pytest.raises(graft.Error, match=r"no plugin for ai\.onnx::21::StringConcat"):
         load(model, bundled_plugins=None)
 
 

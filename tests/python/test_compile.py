@@ -202,7 +202,7 @@ def test_damaged_structure_is_refused_at_open(source):
     path = compiled(source)
     offset, size = sections(path)[GRAPH]
     for place in [*range(6, HEADER.size + 3 * ROW.size), *range(offset, offset + size, 97)]:
-        with pytest.raises(graft.Error, match="damaged|truncated|format version"):
+        with pytest.raises(graft.Error, match=r"damaged|truncated|format version"):
             load(flip(path, place))
     for length in (7, 40, path.stat().st_size - 1):
         with pytest.raises(graft.Error, match="truncated"):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import check, one_node, randn
 
 X = randn(37, 4)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import Const, check, one_node, randn, run_ort
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
