@@ -33,7 +33,8 @@ typedef struct graft_attention {
     double fill;
 
     /* Query i stands at key i + offset, and sees `left` keys before that and `right` after, or all
-     * if negative. With `lengths`, batch b has only so many keys, and its queries are the last. */
+     * if negative. With `lengths`, batch b has only so many keys, and its queries are the last,
+     * unless that is before `offset`. */
     int64_t offset, left, right;
     const int64_t *lengths;
 
@@ -48,7 +49,8 @@ typedef struct graft_key_range {
 /* The keys that a query sees, masks apart. Both ends grow with the query. */
 static inline graft_key_range graft_visible_keys(const graft_attention *p, int64_t batch,
                                                  int64_t query) {
-    int64_t at = query + (p->lengths ? p->lengths[batch] - p->queries : p->offset);
+    int64_t at =
+        query + (p->lengths ? GRAFT_MAX(p->lengths[batch] - p->queries, p->offset) : p->offset);
     int64_t end = p->lengths ? GRAFT_MIN(p->lengths[batch], p->keys) : p->keys;
     if (p->right >= 0) end = GRAFT_MAX(GRAFT_MIN(end, at + p->right + 1), 0);
     return (graft_key_range){p->left < 0 ? 0 : GRAFT_MIN(GRAFT_MAX(at - p->left, 0), end), end};

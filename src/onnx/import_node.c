@@ -3,6 +3,7 @@
 #include "ir/registry.h"
 #include "onnx/importer.h"
 #include <limits.h>
+#include <string.h>
 
 /* A function's own imports come before the model's. -1 if neither has the domain. */
 static int opset_of(const graft_scope *scope, const char *domain) {
@@ -66,16 +67,20 @@ static graft_status gather_inputs(graft_ctx *cx, graft_onnx_node *src) {
     return cx->status;
 }
 
-/* In an opset newer than ours, an attribute that the plugin ignores may change the meaning. */
+/* In an opset newer than ours, an attribute that the plugin ignores may change the meaning. ONNX
+ * Runtime's operators gain attributes without a new opset. */
 static graft_status check_attrs_known(graft_ctx *cx, const graft_onnx_node *src) {
     int newest = graft_onnx_newest_opset(src->op->domain);
-    for (size_t i = 0; newest && src->opset > newest && i < src->op->attrs.len; i++) {
+    bool newer = newest && src->opset > newest;
+    bool unversioned = strcmp(src->op->domain, "com.microsoft") == 0;
+    for (size_t i = 0; (newer || unversioned) && i < src->op->attrs.len; i++) {
         const char *name = src->op->attrs.at[i].name;
-        if (!src->asked[i] && graft_onnx_has(src, name))
-            return graft_fail(cx, GRAFT_UNSUPPORTED,
-                              "attribute '%s' is unknown, and opset %d is newer than %d, the "
-                              "newest that graft knows",
-                              name, src->opset, newest);
+        if (src->asked[i] || !graft_onnx_has(src, name)) continue;
+        if (!newer) return graft_fail(cx, GRAFT_UNSUPPORTED, "attribute '%s' is unknown", name);
+        return graft_fail(cx, GRAFT_UNSUPPORTED,
+                          "attribute '%s' is unknown, and opset %d is newer than %d, the "
+                          "newest that graft knows",
+                          name, src->opset, newest);
     }
     return GRAFT_OK;
 }

@@ -69,6 +69,7 @@ static void absorb_input(graft_node *node, int input, int64_t query_heads) {
     graft_value operand = graft_input(node, input);
     if (graft_rank_of(operand) != 4 || graft_has_attr(node, view_names[input])) return;
     bool is_cached = input != GRAFT_ATTN_Q && (graft_input(node, GRAFT_ATTN_PAST_KEY) ||
+                                               graft_get_bool(node, "fixed_cache") ||
                                                (input < node->n_out && node->out[input]->uses));
     double scale = graft_get_float(node, "scale");
     chain c = follow_back(operand, input != GRAFT_ATTN_V && !is_cached && !isnan(scale));

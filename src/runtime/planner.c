@@ -61,10 +61,11 @@ static graft_status lay_out_arena(graft_planner *p, const int *step_of) {
     return GRAFT_OK;
 }
 
-/* The graph input that the step which writes `e` may overwrite, being the only one to read it. */
+/* The graph input that the step which writes `e` may overwrite, being the only one to read it.
+ * Parts that other steps write into `e` lie past that input's bytes. */
 static int overwritable_input(const graft_entry *e) {
     const graft_site *site = &e->task->step->site;
-    for (const graft_hint *h = site->hints; h && !e->has_parts; h = h->next) {
+    for (const graft_hint *h = site->hints; h; h = h->next) {
         graft_value in = graft_input(site->node, h->input);
         if (h->kind != GRAFT_HINT_IN_PLACE || h->output != e->value->index || in->node ||
             graft_is_const(in))

@@ -1,6 +1,5 @@
 /* Attention. */
 #include "ops/matrix/attention.h"
-#include "kernels/copy.h"
 #include <float.h>
 #include <inttypes.h>
 
@@ -19,6 +18,9 @@ static const graft_field fields[] = {GRAFT_FIELD(attrs, is_causal),
                                      GRAFT_FIELD_OR(attrs, mask_value, -INFINITY),
                                      GRAFT_FIELD(attrs, blind_is_nan),
                                      GRAFT_FIELD(attrs, nan_is_zero),
+                                     GRAFT_FIELD(attrs, lone_query_is_last),
+                                     GRAFT_FIELD(attrs, fixed_cache),
+                                     GRAFT_FIELD(attrs, total_length),
                                      GRAFT_FIELD(attrs, q_view),
                                      GRAFT_FIELD(attrs, k_view),
                                      GRAFT_FIELD(attrs, v_view),
@@ -53,44 +55,6 @@ static graft_operand dense(const graft_shape *shape) {
     return x;
 }
 
-/* Copies `from` into a dense tensor of heads, from its token `first` on. */
-static void copy_tokens(graft_ctx *cx, const graft_tensor *to, int64_t first,
-                        const graft_tensor *tensor, const graft_operand *from) {
-    graft_operand whole = dense(&to->shape);
-    graft_copy_axis axes[GRAFT_HEAD_AXES];
-    for (int i = 0; i < GRAFT_HEAD_AXES; i++)
-        axes[i] = (graft_copy_axis){from->shape.dims[i], whole.stride[i], from->stride[i]};
-    if (graft_shape_product(&from->shape, 0, GRAFT_HEAD_AXES) == 0) return;
-    graft_copy_strided(cx, advance(to, first * whole.stride[GRAFT_TOKEN]),
-                       advance(tensor, from->offset), graft_dtype_size(to->dtype), axes,
-                       GRAFT_HEAD_AXES);
-}
-
-/* Makes the present keys or values, if there is a past or they are wanted, and then stands them in
- * for the input. */
-static graft_status join_past(graft_call *c, const graft_attention_layout *l, int which,
-                              graft_tensor *tensor, graft_operand *x) {
-    const graft_tensor *past = &c->in[GRAFT_ATTN_PAST_KEY + which];
-    graft_tensor present = c->out[GRAFT_ATTN_PRESENT_KEY + which];
-    if (!graft_present(&present)) {
-        if (!graft_present(past)) return GRAFT_OK;
-        present = (graft_tensor){.dtype = tensor->dtype, .shape = l->present[which]};
-        size_t bytes;
-        GRAFT_TRY(graft_shape_bytes(c->cx, present.dtype, &present.shape, &bytes));
-        present.data = graft_scratch(c->cx, bytes, 1);
-        GRAFT_TRY(graft_ctx_status(c->cx));
-    }
-    int64_t old = present.shape.dims[GRAFT_TOKEN] - x->shape.dims[GRAFT_TOKEN];
-    if (old) {
-        graft_operand whole_past = dense(&past->shape);
-        copy_tokens(c->cx, &present, 0, past, &whole_past);
-    }
-    copy_tokens(c->cx, &present, old, tensor, x);
-    *tensor = present;
-    *x = dense(&present.shape);
-    return GRAFT_OK;
-}
-
 /* The operand with its elements in `dtype`. */
 static graft_heads bind(graft_ctx *cx, const graft_tensor *tensor, graft_dtype dtype,
                         const graft_operand *x, int64_t heads) {
@@ -117,8 +81,11 @@ static void bind_masks(const graft_call *c, graft_dtype dtype, graft_attention *
     }
 }
 
-static graft_status bind_lengths(const graft_call *c, int64_t keys, graft_attention *p) {
+static graft_status bind_lengths(const graft_call *c, graft_attention *p) {
     if (!graft_present(&c->in[GRAFT_ATTN_LENGTHS])) return GRAFT_OK;
+    const attrs *a = c->attrs;
+    int64_t keys = a->fixed_cache ? a->total_length : p->keys;
+    p->offset = a->fixed_cache ? 0 : -p->queries;
     p->lengths = graft_widen(c->cx, &c->in[GRAFT_ATTN_LENGTHS], GRAFT_I64);
     GRAFT_TRY(graft_ctx_status(c->cx));
     for (int64_t b = 0; b < p->batch; b++)
@@ -147,18 +114,20 @@ static graft_status describe(graft_call *c, const graft_attention_layout *l, gra
         .right = a->is_causal ? 0 : GRAFT_MIN(a->right_window_size, GRAFT_MAX_SIZE),
         .blind_is_nan = a->blind_is_nan && scores[3] > 0,
         .nan_is_zero = a->nan_is_zero};
+    if (a->is_causal && a->lone_query_is_last && p->queries == 1) p->right = -1;
+    GRAFT_TRY(bind_lengths(c, p));
     graft_heads *bound[] = {&p->q, &p->k, &p->v};
     for (int i = GRAFT_ATTN_Q; i <= GRAFT_ATTN_V; i++) {
-        graft_tensor tensor = c->in[i];
-        graft_operand x = l->in[i];
-        if (i != GRAFT_ATTN_Q) GRAFT_TRY(join_past(c, l, i - 1, &tensor, &x));
-        *bound[i] = bind(c->cx, &tensor, dtype, &x, p->heads);
+        graft_tensor joined = {0};
+        if (i != GRAFT_ATTN_Q)
+            GRAFT_TRY(graft_attention_join_past(c, l, i - 1, p->lengths, &joined));
+        graft_operand x = graft_present(&joined) ? dense(&joined.shape) : l->in[i];
+        *bound[i] = bind(c->cx, graft_present(&joined) ? &joined : &c->in[i], dtype, &x, p->heads);
     }
     p->y = (graft_heads){graft_wide_output(c->cx, &c->out[GRAFT_ATTN_Y], dtype), .group = 1};
     memcpy(p->y.stride, l->y.stride, sizeof p->y.stride);
     bind_masks(c, dtype, p);
-    GRAFT_TRY(graft_ctx_status(c->cx));
-    return bind_lengths(c, scores[3], p);
+    return graft_ctx_status(c->cx);
 }
 
 /* ---- The reference kernel ---- */
@@ -265,6 +234,8 @@ static graft_status prepare(graft_call *c) {
     const attrs *a = c->attrs;
     graft_attention_layout l;
     GRAFT_TRY(graft_attention_resolve(c, &l));
+    graft_allow_in_place(c, GRAFT_ATTN_PRESENT_KEY, GRAFT_ATTN_PAST_KEY);
+    graft_allow_in_place(c, GRAFT_ATTN_PRESENT_VALUE, GRAFT_ATTN_PAST_VALUE);
     if (c->in[GRAFT_ATTN_Q].dtype == GRAFT_F64 || c->in[GRAFT_ATTN_V].dtype == GRAFT_F64 ||
         graft_present(&c->out[GRAFT_ATTN_SCORES]) || (a->softcap_last && a->softcap > 0) ||
         graft_shape_product(&l.y.shape, 0, 4) == 0 || graft_shape_product(&l.present[0], 0, 4) == 0)

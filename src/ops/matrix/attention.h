@@ -38,6 +38,14 @@ typedef struct graft_attention_attrs {
     bool broadcast;    /* an axis of length 1 stretches in Q, K and V too, as in MatMul and Add */
     double mask_value; /* the score where a bool mask is false */
     bool blind_is_nan, nan_is_zero; /* as in graft_attention */
+    bool lone_query_is_last;        /* a single query sees every key, even if it is causal */
+
+    /* The past has room to spare, and the present is as long as it, or as `total_length`. A
+     * sample's new tokens are the last of its length or, if that is shorter, the first. What lies
+     * after them is zero, unless the present is in the memory of the past. */
+    bool fixed_cache;
+    int64_t total_length;
+
     graft_ints q_view, k_view, v_view;
     graft_ints y_perm; /* Y is the result of rank 4, transposed by this; features stay last */
 } graft_attention_attrs;
@@ -58,5 +66,10 @@ typedef struct graft_attention_layout {
 
 /* Checks the inputs and attributes against each other. */
 graft_status graft_attention_resolve(const graft_call *c, graft_attention_layout *layout);
+
+/* Writes the present keys (`which` is 0) or values, and gives them as `joined`. That is absent if
+ * there is no cache and the input serves as it is. The present may start where the past does. */
+graft_status graft_attention_join_past(graft_call *c, const graft_attention_layout *layout,
+                                       int which, const int64_t *lengths, graft_tensor *joined);
 
 #endif

@@ -69,17 +69,35 @@ static graft_status resolve_view(graft_ctx *cx, const graft_shape *s, graft_ints
     return GRAFT_OK;
 }
 
+static graft_status make_room(const graft_call *c, int64_t old, graft_shape *present) {
+    const graft_attention_attrs *a = c->attrs;
+    const graft_tensor *lengths = &c->in[GRAFT_ATTN_LENGTHS];
+    GRAFT_REQUIRE(c->cx,
+                  graft_present(lengths) && lengths->shape.rank == 1 &&
+                      !graft_dims_differ(lengths->shape.dims[0], present->dims[GRAFT_BATCH]),
+                  "a cache with room to spare needs one length for each sample");
+    int64_t total = a->total_length, *tokens = &present->dims[GRAFT_TOKEN];
+    bool known = !graft_is_symbol(total);
+    GRAFT_REQUIRE(c->cx, !known || (total >= GRAFT_MAX(*tokens, 0) && total <= GRAFT_MAX_SIZE),
+                  "a total length of %" PRId64 " does not fit new heads of shape %s", total,
+                  graft_shape_text(present).text);
+    *tokens = known && old >= 0 ? GRAFT_MAX(old, total) : GRAFT_UNKNOWN;
+    return GRAFT_OK;
+}
+
 static graft_status append_to_past(const graft_call *c, int which, graft_attention_layout *l) {
     const graft_tensor *past = &c->in[GRAFT_ATTN_PAST_KEY + which];
     graft_shape *present = &l->present[which];
     *present = l->in[GRAFT_ATTN_K + which].shape;
-    if (!graft_present(past)) return GRAFT_OK;
+    bool fixed = ((const graft_attention_attrs *)c->attrs)->fixed_cache;
+    if (!graft_present(past)) return fixed ? make_room(c, 0, present) : GRAFT_OK;
     bool fits = past->shape.rank == 4 && past->dtype == c->in[GRAFT_ATTN_K + which].dtype;
     for (int i = 0; fits && i < 4; i++)
         fits = i == GRAFT_TOKEN || !graft_dims_differ(past->shape.dims[i], present->dims[i]);
     GRAFT_REQUIRE(c->cx, fits, "the past of %s is %s%s, which does not fit heads of shape %s",
                   names[1 + which], graft_dtype_name(past->dtype),
                   graft_shape_text(&past->shape).text, graft_shape_text(present).text);
+    if (fixed) return make_room(c, past->shape.dims[GRAFT_TOKEN], present);
     present->dims[GRAFT_TOKEN] =
         graft_dim_add(c->cx, past->shape.dims[GRAFT_TOKEN], present->dims[GRAFT_TOKEN]);
     return graft_ctx_status(c->cx);

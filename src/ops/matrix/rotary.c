@@ -1,15 +1,24 @@
 /* RotaryEmbedding: turns pairs of a head's features by angles that depend on the position. */
+#include "kernels/rotary.h"
 #include "ops/ops.h"
 #include <inttypes.h>
 
 typedef struct attrs {
     bool interleaved;
     int64_t num_heads, rotary_embedding_dim;
+    int64_t plain_heads; /* the last so many are copied: the values of a packed input */
+    bool sized_by_cache; /* the caches' width stands in for sizes that are left at 0 */
+    /* Positions below rank 2, one for all samples or one for each, then stand for runs: "starts",
+     * or "ends" for the last tokens of so many, or the first if there are too few. */
+    const char *run;
 } attrs;
 
 static const graft_field fields[] = {GRAFT_FIELD(attrs, interleaved),
                                      GRAFT_FIELD(attrs, num_heads),
                                      GRAFT_FIELD(attrs, rotary_embedding_dim),
+                                     GRAFT_FIELD(attrs, plain_heads),
+                                     GRAFT_FIELD(attrs, sized_by_cache),
+                                     GRAFT_FIELD(attrs, run),
                                      {0}};
 
 enum { X, COS, SIN, POSITIONS };
@@ -19,16 +28,32 @@ typedef struct extent {
     int64_t pairs; /* in a head; the features after them are copied */
 } extent;
 
+/* The features of a head that are turned; 0 for all. */
+static int64_t turned_of(const graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_shape *cos = &c->in[COS].shape;
+    if (a->rotary_embedding_dim || !a->sized_by_cache || !cos->rank) return a->rotary_embedding_dim;
+    return cos->dims[cos->rank - 1] < 0 ? GRAFT_UNKNOWN : 2 * cos->dims[cos->rank - 1];
+}
+
 /* X is [batch, heads, tokens, size] or [batch, tokens, heads * size]. */
 static extent measure(const graft_call *c) {
     const attrs *a = c->attrs;
-    const int64_t *x = c->in[X].shape.dims;
-    extent e = c->in[X].shape.rank == 4
-                   ? (extent){x[0], x[1], x[2], x[3], 0}
-                   : (extent){x[0], a->num_heads, x[1], x[2] < 0 ? x[2] : x[2] / a->num_heads, 0};
-    int64_t turned = a->rotary_embedding_dim ? a->rotary_embedding_dim : e.size;
-    e.pairs = turned < 0 ? GRAFT_UNKNOWN : turned / 2;
+    const int64_t *x = c->in[X].shape.dims, turned = turned_of(c);
+    extent e = {x[0], x[1], x[2], x[3], 0};
+    if (c->in[X].shape.rank == 3 && a->num_heads)
+        e = (extent){x[0], a->num_heads, x[1], x[2] < 0 ? x[2] : x[2] / a->num_heads, 0};
+    else if (c->in[X].shape.rank == 3)
+        e = (extent){x[0], x[2] < 0 || turned <= 0 ? GRAFT_UNKNOWN : x[2] / turned, x[1], turned,
+                     0};
+    e.pairs = turned ? turned : e.size;
+    e.pairs = e.pairs < 0 ? GRAFT_UNKNOWN : e.pairs / 2;
     return e;
+}
+
+static bool has_runs(const graft_call *c) {
+    const char *run = ((const attrs *)c->attrs)->run;
+    return run && *run && graft_present(&c->in[POSITIONS]) && c->in[POSITIONS].shape.rank < 2;
 }
 
 /* Whether a shape starts [batch, tokens], each of which may be 1. */
@@ -48,8 +73,9 @@ static graft_status check_tables(const graft_call *c, extent e) {
                   graft_shape_text(cos).text, graft_shape_text(sin).text,
                   indexed ? "positions" : "batch,tokens", e.pairs);
     const graft_shape *by_token = indexed ? &c->in[POSITIONS].shape : cos;
-    GRAFT_REQUIRE(c->cx, (!indexed || by_token->rank == 2) && covers_tokens(by_token, e),
-                  "'%s' has shape %s, which does not fit X of shape %s",
+    fits = has_runs(c) ? covers_tokens(&GRAFT_SHAPE(by_token->rank ? by_token->dims[0] : 1, 1), e)
+                       : (!indexed || by_token->rank == 2) && covers_tokens(by_token, e);
+    GRAFT_REQUIRE(c->cx, fits, "'%s' has shape %s, which does not fit X of shape %s",
                   indexed ? "position_ids" : "cos_cache", graft_shape_text(by_token).text,
                   graft_shape_text(&c->in[X].shape).text);
     return GRAFT_OK;
@@ -59,38 +85,58 @@ static graft_status infer(graft_call *c) {
     const attrs *a = c->attrs;
     const graft_shape *x = &c->in[X].shape;
     GRAFT_REQUIRE(c->cx, x->rank == 3 || x->rank == 4, "X has rank %d, not 3 or 4", x->rank);
-    GRAFT_REQUIRE(c->cx,
-                  x->rank == 4 ||
-                      (a->num_heads > 0 && (x->dims[2] < 0 || x->dims[2] % a->num_heads == 0)),
-                  "X of shape %s does not divide into %" PRId64 " heads", graft_shape_text(x).text,
-                  a->num_heads);
+    int64_t turned = turned_of(c);
+    int64_t parts = a->num_heads || a->rotary_embedding_dim || !a->sized_by_cache ? a->num_heads
+                    : turned < 0                                                  ? 1
+                                                                                  : turned;
+    GRAFT_REQUIRE(c->cx, x->rank == 4 || (parts > 0 && (x->dims[2] < 0 || x->dims[2] % parts == 0)),
+                  "X of shape %s does not divide into %" PRId64 " %s", graft_shape_text(x).text,
+                  parts, parts == a->num_heads ? "heads" : "features a head");
     extent e = measure(c);
-    int64_t turned = a->rotary_embedding_dim ? a->rotary_embedding_dim : GRAFT_MAX(e.size, 0);
+    if (!a->rotary_embedding_dim && turned <= 0) turned = turned ? 0 : GRAFT_MAX(e.size, 0);
     GRAFT_REQUIRE(c->cx, turned >= 0 && turned % 2 == 0 && (e.size < 0 || turned <= e.size),
                   "cannot turn %" PRId64 " features of a head in pairs", turned);
+    GRAFT_REQUIRE(c->cx, a->plain_heads >= 0, "attribute 'plain_heads' is negative");
+    GRAFT_REQUIRE(c->cx,
+                  !a->run || !*a->run || !strcmp(a->run, "starts") || !strcmp(a->run, "ends"),
+                  "attribute 'run' cannot be '%s'", a->run);
     GRAFT_TRY(check_tables(c, e));
     return graft_infer_same(c);
 }
 
-/* For each token of the batch, where its angles start in the caches. NULL on failure. */
-static const int64_t *find_angles(const graft_call *c, extent e) {
+static int64_t position_of(const graft_call *c, extent e, int64_t sample, int64_t token) {
     const graft_tensor *ids = &c->in[POSITIONS];
     const int64_t *dims = (graft_present(ids) ? ids : &c->in[COS])->shape.dims;
+    if (!has_runs(c)) {
+        int64_t at = sample % dims[0] * dims[1] + token % dims[1];
+        return graft_present(ids) ? graft_load_int(ids, (size_t)at) : at;
+    }
+    int64_t first = graft_load_int(ids, (size_t)sample % graft_tensor_count(ids));
+    if (!strcmp(((const attrs *)c->attrs)->run, "ends"))
+        first = GRAFT_MAX(first, e.tokens) - e.tokens;
+    return GRAFT_MIN(first, GRAFT_MAX_SIZE) + token;
+}
+
+/* For each token of the batch, where its angles start in the caches. NULL on failure. */
+static const int64_t *find_angles(const graft_call *c, extent e) {
     int64_t *starts = graft_scratch(c->cx, (size_t)(e.batch * e.tokens), sizeof *starts);
     for (int64_t i = 0; starts && i < e.batch * e.tokens; i++) {
-        int64_t row = i / e.tokens % dims[0] * dims[1] + i % dims[1];
-        if (graft_present(ids)) {
-            row = graft_load_int(ids, (size_t)row);
-            if (row < 0 || row >= c->in[COS].shape.dims[0]) {
-                graft_fail(c->cx, GRAFT_INVALID,
-                           "position %" PRId64 " is outside caches of %" PRId64 " rows", row,
-                           c->in[COS].shape.dims[0]);
-                return NULL;
-            }
+        int64_t row = position_of(c, e, i / e.tokens, i % e.tokens),
+                rows = c->in[COS].shape.dims[0];
+        if (graft_present(&c->in[POSITIONS]) && (row < 0 || row >= rows)) {
+            graft_fail(c->cx, GRAFT_INVALID,
+                       "position %" PRId64 " is outside caches of %" PRId64 " rows", row, rows);
+            return NULL;
         }
         starts[i] = row * e.pairs;
     }
     return starts;
+}
+
+/* How many pairs are turned in the head at `index` of X. */
+static int64_t pairs_of(const graft_call *c, extent e, int64_t index) {
+    int64_t head = (c->in[X].shape.rank == 3 ? index : index / e.tokens) % e.heads;
+    return head < e.heads - ((const attrs *)c->attrs)->plain_heads ? e.pairs : 0;
 }
 
 /* The token, counted over the batch, that the head at `index` of X belongs to. */
@@ -109,7 +155,7 @@ static graft_status reference(graft_call *c) {
     for (int64_t head = 0; head < e.batch * e.heads * e.tokens; head++) {
         int64_t start = starts[token_of(c, e, head)], at = head * e.size;
         memcpy(y + at, x + at, (size_t)e.size * sizeof *y);
-        for (int64_t i = 0; i < e.pairs; i++) {
+        for (int64_t i = pairs_of(c, e, head); i-- > 0;) {
             int64_t re = at + (a->interleaved ? 2 * i : i);
             int64_t im = re + (a->interleaved ? 1 : e.pairs);
             double cos = graft_load(&c->in[COS], (size_t)(start + i));
@@ -132,21 +178,17 @@ static void turn_heads(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const job *j = arg;
     const graft_call *c = j->c;
-    size_t size = (size_t)j->e.size, pairs = (size_t)j->e.pairs;
-    bool interleaved = ((const attrs *)c->attrs)->interleaved;
-    size_t step = interleaved ? 2 : 1, partner = interleaved ? 1 : pairs;
+    size_t size = (size_t)j->e.size;
+    graft_turn_fn *turn =
+        GRAFT_KERNELS(c->cx, rotary)->turn[((const attrs *)c->attrs)->interleaved];
     for (size_t head = begin; head < end; head++) {
         int64_t start = j->starts[token_of(c, j->e, (int64_t)head)];
-        const float *cos = (const float *)c->in[COS].data + start;
-        const float *sin = (const float *)c->in[SIN].data + start;
+        size_t pairs = (size_t)pairs_of(c, j->e, (int64_t)head);
         const float *x = (const float *)c->in[X].data + head * size;
         float *y = (float *)c->out[0].data + head * size;
-        for (size_t i = 0; i < pairs; i++) {
-            float re = x[i * step], im = x[i * step + partner];
-            y[i * step] = cos[i] * re - sin[i] * im;
-            y[i * step + partner] = sin[i] * re + cos[i] * im;
-        }
-        for (size_t i = 2 * pairs; i < size; i++) y[i] = x[i];
+        turn(y, x, (const float *)c->in[COS].data + start, (const float *)c->in[SIN].data + start,
+             pairs);
+        if (y != x) memcpy(y + 2 * pairs, x + 2 * pairs, (size - 2 * pairs) * sizeof *y);
     }
 }
 
@@ -160,7 +202,9 @@ static graft_status fast(graft_call *c) {
 }
 
 static graft_status prepare(graft_call *c) {
-    if (c->in[X].dtype == GRAFT_F32) graft_use_kernel(c, "rotary_f32", fast, 0);
+    if (c->in[X].dtype != GRAFT_F32) return GRAFT_OK;
+    graft_use_kernel(c, "rotary_f32", fast, 0);
+    graft_allow_in_place(c, 0, X);
     return graft_ctx_status(c->cx);
 }
 

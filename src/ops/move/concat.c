@@ -1,4 +1,5 @@
 /* Concat and Split: parts side by side along one axis. */
+#include "kernels/grow.h"
 #include "ops/move/move.h"
 
 typedef struct {
@@ -39,18 +40,34 @@ static graft_status infer_concat(graft_call *c) {
     return graft_declare_moved(c, y);
 }
 
-static graft_status each_input(graft_call *c, graft_window_fn *visit) {
+static graft_status each_input(graft_call *c, int first, graft_window_fn *visit) {
     int axis = axis_of(c, c->out[0].shape.rank);
     int64_t start[GRAFT_MAX_RANK] = {0};
     for (int k = 0; k < c->n_in; k++) {
-        visit(c, k, start);
+        if (k >= first) visit(c, k, start);
         start[axis] += c->in[k].shape.dims[axis];
     }
     return GRAFT_OK;
 }
 
-static graft_status concat(graft_call *c) { return each_input(c, graft_write_window); }
-static graft_status prepare_concat(graft_call *c) { return each_input(c, graft_place_window); }
+/* The output may start where the first input does, as a cache that is bound over its past. */
+static graft_status concat(graft_call *c) {
+    bool in_place = c->out[0].data == c->in[0].data;
+    if (in_place) {
+        const graft_shape *shape = &c->out[0].shape;
+        size_t rows = (size_t)graft_shape_product(shape, 0, axis_of(c, shape->rank));
+        size_t old = graft_tensor_bytes(&c->in[0]) / rows,
+               pitch = graft_tensor_bytes(&c->out[0]) / rows;
+        GRAFT_TRY(graft_grow_rows(
+            c->cx, &(graft_growth){c->out[0].data, c->in[0].data, rows, pitch, old, old}));
+    }
+    return each_input(c, in_place, graft_write_window);
+}
+
+static graft_status prepare_concat(graft_call *c) {
+    graft_allow_in_place(c, 0, 0);
+    return each_input(c, 0, graft_place_window);
+}
 
 static int64_t part_length(const graft_call *c, int64_t whole, int part) {
     const attrs *a = c->attrs;

@@ -1,0 +1,16 @@
+/* Turns pairs of float32 features by angles. */
+#ifndef GRAFT_KERNELS_ROTARY_H
+#define GRAFT_KERNELS_ROTARY_H
+
+#include "kernels/dispatch.h"
+
+/* `y` may be `x`. */
+typedef void graft_turn_fn(float *y, const float *x, const float *cos, const float *sin,
+                           size_t pairs);
+
+typedef struct graft_rotary_kernels {
+    graft_turn_fn *turn[2]; /* for pairs that lie in two halves, and side by side */
+} graft_rotary_kernels;
+GRAFT_DECLARE_KERNELS(rotary);
+
+#endif

@@ -1,0 +1,185 @@
+/* Attention, which projects its own queries, keys and values, and MultiHeadAttention. */
+#include "ops/matrix/attention.h"
+#include "../copy.h"
+#include "heads.h"
+
+static graft_status parse_shared(const graft_onnx_node *src, graft_node *dst) {
+    GRAFT_TRY(graft_ms_parse_heads(src, dst, "num_heads", "q_num_heads"));
+    graft_set_int(dst, "kv_num_heads", graft_get_int(dst, "q_num_heads"));
+    graft_set_bool(dst, "is_causal", graft_onnx_int(src, "unidirectional", 0));
+    graft_set_float(dst, "fill", graft_onnx_float(src, "mask_filter_value", -10000));
+    graft_ms_parse_scale(src, dst);
+    return GRAFT_OK;
+}
+
+static graft_value padding_mask(const graft_node *node, graft_builder *b, graft_value mask,
+                                graft_value keys, graft_value past) {
+    if (!mask) return NULL;
+    graft_node *bias = GRAFT_EMIT(b, "PaddingMask", mask, keys, past);
+    graft_inherit_attrs(bias, node);
+    return graft_output(bias, 0);
+}
+
+/* ---- Attention ---- */
+
+graft_status graft_ms_parse_attention(const graft_onnx_node *src, graft_node *dst) {
+    graft_ctx *cx = graft_onnx_ctx(src);
+    GRAFT_TRY(graft_ms_refuse_int(src, "past_present_share_buffer", 0));
+    graft_onnx_copy_bool(src, dst, "do_rotary");
+    graft_onnx_copy_int(src, dst, "rotary_embedding_dim");
+    graft_ints widths = graft_onnx_ints(src, "qkv_hidden_sizes");
+    GRAFT_REQUIRE(cx, widths.len == 0 || (widths.len == 3 && widths.data[0] == widths.data[1]),
+                  "attribute 'qkv_hidden_sizes' must have three sizes, the first two equal");
+    if (widths.len && widths.data[2] != widths.data[0]) graft_set_ints(dst, "split", widths);
+    return parse_shared(src, dst);
+}
+
+/* The angles of GPT-NeoX: position * 10000^(-i / pairs) for pair i, as [1, tokens, pairs]. */
+static graft_value rotary_angles(const graft_node *node, graft_builder *b, graft_value heads,
+                                 graft_value past_key) {
+    int64_t turned = graft_get_int(node, "rotary_embedding_dim");
+    graft_value size = turned ? graft_const_ints(b, GRAFT_INTS(turned)) : graft_ms_dim(b, heads, 3);
+    graft_value pairs = GRAFT_APPLY(b, "Div", size, graft_const_int(b, GRAFT_I64, 2));
+    graft_value part =
+        GRAFT_APPLY(b, "Div", graft_ms_cast(b, graft_ms_count_to(b, pairs), GRAFT_F32),
+                    graft_ms_cast(b, pairs, GRAFT_F32));
+    graft_value periods = GRAFT_APPLY(b, "Pow", graft_const_float(b, GRAFT_F32, 10000), part);
+    graft_value positions = graft_ms_count_to(b, graft_ms_dim(b, heads, 1));
+    if (past_key) positions = GRAFT_APPLY(b, "Add", positions, graft_ms_dim(b, past_key, 2));
+    positions = graft_ms_reshape(b, graft_ms_cast(b, positions, GRAFT_F32), GRAFT_INTS(1, -1, 1));
+    return GRAFT_APPLY(b, "Div", positions, periods);
+}
+
+static graft_value rotate(const graft_node *node, graft_builder *b, graft_value qkv,
+                          graft_value past_key) {
+    int64_t heads = graft_get_int(node, "q_num_heads");
+    graft_value angles =
+        rotary_angles(node, b, graft_ms_reshape(b, qkv, GRAFT_INTS(0, 0, 3 * heads, -1)), past_key);
+    graft_value cos = GRAFT_APPLY(b, "CastLike", GRAFT_APPLY(b, "Cos", angles), qkv);
+    graft_value sin = GRAFT_APPLY(b, "CastLike", GRAFT_APPLY(b, "Sin", angles), qkv);
+    graft_node *rotary = GRAFT_EMIT(b, "RotaryEmbedding", qkv, cos, sin);
+    graft_inherit_attrs(rotary, node);
+    graft_set_int(rotary, "num_heads", 3 * heads);
+    graft_set_int(rotary, "plain_heads", heads);
+    return graft_output(rotary, 0);
+}
+
+static graft_value change_rank(graft_builder *b, const char *op, graft_value x) {
+    graft_node *node = GRAFT_EMIT(b, op, x);
+    graft_set_ints(node, "axes", GRAFT_INTS(0));
+    return graft_output(node, 0);
+}
+
+graft_status graft_ms_attend(const graft_node *node, graft_builder *b, graft_value qkv,
+                             graft_value mask_index, graft_value past, graft_value attention_bias) {
+    int64_t heads = graft_get_int(node, "q_num_heads");
+    bool packed = !graft_has_attr(node, "split");
+    graft_value in[GRAFT_ATTN_SECOND_MASK + 1] = {[GRAFT_ATTN_SECOND_MASK] = attention_bias};
+    if (past) {
+        graft_node *halves = GRAFT_EMIT(b, "Split", past);
+        graft_set_output_count(halves, 2);
+        for (int i = 0; i < 2; i++)
+            in[GRAFT_ATTN_PAST_KEY + i] = change_rank(b, "Squeeze", graft_output(halves, i));
+    }
+    if (graft_get_bool(node, "do_rotary")) {
+        GRAFT_REQUIRE(graft_node_ctx(node), packed, "'do_rotary' needs equal 'qkv_hidden_sizes'");
+        qkv = rotate(node, b, qkv, in[GRAFT_ATTN_PAST_KEY]);
+    }
+    in[GRAFT_ATTN_MASK] = padding_mask(node, b, mask_index, qkv, in[GRAFT_ATTN_PAST_KEY]);
+    if (packed) {
+        in[0] = in[1] = in[2] = graft_ms_reshape(b, qkv, GRAFT_INTS(0, 0, 3 * heads, -1));
+    } else {
+        graft_node *parts = GRAFT_EMIT(b, "Split", qkv);
+        graft_set_output_count(parts, 3);
+        graft_inherit_attrs(parts, node);
+        graft_set_int(parts, "axis", 2);
+        for (int i = 0; i < 3; i++) in[i] = graft_output(parts, i);
+    }
+    graft_node *attention = graft_emit(b, "Attention", in, GRAFT_LEN(in));
+    graft_inherit_attrs(attention, node);
+    graft_yield(b, 0,
+                packed ? graft_ms_read_packed(b, attention, heads, heads)
+                       : graft_output(attention, 0));
+    if (graft_output_count(node) < 2) return graft_ctx_status(graft_node_ctx(node));
+    graft_value key = change_rank(b, "Unsqueeze", graft_output(attention, GRAFT_ATTN_PRESENT_KEY));
+    graft_value value =
+        change_rank(b, "Unsqueeze", graft_output(attention, GRAFT_ATTN_PRESENT_VALUE));
+    return graft_yield(b, 1, GRAFT_APPLY(b, "Concat", key, value));
+}
+
+static graft_status parse_attention(const graft_onnx_node *src, graft_node *dst) {
+    GRAFT_TRY(graft_ms_refuse_input(src, 6, "past_sequence_length"));
+    return graft_ms_parse_attention(src, dst);
+}
+
+static graft_status expand_attention(const graft_node *node, graft_builder *b) {
+    graft_value qkv = GRAFT_APPLY(b, "MatMul", graft_data(b, 0), graft_data(b, 1));
+    if (graft_data(b, 2)) qkv = GRAFT_APPLY(b, "Add", qkv, graft_data(b, 2));
+    return graft_ms_attend(node, b, qkv, graft_data(b, 3), graft_data(b, 4), graft_data(b, 5));
+}
+
+/* ---- MultiHeadAttention ---- */
+
+enum { QUERY, KEY, VALUE, BIAS, KEY_PADDING_MASK, ATTENTION_BIAS, PAST_KEY, PAST_VALUE };
+
+static graft_status parse_multi_head(const graft_onnx_node *src, graft_node *dst) {
+    GRAFT_TRY(graft_ms_refuse_input(src, 8, "past_sequence_length"));
+    GRAFT_TRY(graft_ms_refuse_input(src, 9, "cache_indirection"));
+    bool has_key = graft_onnx_has_input(src, KEY), has_value = graft_onnx_has_input(src, VALUE);
+    GRAFT_REQUIRE(graft_onnx_ctx(src), has_key || !has_value, "input 'value' needs 'key'");
+    if (!has_value) GRAFT_TRY(graft_ms_refuse_input(src, BIAS, "bias"));
+    graft_set_bool(dst, "lone_query_is_last", true);
+    graft_set_int(dst, "qk_matmul_output_mode", 2);
+    return parse_shared(src, dst);
+}
+
+/* Adds the part of the bias from `start` on. Keys and values that come in
+ * heads, at rank 4, are from a cache and have their bias already. */
+static graft_value add_bias(graft_builder *b, graft_value x, graft_value start) {
+    graft_value end = GRAFT_APPLY(b, "Add", start, graft_ms_dim(b, x, -1));
+    graft_node *part = GRAFT_EMIT(b, "Slice", graft_data(b, BIAS));
+    graft_set_from_value(part, "starts", start);
+    graft_set_from_value(part, "ends", end);
+    graft_value rank = GRAFT_APPLY(b, "Size", GRAFT_APPLY(b, "Shape", x));
+    graft_value is_flat = GRAFT_APPLY(b, "Equal", rank, graft_const_int(b, GRAFT_I64, 3));
+    graft_value bias = graft_output(part, 0);
+    return GRAFT_APPLY(b, "Add", x,
+                       GRAFT_APPLY(b, "Where", is_flat, bias, graft_const_like(b, bias, 0)));
+}
+
+/* One of the parts of a packed input, which is [batch, tokens, heads, parts, size]. */
+static graft_value unpack(graft_builder *b, graft_value packed, int64_t part) {
+    graft_node *pick = GRAFT_EMIT(b, "Gather", packed, graft_const_int(b, GRAFT_I64, part));
+    graft_set_int(pick, "axis", 3);
+    return graft_ms_reshape(b, graft_output(pick, 0), GRAFT_INTS(0, 0, -1));
+}
+
+static graft_status expand_multi_head(const graft_node *node, graft_builder *b) {
+    graft_value x[] = {graft_data(b, QUERY), graft_data(b, KEY), graft_data(b, VALUE)};
+    if (!x[VALUE]) {
+        int first = x[KEY] ? KEY : QUERY;
+        graft_value packed = x[first];
+        for (int i = first; i <= VALUE; i++) x[i] = unpack(b, packed, i - first);
+    }
+    if (graft_data(b, BIAS)) {
+        graft_value width = graft_ms_dim(b, x[QUERY], -1);
+        for (int i = QUERY; i <= VALUE; i++)
+            x[i] =
+                add_bias(b, x[i], GRAFT_APPLY(b, "Mul", width, graft_const_int(b, GRAFT_I64, i)));
+    }
+    graft_value past_key = graft_data(b, PAST_KEY);
+    graft_value mask = padding_mask(node, b, graft_data(b, KEY_PADDING_MASK), x[KEY], past_key);
+    graft_node *attention =
+        GRAFT_EMIT(b, "Attention", x[QUERY], x[KEY], x[VALUE], mask, past_key,
+                   graft_data(b, PAST_VALUE), NULL, graft_data(b, ATTENTION_BIAS));
+    graft_inherit_attrs(attention, node);
+    for (int i = GRAFT_ATTN_PRESENT_KEY; i <= GRAFT_ATTN_SCORES; i++)
+        graft_yield(b, i, graft_output(attention, i));
+    return graft_yield(b, 0, graft_output(attention, GRAFT_ATTN_Y));
+}
+
+const graft_plugin graft_onnx_ms_attention[] = {
+    {"com.microsoft::1::Attention", .parse = parse_attention, .expand = expand_attention},
+    {"com.microsoft::1::MultiHeadAttention", .parse = parse_multi_head,
+     .expand = expand_multi_head},
+    {0}};

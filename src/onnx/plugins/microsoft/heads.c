@@ -1,0 +1,83 @@
+#include "heads.h"
+#include "ops/matrix/attention.h"
+#include <inttypes.h>
+
+graft_status graft_ms_parse_heads(const graft_onnx_node *src, graft_node *dst, const char *name,
+                                  const char *as) {
+    graft_onnx_require(src, name);
+    int64_t heads = graft_onnx_int(src, name, 1);
+    GRAFT_REQUIRE(graft_onnx_ctx(src), heads > 0 && heads <= INT32_MAX,
+                  "attribute '%s' cannot be %" PRId64, name, heads);
+    graft_set_int(dst, as, heads);
+    return GRAFT_OK;
+}
+
+void graft_ms_parse_scale(const graft_onnx_node *src, graft_node *dst) {
+    float scale = graft_onnx_float(src, "scale", 0);
+    if (scale != 0) graft_set_float(dst, "scale", scale);
+}
+
+graft_status graft_ms_refuse_input(const graft_onnx_node *src, int index, const char *name) {
+    if (!graft_onnx_has_input(src, index)) return GRAFT_OK;
+    return graft_fail(graft_onnx_ctx(src), GRAFT_UNSUPPORTED, "input '%s' is not supported", name);
+}
+
+graft_status graft_ms_refuse_int(const graft_onnx_node *src, const char *name, int64_t only) {
+    if (graft_onnx_int(src, name, only) == only) return GRAFT_OK;
+    return graft_fail(graft_onnx_ctx(src), GRAFT_UNSUPPORTED,
+                      "attribute '%s' is supported only as %" PRId64, name, only);
+}
+
+graft_value graft_ms_reshape(graft_builder *b, graft_value x, graft_ints shape) {
+    graft_node *node = GRAFT_EMIT(b, "Reshape", x);
+    graft_set_ints(node, "shape", shape);
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_slice(graft_builder *b, graft_value x, int64_t axis, int64_t start,
+                           int64_t end) {
+    graft_node *node = GRAFT_EMIT(b, "Slice", x);
+    graft_set_ints(node, "axes", GRAFT_INTS(axis));
+    graft_set_ints(node, "starts", GRAFT_INTS(start));
+    graft_set_ints(node, "ends", GRAFT_INTS(end));
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_cast(graft_builder *b, graft_value x, graft_dtype to) {
+    graft_node *node = GRAFT_EMIT(b, "Cast", x);
+    graft_set_dtype(node, "to", to);
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_dim(graft_builder *b, graft_value x, int64_t axis) {
+    graft_node *node = GRAFT_EMIT(b, "Shape", x);
+    graft_set_int(node, "start", axis);
+    if (axis != -1) graft_set_int(node, "end", axis + 1);
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_count_to(graft_builder *b, graft_value count) {
+    graft_value zero = graft_const_int(b, GRAFT_I64, 0);
+    graft_value limit = graft_ms_reshape(b, count, (graft_ints){0});
+    graft_node *range = GRAFT_EMIT(b, "Range", zero);
+    graft_set_from_value(range, "start", zero);
+    graft_set_from_value(range, "limit", limit);
+    graft_set_from_value(range, "delta", graft_const_int(b, GRAFT_I64, 1));
+    return graft_output(range, 0);
+}
+
+graft_value graft_ms_read_packed(graft_builder *b, graft_node *attention, int64_t heads,
+                                 int64_t kv_heads) {
+    static const char *const views[] = {"q_view", "k_view", "v_view"};
+    for (int i = GRAFT_ATTN_Q; i <= GRAFT_ATTN_V; i++) {
+        int64_t first = i ? heads + (i - 1) * kv_heads : 0, count = i ? kv_heads : heads;
+        /* clang-format off */
+        graft_set_ints(attention, views[i], GRAFT_INTS(-1, GRAFT_BATCH, 0, 0,
+                                                       -2, GRAFT_TOKEN, 0, 0,
+                                                       -3, GRAFT_HEAD, first, count,
+                                                       -4, GRAFT_FEATURE, 0, 0));
+        /* clang-format on */
+    }
+    graft_set_ints(attention, "y_perm", GRAFT_INTS(0, 2, 1, 3));
+    return graft_ms_reshape(b, graft_output(attention, GRAFT_ATTN_Y), GRAFT_INTS(0, 0, -1));
+}

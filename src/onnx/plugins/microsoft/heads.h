@@ -1,0 +1,38 @@
+/* What the attention operators of ONNX Runtime's domain share. */
+#ifndef GRAFT_ONNX_PLUGINS_MICROSOFT_HEADS_H
+#define GRAFT_ONNX_PLUGINS_MICROSOFT_HEADS_H
+
+#include <graft/plugin.h>
+
+/* A positive attribute that counts heads, as the attribute `as` of `dst`. */
+graft_status graft_ms_parse_heads(const graft_onnx_node *src, graft_node *dst, const char *name,
+                                  const char *as);
+/* `scale`, where 0 leaves it to the size of a head. */
+void graft_ms_parse_scale(const graft_onnx_node *src, graft_node *dst);
+
+/* Fails, with its name, if the node has this input. */
+graft_status graft_ms_refuse_input(const graft_onnx_node *src, int index, const char *name);
+/* Fails if this attribute is there and is not `only`. */
+graft_status graft_ms_refuse_int(const graft_onnx_node *src, const char *name, int64_t only);
+
+graft_value graft_ms_reshape(graft_builder *b, graft_value x, graft_ints shape);
+graft_value graft_ms_slice(graft_builder *b, graft_value x, int64_t axis, int64_t start,
+                           int64_t end);
+graft_value graft_ms_cast(graft_builder *b, graft_value x, graft_dtype to);
+/* The length of an axis, as an int64 of shape [1]. */
+graft_value graft_ms_dim(graft_builder *b, graft_value x, int64_t axis);
+/* 0, 1, 2 and so on below `count`, an int64 with one element. */
+graft_value graft_ms_count_to(graft_builder *b, graft_value count);
+
+/* For an Attention whose Q, K and V are one tensor, [batch, tokens, heads + 2 * kv_heads, size].
+ * Returns its result as [batch, tokens, heads * size]. */
+graft_value graft_ms_read_packed(graft_builder *b, graft_node *attention, int64_t heads,
+                                 int64_t kv_heads);
+
+/* Attention and QAttention. They differ only in how they project their input to `qkv`, which is
+ * [batch, tokens, the widths of Q, K and V]. The other values may be NULL. Yields both outputs. */
+graft_status graft_ms_parse_attention(const graft_onnx_node *src, graft_node *dst);
+graft_status graft_ms_attend(const graft_node *node, graft_builder *b, graft_value qkv,
+                             graft_value mask_index, graft_value past, graft_value attention_bias);
+
+#endif
