@@ -2,3 +2,8 @@
 
 add_executable(demo demo.c)
 target_link_libraries(demo PRIVATE graft_shared)
+
+foreach(name scaled_tanh keep_rows)
+  add_library(${name} MODULE plugins/${name}.c)
+  target_link_libraries(${name} PRIVATE graft_shared)
+endforeach()
