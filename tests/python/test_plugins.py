@@ -1,0 +1,181 @@
+"""Plugins from outside, built away from the checkout against an installed graft."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+import graft
+from command import BUILD, ROOT, call, fault, save
+from support import assert_close, check, load, one_node, randn, run
+
+EXAMPLES = ROOT / "examples" / "plugins"
+NEGATE = """
+static graft_status expand(const graft_node *node, graft_builder *b) {
+    return graft_yield(b, 0, GRAFT_APPLY(b, "Neg", graft_data(b, 0)));
+}
+"""
+
+
+class Site:
+    """A folder that has the examples' sources and, under prefix/, an installed graft."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        shutil.copytree(EXAMPLES, folder, dirs_exist_ok=True)
+        subprocess.run(
+            ["cmake", "--install", BUILD, "--prefix", folder / "prefix"],
+            check=True,
+            capture_output=True,
+        )
+        (pc,) = folder.glob("prefix/**/graft.pc")
+        self.environment = os.environ | {"PKG_CONFIG_PATH": str(pc.parent)}
+
+    def shell(self, line, *arguments):
+        words = ["sh", "-ec", line, "sh", *arguments]
+        result = subprocess.run(
+            words, cwd=self.folder, env=self.environment, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def build(self, name, source=None):
+        if source:
+            (self.folder / f"{name}.c").write_text("#include <graft/plugin.h>\n" + source)
+        self.shell('cc -shared -fPIC "$1.c" -o "lib$1.so" $(pkg-config --cflags graft)', name)
+        return self.folder / f"lib{name}.so"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return Site(tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture(scope="module", params=["pkg-config", "find_package"])
+def examples(request, site):
+    if request.param == "pkg-config":
+        return [site.build("scaled_tanh"), site.build("keep_rows")]
+    site.shell('cmake -B made -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix"; ninja -C made')
+    return [site.folder / "made" / name for name in ("libscaled_tanh.so", "libkeep_rows.so")]
+
+
+def test_the_examples_are_short_and_the_guide_quotes_them():
+    sources = [path.read_text() for path in EXAMPLES.glob("*.c")]
+    assert [text.count("\n") < 60 for text in sources] == [True, True]
+    quotes = re.findall(r"```c\n(.*?)```", (ROOT / "docs" / "plugins.md").read_text(), re.DOTALL)
+    assert quotes
+    for quote in quotes:
+        assert any(quote in text for text in sources), quote
+
+
+def test_expansion(examples):
+    x = randn(3, 37)
+    model, feed = one_node("ScaledTanh", [x], domain="example", alpha=2.0, beta=0.5)
+    check(model, feed, 2 * np.tanh(x / 2), plugins=examples)
+    with pytest.raises(graft.Error, match="no plugin for example::1::ScaledTanh"):
+        load(model)
+
+
+def test_a_kernel_whose_shape_depends_on_the_data(examples):
+    model, _ = one_node("KeepRows", [randn(1, 1)], domain="example", dynamic=True, threshold=0.5)
+    loaded = load(model, threads=3, plugins=examples)
+    for x in (randn(5000, 7), randn(3, 2), -np.ones((4, 2), np.float32), randn(0, 3), randn(2, 0)):
+        assert_close(loaded.run({"x0": x}), [x[x.sum(1, np.float64) > 0.5]], 0)
+    with pytest.raises(graft.Error, match=r"\(KeepRows\): x has rank 1, not 2"):
+        run(*one_node("KeepRows", [randn(3)], domain="example"), plugins=examples)
+
+
+def test_the_installed_command_loads_them(site, examples, tmp_path):
+    x = randn(9, 4)
+    model, _ = one_node("KeepRows", [x], domain="example")
+    model.graph.node.insert(0, helper.make_node("ScaledTanh", ["x0"], ["t"], domain="example"))
+    model.graph.node[1].input[0] = "t"
+    np.save(tmp_path / "x.npy", x)
+    line = 'prefix/bin/graft run "$1" -i "$2/x.npy" -o "$2" --plugin "$3" --plugin "$4"'
+    site.shell(line, save(tmp_path, model), tmp_path, *examples)
+    assert_close(np.load(tmp_path / "output_0.npy"), np.tanh(x)[np.tanh(x).sum(1) > 0])
+
+
+@pytest.mark.parametrize("case", ["string_concat", "image_decoder_decode_png_rgb"])
+def test_the_installed_command_finds_the_bundled_plugins(site, case):
+    folder = Path(onnx.__file__).parent / "backend/test/data/node" / f"test_{case}"
+    assert "1 passed" in site.shell('prefix/bin/graft test "$1"', folder)
+
+
+def test_a_static_link_hands_over_a_table(site, tmp_path):
+    site.shell(
+        'cc "$1" -o host $(pkg-config --static --cflags --libs graft | sed s/-lgraft/-l:libgraft.a/)',
+        Path(__file__).with_name("static_host.c"),
+    )
+    model, _ = one_node("Square", [randn(2)], domain="test")
+    clash, result, refusal = site.shell('./host "$1"', save(tmp_path, model)).splitlines()
+    assert "the key 'test::1::Square' is already registered" in clash
+    assert result == "9 16"
+    assert "no plugin for test::1::Square" in refusal
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "message"),
+    [
+        ("absent", None, "No such file or directory"),
+        ("no_entry", "int unrelated;", "does not export graft_plugin_entry"),
+        (
+            "newer",
+            "#undef GRAFT_PLUGIN_INTERFACE\n#define GRAFT_PLUGIN_INTERFACE 99\n"
+            "GRAFT_EXPORT_LIBRARY(NULL, NULL)",
+            "built for plugin interface version 99",
+        ),
+        (
+            "clash",
+            NEGATE
+            + 'static const graft_plugin p[] = {{"ai.onnx::1::Relu", .expand = expand}, {0}};'
+            "GRAFT_EXPORT_LIBRARY(p, NULL)",
+            "the key 'ai.onnx::1::Relu' is already registered",
+        ),
+    ],
+)
+def test_each_fault_has_its_message(site, name, source, message):
+    library = site.build(name, source) if source else site.folder / name
+    text = fault("ops", "--plugin", library)
+    assert str(library) in text
+    assert message in text
+
+
+def test_a_node_takes_the_newest_row_at_or_below_its_opset(site):
+    rows = """static const graft_plugin p[] = {
+        {"test::5::Op", .expand = expand}, {"test::2::Op", "Abs"},
+        {"ai.onnx::1::Relu", .expand = expand, .override = true}, {0}};
+        GRAFT_EXPORT_LIBRARY(p, NULL)"""
+    library, x = site.build("rows", NEGATE + rows), randn(5)
+
+    def at(version):
+        return run(*one_node("Op", [x], opset={"test": version}, domain="test"), plugins=library)
+
+    assert_close([at(v)[0] for v in (2, 4, 5, 9)], [abs(x), abs(x), -x, -x], 0)
+    with pytest.raises(graft.Error, match="no plugin for test::1::Op"):
+        at(1)
+    assert_close(run(*one_node("Relu", [x]), plugins=library), [-x], 0)
+    assert_close(run(*one_node("Relu", [x])), [np.maximum(x, 0)], 0)
+
+
+def test_a_model_cannot_name_a_library(site, tmp_path):
+    library = site.build("keep_rows")
+    model, _ = one_node("KeepRows", [randn(2, 2)], domain="example", library=str(library))
+    helper.set_model_props(model, {"plugin": str(library), "bundled_plugins": str(site.folder)})
+    path = save(tmp_path, model)
+    shutil.copy(library, tmp_path / "libexample.so")
+    assert "no plugin for example::1::KeepRows" in fault("inspect", path)
+
+    compiled = tmp_path / "compiled.graft"
+    call("compile", path, "-o", compiled, "--plugin", library)
+    assert "KeepRows" in fault("inspect", compiled)
+    assert "KeepRows" in call("inspect", compiled, "--plugin", library).stdout
+
+    model, _ = one_node("KeepRows", [randn(2, 2)], domain=str(library))
+    assert "no plugin for" in fault("inspect", save(tmp_path, model))
