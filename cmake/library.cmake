@@ -2,9 +2,8 @@
 
 find_package(Threads REQUIRED)
 find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
-find_library(PTHREADPOOL_LIBRARY pthreadpool REQUIRED)
 find_library(CPUINFO_LIBRARY cpuinfo REQUIRED)
-set(graft_dependencies ${NANOPB_LIBRARY} ${PTHREADPOOL_LIBRARY} ${CPUINFO_LIBRARY}
+set(graft_dependencies ${NANOPB_LIBRARY} ${CPUINFO_LIBRARY}
                        Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # For code that may see the internal headers.

@@ -10,8 +10,8 @@ if(NOT Python_FOUND)
 endif()
 
 # Plugins need libgraft's symbols to be global, which makes those of its dependencies global too, and
-# they would displace PyTorch's own cpuinfo and pthreadpool. So the package has a libgraft that names
-# no such dependencies, and the extension, which stays private, brings them.
+# they would displace PyTorch's own cpuinfo. So the package has a libgraft that names no such
+# dependencies, and the extension, which stays private, brings them.
 add_library(graft_python_library SHARED ${graft_objects})
 target_link_libraries(graft_python_library PRIVATE ${NANOPB_LIBRARY} m)
 target_link_options(graft_python_library PRIVATE $<TARGET_PROPERTY:graft_shared,LINK_OPTIONS>)

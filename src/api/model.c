@@ -87,7 +87,6 @@ static graft_status open_model(graft_env *env, graft_onnx_source source, const c
 
     graft_float_mode mode = graft_float_mode_enter();
     load(&cx, model, output);
-    graft_pool_park(&cx);
     graft_float_mode_leave(mode);
     graft_ctx_release(&cx);
     if (cx.status == GRAFT_OK)

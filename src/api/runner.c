@@ -241,7 +241,6 @@ static graft_status execute(graft_runner *r, bool prepare_only, graft_error *err
                                            : graft_frame_run(r->frame, r->fed, r->bound));
     }
     r->has_outputs = cx->status == GRAFT_OK && !prepare_only;
-    graft_pool_park(cx);
     graft_float_mode_leave(mode);
     return graft_take_error(cx, error);
 }

@@ -1,123 +1,163 @@
+/* The caller of a parallel loop starts on it at once, and waits only for the workers that have
+ * joined in. So one that is asleep, or has lost its core to another process, delays nothing. */
 #include "base/pool.h"
-#include <pthreadpool.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
 #include <stdalign.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-/* pthreadpool's own synchronisation is invisible to ThreadSanitizer. */
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define __SANITIZE_THREAD__ 1 /* NOLINT: GCC's name for it */
-#endif
-#endif
-#ifdef __SANITIZE_THREAD__
-#include <sanitizer/tsan_interface.h>
-#define RELEASE(address) __tsan_release(address)
-#define ACQUIRE(address) __tsan_acquire(address)
-#else
-#define RELEASE(address) (void)(address)
-#define ACQUIRE(address) (void)(address)
-#endif
+#define EAGER_SPINS 512    /* some microseconds, after which a waiting thread offers its core */
+#define AWAKE_SECONDS 1e-3 /* bridges a run's serial steps, and the gap between a decoder's runs \
+                            */
 
 /* Each worker starts on its own run of the work, so that it meets the same rows, in its own cache,
  * from one step to the next. When that is done it helps with the others'. */
-typedef struct share {
+typedef struct member {
     alignas(GRAFT_ALIGN) atomic_size_t next; /* in grains */
     size_t end;
-} share;
+    graft_pool *pool;
+    pthread_t thread; /* member 0 is the caller, and has none */
+} member;
 
 struct graft_pool {
     atomic_int holder; /* the process in which a thread has the pool; 0 if none has */
-    pid_t process;     /* that `threads` live in */
-    pthreadpool_t threads;
-    int size;
+    pid_t process;     /* that the threads live in */
+    int size, started; /* members, and those of them that have a thread */
 
-    graft_task_fn *task;
+    alignas(GRAFT_ALIGN) atomic_uint gate; /* counts up; odd while workers may join the loop */
+    atomic_int joined, sleepers;
+    graft_task_fn *task; /* NULL dismisses the workers */
     void *arg;
     size_t count, grain, workers;
-    share shares[];
+    member members[];
 };
 
-graft_pool *graft_pool_create(graft_ctx *cx, int threads) {
-    graft_pool *pool = graft_alloc_zeroed(cx, 1, sizeof *pool + (size_t)threads * sizeof(share));
-    if (pool) pool->size = threads;
-    return pool;
-}
-
-void graft_pool_free(graft_pool *pool) {
-    if (pool && pool->threads && pool->process == getpid()) pthreadpool_destroy(pool->threads);
-    graft_free(pool);
-}
-
-int graft_workers(const graft_ctx *cx) { return cx->pool ? cx->pool->size : 1; }
-
-/* A fork leaves the child with no workers, and perhaps with the pool held by a thread that it
- * lacks. The parent's pthreadpool cannot be destroyed there, so it is abandoned. */
-static bool acquire(graft_ctx *cx) {
-    graft_pool *pool = cx->pool;
-    if (!cx->process) cx->process = getpid();
-    int holder = atomic_load(&pool->holder);
-    if (holder == cx->process ||
-        !atomic_compare_exchange_strong(&pool->holder, &holder, cx->process))
-        return false;
-    if (pool->process != cx->process) {
-        pool->threads = pthreadpool_create((size_t)pool->size); /* NULL runs the tasks inline */
-        pool->process = cx->process;
-    }
-    return true;
-}
-
 /* Takes half of what is left: few calls, yet a fine end to even out the workers. */
-static void drain(const graft_pool *pool, share *s, int worker) {
-    size_t begin = atomic_load_explicit(&s->next, memory_order_relaxed);
-    while (begin < s->end) {
-        size_t end = begin + (s->end - begin + 1) / 2;
-        if (!atomic_compare_exchange_weak(&s->next, &begin, end)) continue;
+static void drain(const graft_pool *pool, member *m, int worker) {
+    size_t begin = atomic_load_explicit(&m->next, memory_order_relaxed);
+    while (begin < m->end) {
+        size_t end = begin + (m->end - begin + 1) / 2;
+        if (!atomic_compare_exchange_weak(&m->next, &begin, end)) continue;
         pool->task(pool->arg, begin * pool->grain, GRAFT_MIN(end * pool->grain, pool->count),
                    worker);
         begin = end;
     }
 }
 
-static void work(void *arg, size_t worker) {
-    graft_pool *pool = arg;
-    ACQUIRE(&pool->task);
-    for (size_t i = 0; i < pool->workers; i++)
-        drain(pool, &pool->shares[(worker + i) % pool->workers], (int)worker);
-    RELEASE(&pool->shares);
+static void work(graft_pool *pool, size_t worker) {
+    for (size_t i = 0; worker < pool->workers && i < pool->workers; i++)
+        drain(pool, &pool->members[(worker + i) % pool->workers], (int)worker);
 }
+
+static void relax(size_t spins) {
+    if (spins >= EAGER_SPINS) sched_yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
+static unsigned await_loop(graft_pool *pool, unsigned latest) {
+    double bedtime = 0;
+    for (size_t spins = 0;; spins++) {
+        unsigned gate = atomic_load(&pool->gate);
+        if (gate % 2 && gate != latest) return gate;
+        if (spins == EAGER_SPINS) bedtime = graft_now() + AWAKE_SECONDS;
+        relax(spins);
+        if (spins <= EAGER_SPINS || graft_now() < bedtime) continue;
+        atomic_fetch_add(&pool->sleepers, 1);
+        syscall(SYS_futex, &pool->gate, FUTEX_WAIT_PRIVATE, gate, NULL);
+        atomic_fetch_sub(&pool->sleepers, 1);
+        spins = 0;
+    }
+}
+
+static void *serve(void *arg) {
+    member *self = arg;
+    graft_pool *pool = self->pool;
+    for (unsigned gate = 0;;) {
+        gate = await_loop(pool, gate);
+        atomic_fetch_add(&pool->joined, 1);
+        if (atomic_load(&pool->gate) == gate) {
+            if (!pool->task) return NULL;
+            work(pool, (size_t)(self - pool->members));
+        }
+        atomic_fetch_sub(&pool->joined, 1);
+    }
+}
+
+static void open_gate(graft_pool *pool, graft_task_fn *task) {
+    pool->task = task;
+    atomic_fetch_add(&pool->gate, 1);
+    if (atomic_load(&pool->sleepers)) syscall(SYS_futex, &pool->gate, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+static void close_gate(graft_pool *pool) {
+    atomic_fetch_add(&pool->gate, 1);
+    for (size_t spins = 0; atomic_load(&pool->joined); spins++) relax(spins);
+}
+
+/* If the system refuses a thread, the others do its share. */
+static void start_threads(graft_pool *pool) {
+    pool->gate = 0;
+    pool->joined = pool->sleepers = 0;
+    for (pool->started = 0; pool->started + 1 < pool->size; pool->started++) {
+        member *m = &pool->members[pool->started + 1];
+        m->pool = pool;
+        if (pthread_create(&m->thread, NULL, serve, m) != 0) break;
+    }
+}
+
+/* A fork leaves the child with no workers, and perhaps with the pool held by a thread that it
+ * lacks. */
+static bool acquire(graft_pool *pool) {
+    int process = getpid(), holder = atomic_load(&pool->holder);
+    if (holder == process || !atomic_compare_exchange_strong(&pool->holder, &holder, process))
+        return false;
+    if (pool->process != process) start_threads(pool);
+    pool->process = process;
+    return true;
+}
+
+graft_pool *graft_pool_create(graft_ctx *cx, int threads) {
+    graft_pool *pool = graft_alloc_zeroed(cx, 1, sizeof *pool + (size_t)threads * sizeof(member));
+    if (pool) pool->size = threads;
+    return pool;
+}
+
+void graft_pool_free(graft_pool *pool) {
+    if (pool && pool->process == getpid()) {
+        open_gate(pool, NULL);
+        for (int i = 1; i <= pool->started; i++) pthread_join(pool->members[i].thread, NULL);
+    }
+    graft_free(pool);
+}
+
+int graft_workers(const graft_ctx *cx) { return cx->pool ? cx->pool->size : 1; }
 
 void graft_parallel_for(graft_ctx *cx, size_t count, size_t grain, graft_task_fn *task, void *arg) {
     graft_pool *pool = cx->pool;
     if (grain == 0) grain = 1;
-    if (count <= grain || !pool || pool->size == 1 || !acquire(cx)) {
+    if (count <= grain || !pool || pool->size == 1 || !acquire(pool)) {
         if (count) task(arg, 0, count, 0);
         return;
     }
     size_t grains = graft_ceil_div(count, grain);
-    pool->task = task;
     pool->arg = arg;
     pool->count = count;
     pool->grain = grain;
     pool->workers = GRAFT_MIN(grains, (size_t)pool->size);
     for (size_t w = 0; w < pool->workers; w++) {
-        atomic_store_explicit(&pool->shares[w].next, grains * w / pool->workers,
+        atomic_store_explicit(&pool->members[w].next, grains * w / pool->workers,
                               memory_order_relaxed);
-        pool->shares[w].end = grains * (w + 1) / pool->workers;
+        pool->members[w].end = grains * (w + 1) / pool->workers;
     }
-    RELEASE(&pool->task);
-    pthreadpool_parallelize_1d(pool->threads, work, pool, pool->workers, 0);
-    ACQUIRE(&pool->shares);
+    open_gate(pool, task);
+    work(pool, 0);
+    close_gate(pool);
     atomic_store(&pool->holder, 0);
-}
-
-static void nothing(void *arg, size_t index) { (void)arg, (void)index; }
-
-void graft_pool_park(graft_ctx *cx) {
-    /* If another thread has the pool, that one parks it when its own run ends. */
-    if (cx->process && acquire(cx)) {
-        pthreadpool_parallelize_1d(cx->pool->threads, nothing, NULL, 2,
-                                   PTHREADPOOL_FLAG_YIELD_WORKERS);
-        atomic_store(&cx->pool->holder, 0);
-    }
-    cx->process = 0;
 }

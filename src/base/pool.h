@@ -1,5 +1,5 @@
 /* The thread pool behind graft_parallel_for. Any threads may share one: who finds it busy works
- * alone. Its threads start on first use, and again in a forked child. */
+ * alone. Its threads start on first use, and again in a forked child, and sleep when idle. */
 #ifndef GRAFT_BASE_POOL_H
 #define GRAFT_BASE_POOL_H
 
@@ -7,9 +7,6 @@
 
 graft_pool *graft_pool_create(graft_ctx *cx, int threads);
 void graft_pool_free(graft_pool *pool);
-
-/* Puts the workers to sleep, if this context woke them. They spin until then. */
-void graft_pool_park(graft_ctx *cx);
 
 /* The grain for graft_parallel_for when one item costs about `cost` simple vector-friendly
  * operations or bytes moved. Waking a second thread pays from a few microseconds of work. */
