@@ -2,6 +2,7 @@
 #include "ir/builder.h"
 #include "ir/registry.h"
 #include "onnx/importer.h"
+#include "onnx/plugins/ascend/refused.h"
 #include <limits.h>
 #include <string.h>
 
@@ -46,6 +47,11 @@ static graft_status find_server(graft_onnx_node *src) {
         src->plugin = &row->plugin;
         return GRAFT_OK;
     }
+    const char *reason = graft_ascend_refusal(op->domain, op->op_type);
+    if (reason)
+        return graft_fail(cx, GRAFT_UNSUPPORTED,
+                          "%s is refused, as it is not specified well enough: %s", op->op_type,
+                          reason);
     GRAFT_REQUIRE(cx, src->opset >= 0, "the model imports no opset of the domain '%s'", op->domain);
     row = graft_find_row(registry, op->domain, op->op_type, INT_MAX);
     while (row && row->older) row = row->older;
@@ -131,8 +137,10 @@ static graft_status lower(graft_ctx *cx, graft_onnx_node *src) {
 static void go_past(graft_ctx *cx, const graft_onnx_node *src, const graft_node *last) {
     graft_scope *scope = src->scope;
     graft_onnx_reporter reporter = scope->importer->reporter;
+    bool unknown =
+        !src->plugin && !src->function && !graft_ascend_refusal(src->op->domain, src->op->op_type);
     graft_onnx_fault fault = {cx->status, cx->error.message, src->origin->name, src->origin->type,
-                              !src->plugin && !src->function};
+                              unknown};
     reporter.report(reporter.user, &fault);
     graft_take_error(cx, NULL);
     while (scope->graph->last != last) graft_node_remove(scope->graph->last);

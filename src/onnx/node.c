@@ -185,3 +185,11 @@ graft_tensor graft_onnx_declared_output(const graft_onnx_node *src, const char *
     const graft_onnx_body *body = body_of(src, name);
     return declared(body->output_types.at, body->output_types.len, index);
 }
+
+graft_tensor graft_onnx_declared_result(const graft_onnx_node *src, int index) {
+    const graft_onnx_body *body = src->scope->body;
+    for (size_t i = 0; graft_onnx_has_output(src, index) && i < body->output_types.len; i++)
+        if (strcmp(body->output_types.at[i].name, src->op->outputs.at[index]->name) == 0)
+            return declared(body->output_types.at, body->output_types.len, (int)i);
+    return declared(NULL, 0, 0);
+}

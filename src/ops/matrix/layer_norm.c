@@ -32,7 +32,8 @@ static graft_status infer(graft_call *c) {
     graft_shape shape = c->in[X].shape;
     if (graft_present(&c->in[RESIDUAL]))
         shape = graft_shape_broadcast(c->cx, &shape, &c->in[RESIDUAL].shape);
-    int axis = graft_resolve_axis(c->cx, shape.rank, a->axis);
+    bool open = graft_is_symbol(a->axis); /* it comes from a value that is yet to be computed */
+    int axis = open ? 0 : graft_resolve_axis(c->cx, shape.rank, a->axis);
     GRAFT_TRY(graft_ctx_status(c->cx));
     GRAFT_REQUIRE(c->cx, graft_dtype_in(a->stash_type, GRAFT_FLOAT),
                   "attribute 'stash_type' is not a floating-point type");
@@ -41,6 +42,7 @@ static graft_status infer(graft_call *c) {
             GRAFT_TRY(graft_require_broadcast(c->cx, inputs[i].name, &c->in[i].shape, &shape));
     graft_shape statistics =
         graft_shape_reduce(&shape, graft_all_axes(shape.rank) & ~graft_all_axes(axis), true);
+    if (open) statistics = graft_shape_of_rank(shape.rank);
     /* RMSNormalization's result has the type of its scale. */
     const graft_tensor *like = &c->in[a->rms && graft_present(&c->in[SCALE]) ? SCALE : X];
     graft_declare_output(c, Y, like->dtype, shape);

@@ -1,0 +1,152 @@
+/* The operators on images and boxes. */
+#include "dialect.h"
+#include "onnx/plugins/standard/declared.h"
+#include <string.h>
+
+static graft_status parse_adaptive(const graft_onnx_node *src, graft_node *dst) {
+    graft_onnx_require(src, "output_size");
+    graft_onnx_copy_ints(src, dst, "output_size");
+    return GRAFT_OK;
+}
+
+/* CANN allows argmax either index type, and only the model's declaration tells which. */
+static graft_status parse_adaptive_max(const graft_onnx_node *src, graft_node *dst) {
+    if (graft_onnx_declared_result(src, 1).dtype == GRAFT_I64)
+        graft_set_dtype(dst, "argmax_type", GRAFT_I64);
+    return parse_adaptive(src, dst);
+}
+
+/* A list of four, where [v] stands for [1,1,v,v]. `four` keeps its values if the list is absent. */
+static graft_status read_four(const graft_onnx_node *src, const char *name, int64_t four[4]) {
+    if (!graft_onnx_has(src, name)) return GRAFT_OK;
+    graft_ints list = graft_onnx_ints(src, name);
+    if (list.len == 1) {
+        four[2] = four[3] = list.data[0];
+        return GRAFT_OK;
+    }
+    GRAFT_REQUIRE(graft_onnx_ctx(src), list.len == 4, "'%s' has %zu values, not 1 or 4", name,
+                  list.len);
+    memcpy(four, list.data, 4 * sizeof *four);
+    return GRAFT_OK;
+}
+
+static graft_status parse_steps(const graft_onnx_node *src, graft_node *dst, const char *name) {
+    int64_t steps[] = {1, 1, 1, 1};
+    GRAFT_TRY(read_four(src, name, steps));
+    GRAFT_REQUIRE(graft_onnx_ctx(src), steps[0] == 1 && steps[1] == 1,
+                  "'%s' must be 1 for the batch and the channels", name);
+    graft_set_ints(dst, name, GRAFT_INTS(steps[2], steps[3]));
+    return GRAFT_OK;
+}
+
+static graft_status parse_deformable(const graft_onnx_node *src, graft_node *dst) {
+    enum { TOP, BOTTOM, LEFT, RIGHT };
+    graft_ctx *cx = graft_onnx_ctx(src);
+    graft_onnx_require(src, "ksize");
+    graft_onnx_require(src, "strides");
+    graft_onnx_require(src, "pads");
+    graft_ints kernel = graft_onnx_ints(src, "ksize");
+    GRAFT_REQUIRE(cx, kernel.len == 2, "'ksize' has %zu values, not 2", kernel.len);
+    graft_set_ints(dst, "kernel_shape", kernel);
+    GRAFT_TRY(parse_steps(src, dst, "strides"));
+    GRAFT_TRY(parse_steps(src, dst, "dilations"));
+    int64_t pads[] = {1, 1, 1, 1};
+    GRAFT_TRY(read_four(src, "pads", pads));
+    graft_set_ints(dst, "pads", GRAFT_INTS(pads[TOP], pads[LEFT], pads[BOTTOM], pads[RIGHT]));
+    graft_onnx_copy_int(src, dst, "deformable_groups");
+    if (!graft_onnx_int(src, "modulated", 1))
+        return graft_fail(cx, GRAFT_UNSUPPORTED, "modulated=0 is refused, as CANN refuses it");
+    graft_onnx_string(src, "data_format", NULL); /* CANN takes NCHW, whatever this says */
+    for (int i = 0; i < 2; i++)
+        if (graft_onnx_has_input(src, i)) graft_set_input_format(dst, i, GRAFT_NCHW);
+    graft_set_output_format(dst, 0, GRAFT_NCHW);
+    return GRAFT_OK;
+}
+
+static graft_status parse_suppression(const graft_onnx_node *src, graft_node *dst) {
+    static const char *const names[][2] = {{"score_threshold", "max_size_per_class"},
+                                           {"iou_threshold", "max_total_size"}};
+    for (size_t i = 0; i < GRAFT_LEN(names); i++) {
+        graft_onnx_require(src, names[i][0]);
+        graft_onnx_require(src, names[i][1]);
+        graft_onnx_copy_float(src, dst, names[i][0]);
+        graft_onnx_copy_int(src, dst, names[i][1]);
+    }
+    graft_onnx_ints(src, "image_size"); /* it has no effect */
+    return GRAFT_OK;
+}
+
+static graft_status expand_blend(const graft_node *node, graft_builder *b) {
+    enum { FACE, WEIGHT, MASK, BACKGROUND };
+    static const char *const names[] = {"acc_face", "acc_mask", "max_mask", "bg_img"};
+    graft_value in[GRAFT_LEN(names)];
+    for (int i = FACE; i <= BACKGROUND; i++) {
+        uint64_t types = GRAFT_TYPE(GRAFT_F32) | (i == BACKGROUND ? GRAFT_TYPE(GRAFT_U8) : 0);
+        graft_node *check = expect(b, node, i, names[i], types, i ? graft_data(b, FACE) : NULL);
+        graft_set_string(check, "like_name", names[FACE]);
+        graft_set_bool(check, "same_shape", i != FACE);
+        in[i] = of_rank(check, 3, 3);
+    }
+    graft_value weight = GRAFT_APPLY(b, "Add", in[WEIGHT], graft_const_float(b, GRAFT_F32, 1e-12));
+    graft_value face = GRAFT_APPLY(b, "Div", GRAFT_APPLY(b, "Mul", in[MASK], in[FACE]), weight);
+    graft_value rest = GRAFT_APPLY(b, "Sub", graft_const_float(b, GRAFT_F32, 1), in[MASK]);
+    graft_value behind = GRAFT_APPLY(b, "Mul", rest, wide(b, in[BACKGROUND]));
+    return graft_yield(b, 0, GRAFT_APPLY(b, "Add", face, behind));
+}
+
+static graft_status parse_iou(const graft_onnx_node *src, graft_node *dst) {
+    graft_set_bool(dst, "over_truth", graft_onnx_int(src, "mode", 0) == 1);
+    return GRAFT_OK;
+}
+
+typedef struct boxes {
+    graft_value low[2], high[2], area; /* each a row, or a column, with an element for a box */
+} boxes;
+
+/* CANN adds 0.01 to every side. */
+static graft_value side(graft_builder *b, graft_value low, graft_value high) {
+    graft_value length = GRAFT_APPLY(b, "Sub", high, low);
+    return GRAFT_APPLY(b, "Add", length, graft_const_float(b, GRAFT_F32, 0.01));
+}
+
+static boxes take_apart(graft_builder *b, graft_node *check, bool as_rows) {
+    graft_set_int(check, "last_dim", 4);
+    graft_value x = wide(b, of_rank(check, 2, 2));
+    graft_node *corners = GRAFT_EMIT(b, "Split", as_rows ? GRAFT_APPLY(b, "Transpose", x) : x);
+    graft_set_int(corners, "axis", !as_rows);
+    graft_set_output_count(corners, 4);
+    boxes s;
+    graft_value sides[2];
+    for (int i = 0; i < 2; i++) {
+        s.low[i] = graft_output(corners, i);
+        s.high[i] = graft_output(corners, 2 + i);
+        sides[i] = side(b, s.low[i], s.high[i]);
+    }
+    s.area = GRAFT_APPLY(b, "Mul", sides[0], sides[1]);
+    return s;
+}
+
+static graft_status expand_iou(const graft_node *node, graft_builder *b) {
+    boxes found = take_apart(b, expect(b, node, 0, "bboxes", F16_F32, NULL), true);
+    boxes truth = take_apart(b, expect_like(b, node, 1, "gtboxes", "bboxes"), false);
+    graft_value sides[2];
+    for (int i = 0; i < 2; i++) {
+        graft_value low = GRAFT_APPLY(b, "Max", found.low[i], truth.low[i]);
+        graft_value high = GRAFT_APPLY(b, "Min", found.high[i], truth.high[i]);
+        sides[i] = GRAFT_APPLY(b, "Relu", side(b, low, high));
+    }
+    graft_value shared = GRAFT_APPLY(b, "Mul", sides[0], sides[1]), whole = truth.area;
+    if (!graft_get_bool(node, "over_truth"))
+        whole = GRAFT_APPLY(b, "Sub", GRAFT_APPLY(b, "Add", found.area, truth.area), shared);
+    return yield_rounded(b, 0, GRAFT_APPLY(b, "Div", shared, whole));
+}
+
+const graft_plugin graft_onnx_ascend_vision[] = {
+    {"ai.onnx::8::AdaptiveAvgPool2d", .op = "AdaptiveAvgPool2d", .parse = parse_adaptive},
+    {"ai.onnx::8::AdaptiveMaxPool2d", .op = "AdaptiveMaxPool2d", .parse = parse_adaptive_max},
+    {"ai.onnx::9::DeformableOffsets", .op = "DeformableOffsets", .parse = parse_deformable},
+    {"ai.onnx::8::BatchMultiClassNMS", .op = "BatchMultiClassNonMaxSuppression",
+     .parse = parse_suppression},
+    {"ai.onnx::11::BlendFaceBgPartTwo", .expand = expand_blend},
+    NPU_ROWS("NPUIou", .parse = parse_iou, .expand = expand_iou),
+    {0}};
