@@ -1,0 +1,66 @@
+"""The shape of the tree and of the library that it builds."""
+
+import re
+import subprocess
+
+import pytest
+
+from command import BUILD, ROOT
+
+SOURCES = ROOT / "src"
+# Each includes only itself and those before it.
+LAYERS = ["base", "kernels", "ir", "ops", "onnx", "passes", "runtime", "store", "api"]
+PUBLIC_ONLY = ["include", "python", "plugins", "examples"]
+
+
+def layers_included_by(folder):
+    """Pairs of a file and the folder of src/ from which it includes a header."""
+    for path in folder.rglob("*.[ch]"):
+        for name in re.findall(r'^#\s*include\s*["<]([^">]+)', path.read_text(), re.M):
+            for header in ((base / name).resolve() for base in (path.parent, SOURCES)):
+                if header.exists() and header.is_relative_to(SOURCES):
+                    yield path.relative_to(ROOT), header.relative_to(SOURCES).parts[0]
+
+
+def test_every_folder_has_its_place():
+    assert sorted(path.name for path in SOURCES.iterdir()) == sorted(LAYERS)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_folder_includes_only_those_above_it(layer):
+    allowed = LAYERS[: LAYERS.index(layer) + 1]
+    found = list(layers_included_by(SOURCES / layer))
+    assert found
+    assert [pair for pair in found if pair[1] not in allowed] == []
+
+
+@pytest.mark.parametrize("folder", PUBLIC_ONLY)
+def test_outside_code_sees_the_public_headers_only(folder):
+    assert list(layers_included_by(ROOT / folder)) == []
+
+
+def test_the_library_exports_the_public_functions_and_no_more():
+    headers = "".join(path.read_text() for path in (ROOT / "include" / "graft").iterdir())
+    declared = set(re.findall(r"^(?!typedef)\w[\w *]*\b(graft_\w+)\(", headers, re.M))
+    symbols = subprocess.check_output(["nm", "-Dj", "--defined-only", BUILD / "libgraft.so"])
+    assert set(symbols.decode().split()) == declared - {"graft_plugin_entry"}
+
+
+def test_the_stripped_library_is_small(tmp_path):
+    subprocess.run(["strip", "-o", tmp_path / "stripped", BUILD / "libgraft.so"], check=True)
+    assert (tmp_path / "stripped").stat().st_size < 2_500_000
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_the_links_of_the_manual_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
