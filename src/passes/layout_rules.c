@@ -82,6 +82,35 @@ static void reduce(graft_node *node, int rank) {
     if (keeps) graft_layout_outputs(node);
 }
 
+/* Whether a LayerNormalization is a plain one of each channel's image. */
+static bool by_instance(const graft_node *node) {
+    const graft_tensor *x = &graft_input(node, 0)->tensor;
+    int64_t axis = graft_get_int(node, "axis");
+    for (int i = 1; i < node->n_in; i++)
+        if (graft_input(node, i)) return false;
+    for (int i = 1; i < node->n_out; i++)
+        if (node->out[i]->uses) return false;
+    return x->dtype == GRAFT_F32 && x->shape.rank > 2 && x->shape.dims[1] > 0 &&
+           (axis == 2 || axis == 2 - x->shape.rank) && !graft_get_bool(node, "rms");
+}
+
+static graft_value filled(graft_builder *b, int64_t length, double number) {
+    return graft_emit_with_list(b, "Expand", graft_const_float(b, GRAFT_F32, number), "shape",
+                                &length, 1);
+}
+
+static void normalize_instances(graft_node *node, int rank) {
+    graft_builder b = graft_builder_before(node);
+    graft_value x = graft_input(node, 0);
+    int64_t channels = x->tensor.shape.dims[1];
+    graft_node *norm = GRAFT_EMIT(&b, "InstanceNormalization", graft_held_last(x),
+                                  filled(&b, channels, 1), filled(&b, channels, 0));
+    graft_set_float(norm, "epsilon", graft_get_float(node, "epsilon"));
+    graft_set_bool(norm, "channels_last", true);
+    if (norm && graft_infer_node(norm) == GRAFT_OK)
+        graft_replace_node(node, graft_to_first(&b, norm->out[0], rank));
+}
+
 static bool on_floats(const graft_node *node) {
     return graft_input(node, 0)->tensor.dtype == GRAFT_F32;
 }
@@ -116,6 +145,7 @@ static const graft_layout_rule rules[] = {
     RULE("GlobalLpPool", FOLLOWS, by_flag),
     RULE("InstanceNormalization", FOLLOWS, by_flag),
     RULE("GroupNormalization", FOLLOWS, by_flag),
+    RULE("LayerNormalization", FOLLOWS, normalize_instances, .applies = by_instance),
     RULE("Clip", FOLLOWS, move_first_input),
     RULE("Concat", ON_THE_WAY, join_by_axis, .any_input = true),
     RULE("Split", ON_THE_WAY, by_axis),

@@ -254,3 +254,26 @@ def test_nodes_that_see_the_order_of_axes(tail):
     n = Net()
     tail(n, n.conv("x"))
     assert "PackedConv" in n.types()
+
+
+@pytest.mark.parametrize("size", [(37,), (5, 7)])
+def test_spelled_out_instance_norm_keeps_the_channels_last(size):
+    nodes = [
+        node("Conv", "x w", "c"),
+        node("ReduceMean", "c axes", "mean"),
+        node("Sub", "c mean", "centred"),
+        node("Mul", "centred centred", "squares"),
+        node("ReduceMean", "squares axes", "variance"),
+        node("Add", "variance epsilon", "spread"),
+        node("Sqrt", "spread", "deviation"),
+        node("Div", "centred deviation", "normal"),
+        node("Mul", "normal style", "styled"),
+        node("Conv", "styled w", "y"),
+    ]
+    feed = {"x": randn(2, 20, *size), "style": randn(2, 20, *[1] * len(size))}
+    constants = {"w": randn(20, 20, *[2] * len(size)), "axes": 2 + np.arange(len(size))}
+    model = make_model(nodes, feed, constants=constants | {"epsilon": np.float32(0.5)})
+    check(model, feed)
+    types = node_types(model)
+    assert "InstanceNormalization" in types
+    assert types.count("Transpose") == 3  # of the two inputs and the output

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import Const, check, one_node, randn
+from support import Const, check, make_model, node, one_node, randn
 
 
 def parts(z):
@@ -33,3 +33,29 @@ def test_stft(width):
     expected = parts(np.fft.fft(frames)[..., : 201 if width == 1 else 400]).astype(np.float32)
     inputs = [x, Const(np.int64(160)), window]
     check(*one_node("STFT", inputs, onesided=2 - width, dynamic=True), expected, threads=2)
+
+
+@pytest.mark.parametrize(("length", "at_zero"), [(20, np.pi), (16, -np.pi)])
+def test_exported_angle_of_a_real_bin(length, at_zero):
+    """The first bin has no imaginary part. As written, the graph gives -pi there if the real part
+    is negative; so does ONNX Runtime, but only where its transform leaves no rounding error."""
+    nodes = [
+        node("STFT", "x step window", "spectrum"),
+        node("Gather", "spectrum first", "real", axis=3),
+        node("Gather", "spectrum second", "imaginary", axis=3),
+        node("Div", "imaginary real", "ratio"),
+        node("Atan", "ratio", "angle"),
+        node("Greater", "imaginary zero", "above"),
+        node("Add", "angle pi", "more"),
+        node("Sub", "angle pi", "less"),
+        node("Where", "above more less", "turned"),
+        node("Less", "real zero", "left"),
+        node("Where", "left turned angle", "y"),
+    ]
+    x, window = randn(1, 3 * length, 1) - 3, np.ones(length, np.float32)
+    constants = {"step": length, "window": window, "first": 0, "second": 1}
+    constants |= {"zero": np.float32(0), "pi": np.float32(np.pi)}
+    expected = np.angle(np.fft.rfft(x.reshape(1, 3, length))).astype(np.float32)
+    expected[expected == np.float32(np.pi)] = at_zero
+    assert (expected[..., 0] == np.float32(at_zero)).all()
+    check(make_model(nodes, {"x": x}, constants=constants), {"x": x}, expected)
