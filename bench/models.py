@@ -143,6 +143,19 @@ GROUPS: dict[str, list[Model]] = {
         _XENOVA.at("minilm-8", tokens(8)),
         _XENOVA.at("minilm-512", tokens(512)),
     ],
+    "more": [
+        _static("squeezenet", images()),
+        _static("shufflenet-v2", images()),
+        _static("regnet-y", images()),
+        _static("resnext50", images()),
+        _static("googlenet", images()),
+        _static("inception-v3", images(size=299)),
+        _static("deeplab-v3", images(size=320)),
+        _static("upscaler", images(size=128)),
+        Model("efficientnet-b0-dynamo", Export("efficientnet-b0", dynamo=True), images()),
+        _static("distilbert", {"input_ids": (1, 128)}),
+        Model("gpt2-dynamo", Export("gpt2", dynamo=True), {"input_ids": (1, 128)}),
+    ],
     # So small that the call is the cost.
     "tiny": [_static("mlp", {"input": (1, 32)})],
 }

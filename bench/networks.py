@@ -135,6 +135,42 @@ class Tagger(nn.Module):
         return self.head(self.lstm(x)[0])
 
 
+class Segmenter(nn.Module):
+    """A segmentation model of torchvision, reduced to its main result."""
+
+    def __init__(self, build: Callable[..., nn.Module]) -> None:
+        super().__init__()
+        self.model = build(weights_backbone=None)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.model(x)["out"]
+
+
+class Upscaler(nn.Module):
+    """Compact super-resolution: a plain stack whose result is added to the enlarged input."""
+
+    def __init__(self, width: int = 48, depth: int = 6, scale: int = 3) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for inputs in (3, *[width] * depth):
+            layers += [nn.Conv2d(inputs, width, 3, padding=1), nn.PReLU(width)]
+        layers += [nn.Conv2d(width, 3 * scale**2, 3, padding=1), nn.PixelShuffle(scale)]
+        self.body = nn.Sequential(*layers)
+        self.scale = float(scale)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x) + nn.functional.interpolate(x, scale_factor=self.scale)
+
+
+def _gpt2() -> nn.Module:
+    config = transformers.GPT2Config(n_layer=4, use_cache=False)
+    return FirstOutput(transformers.GPT2Model(config))
+
+
+def _distilbert() -> nn.Module:
+    return FirstOutput(transformers.DistilBertModel(transformers.DistilBertConfig()))
+
+
 def _bert(**sizes: int) -> nn.Module:
     return TextEncoder(transformers.BertModel(transformers.BertConfig(**sizes)))
 
@@ -154,6 +190,16 @@ UNTRAINED: dict[str, Callable[[], nn.Module]] = {
     "convnext-t": models.convnext_tiny,
     "densenet121": models.densenet121,
     "swin-t": models.swin_t,
+    "squeezenet": models.squeezenet1_1,
+    "shufflenet-v2": models.shufflenet_v2_x1_0,
+    "regnet-y": models.regnet_y_400mf,
+    "resnext50": models.resnext50_32x4d,
+    "googlenet": lambda: models.googlenet(aux_logits=False, init_weights=False),
+    "inception-v3": lambda: models.inception_v3(aux_logits=False, init_weights=False),
+    "deeplab-v3": lambda: Segmenter(models.segmentation.deeplabv3_mobilenet_v3_large),
+    "upscaler": Upscaler,
+    "distilbert": _distilbert,
+    "gpt2": _gpt2,
     "minilm": lambda: _bert(hidden_size=384, num_hidden_layers=6, intermediate_size=1536),
     "bert-base": _bert,
     "whisper-tiny-encoder": _whisper_encoder,

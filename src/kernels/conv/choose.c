@@ -1,5 +1,6 @@
 /* Which method suits a convolution. */
 #include "kernels/conv/direct.h"
+#include "kernels/conv/live_taps.h"
 #include "kernels/conv/winograd.h"
 #include <string.h>
 
@@ -59,7 +60,7 @@ static const graft_conv_method *choose_3x3(const graft_ctx *cx, const graft_conv
         const graft_conv_method *method;
         double cost;
     } options[] = {
-        {&graft_conv_direct, 9 * (double)shape->groups *
+        {&graft_conv_direct, 9 * (double)shape->groups * graft_live_share(shape) *
                                  multiply_cost(cx, tile_count(shape, 1),
                                                (size_t)(shape->window.channels / shape->groups),
                                                (size_t)(shape->filters / shape->groups))},
@@ -85,7 +86,8 @@ static bool line_pays(const graft_ctx *cx, const graft_conv_shape *shape) {
     size_t channels = (size_t)w->channels, filters = (size_t)shape->filters;
     return (double)multiplies * multiply_cost(cx, tiles, channels, filters) +
                7 * tiles * (double)(channels + filters) * transformed_value <
-           0.9 * (double)a->kernel * multiply_cost(cx, lines * (double)length, channels, filters);
+           0.9 * (double)a->kernel * graft_live_share(shape) *
+               multiply_cost(cx, lines * (double)length, channels, filters);
 }
 
 static bool subpixel_pays(const graft_ctx *cx, const graft_conv_shape *shape) {
@@ -103,7 +105,12 @@ const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv
         return &graft_conv_depthwise;
     if (graft_conv_stem.serves(shape) && !graft_conv_is_pointwise(shape)) return &graft_conv_stem;
     bool winograd = once && cx->options->winograd;
-    if (winograd && graft_conv_winograd4.serves(shape)) return choose_3x3(cx, shape);
+    bool tiled = winograd && graft_conv_winograd4.serves(shape);
+    size_t width = (size_t)(shape->filters / shape->groups), lanes = graft_gemm_tiles(cx).lanes;
+    if (shape->groups > 1 && graft_conv_grouped.serves(shape) && width <= lanes &&
+        (width < GRAFT_WIDEST_VECTOR || !tiled))
+        return &graft_conv_grouped;
+    if (tiled) return choose_3x3(cx, shape);
     if (winograd && graft_conv_winograd_line.serves(shape) && line_pays(cx, shape))
         return &graft_conv_winograd_line;
     if (graft_conv_subpixel.serves(shape) && subpixel_pays(cx, shape)) return &graft_conv_subpixel;
@@ -115,7 +122,8 @@ const graft_conv_method *graft_conv_method_named(const char *name, const graft_c
     static const graft_conv_method *const methods[] = {
         &graft_conv_direct,         &graft_conv_transposed,    &graft_conv_depthwise,
         &graft_conv_stem,           &graft_conv_winograd2,     &graft_conv_winograd4,
-        &graft_conv_winograd4_lean, &graft_conv_winograd_line, &graft_conv_subpixel};
+        &graft_conv_winograd4_lean, &graft_conv_winograd_line, &graft_conv_subpixel,
+        &graft_conv_grouped};
     for (size_t i = 0; name && i < GRAFT_LEN(methods); i++)
         if (strcmp(name, methods[i]->name) == 0 && methods[i]->serves(shape)) return methods[i];
     return NULL;

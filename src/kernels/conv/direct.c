@@ -3,6 +3,7 @@
 #include "kernels/conv/direct.h"
 #include "base/pool.h"
 #include "kernels/conv/gather.h"
+#include "kernels/conv/live_taps.h"
 #include "kernels/conv/panels.h"
 
 #include <string.h>
@@ -73,7 +74,8 @@ typedef struct job {
     const float *zeros;
     int32_t *offsets; /* [worker][chunk_rows][taps] */
     size_t offsets_size;
-    float *tiles; /* [worker][chunk_rows][strip_width], for a sink */
+    float *tiles;          /* [worker][chunk_rows][strip_width], for a sink */
+    graft_live_room *live; /* for each worker, if padding is left out */
 } job;
 
 static void scatter_phase(const graft_conv_shape *shape, float *y, const graft_phase *phase,
@@ -108,7 +110,10 @@ static void multiply(const job *j, const graft_phase *phase, graft_gemm g, size_
     g.ldr = filters;
     g.residual_last = conv->residual_last;
     g.activation = conv->activation;
-    graft_gemm_serial(j->cx, &g);
+    if (j->live)
+        graft_multiply_live_taps(j->cx, &g, j->live[worker]);
+    else
+        graft_gemm_serial(j->cx, &g);
     if (j->tiles) j->sink->scatter(j->sink->shape, conv->y, phase, &g, (int64_t)first, filter);
 }
 
@@ -208,6 +213,7 @@ static graft_status run_batch(graft_ctx *cx, const graft_conv *conv, const graft
     float *zeros = graft_scratch(cx, longest_run, sizeof *zeros);
     j.offsets_size = graft_round_up(j.chunk_rows * taps, GRAFT_ALIGN);
     j.offsets = graft_scratch(cx, j.offsets_size, workers * sizeof *j.offsets);
+    if (graft_live_share(&conv->shape) < 1) j.live = graft_live_rooms(cx, j.chunk_rows);
     if (sink) j.tiles = graft_scratch(cx, j.chunk_rows * j.strip_width, workers * sizeof *j.tiles);
     GRAFT_TRY(graft_ctx_status(cx));
     j.zeros = memset(zeros, 0, longest_run * sizeof *zeros);
