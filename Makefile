@@ -10,9 +10,11 @@ CHECKED := -DGRAFT_TESTS=ON -DGRAFT_WERROR=ON
 C_FILES := $(shell find include src cli plugins python examples tests bench -name '*.[ch]' 2>/dev/null)
 CTEST := ctest --parallel $(JOBS) --output-on-failure --no-tests=error --progress --test-dir
 PYTEST := OMP_NUM_THREADS=1 $(VENV)/python -m pytest
+KERNEL_TESTS := $(patsubst %,tests/python/test_%.py,attention conv_kernels elementwise matmul move \
+                  normalization recurrent reduce sampling vector_math)
 
-.PHONY: all demo test test-c test-sanitized test-python test-clients lint format bench install \
-        clean checked packages test-packages
+.PHONY: all demo test test-c test-sanitized test-threads test-neon test-python test-clients lint \
+        format bench install clean checked coverage packages test-packages
 .NOTPARALLEL:
 
 all:
@@ -24,7 +26,7 @@ demo: all
 	build/graft run examples/demo/shapes.onnx -i examples/demo/circle.png --labels examples/demo/labels.txt
 	build/examples/demo examples/demo/shapes.onnx
 
-test: lint test-c test-sanitized test-python
+test: lint test-c test-sanitized test-threads test-python
 
 # The same build as `all`, with the C tests, and with warnings as errors.
 checked:
@@ -42,6 +44,30 @@ test-sanitized: checked build/venv/ready
 	$(CTEST) build/asan
 	GRAFT_COMMAND=build/asan/graft ASAN_OPTIONS=exitcode=70 UBSAN_OPTIONS=exitcode=70 \
 	    $(PYTEST) -n $(JOBS) tests/python/test_backend.py::test_graft_test tests/python/test_command*.py
+
+test-threads: checked
+	cmake -S . -B build/tsan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=thread
+	cmake --build build/tsan --parallel $(JOBS) --target unit_server
+	TSAN_OPTIONS=die_after_fork=0 build/tsan/tests/unit_server
+
+# For machines that are not AArch64 themselves.
+test-neon: checked build/venv/ready
+	@scripts/install-packages neon
+	test -d build/aarch64/root/usr || scripts/aarch64-libraries build/aarch64/root
+	cmake -S . -B build/aarch64 -G Ninja $(CHECKED) --toolchain cmake/aarch64.cmake
+	cmake --build build/aarch64 --parallel $(JOBS)
+	$(CTEST) build/aarch64 -R '^ops_'
+	GRAFT_EMULATED="qemu-aarch64 -L /usr/aarch64-linux-gnu build/aarch64/graft" \
+	    $(PYTEST) -n $(JOBS) $(KERNEL_TESTS)
+
+coverage: checked build/venv/ready
+	cmake -S . -B build/coverage -G Ninja $(CHECKED) -DCMAKE_C_FLAGS=--coverage
+	cmake --build build/coverage --parallel $(JOBS)
+	find build/coverage -name '*.gcda' -delete
+	$(CTEST) build/coverage
+	GRAFT_BUILD=build/coverage $(PYTEST) -n $(JOBS) --ignore tests/python/test_structure.py
+	$(VENV)/gcovr build/coverage --filter src/ --merge-lines --txt build/coverage.txt \
+	    --gcov-ignore-parse-errors all --print-summary --fail-under-line 90
 
 test-python: checked build/venv/ready
 	$(PYTEST) -n $(JOBS) tests/python

@@ -5,10 +5,8 @@ include(GNUInstallDirs)
 
 install(DIRECTORY include/graft TYPE INCLUDE)
 install(TARGETS graft)
-if(EXISTS ${PROJECT_SOURCE_DIR}/plugins/CMakeLists.txt)
-  get_directory_property(bundled_plugins DIRECTORY plugins BUILDSYSTEM_TARGETS)
-  install(TARGETS ${bundled_plugins} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/graft)
-endif()
+get_directory_property(bundled_plugins DIRECTORY plugins BUILDSYSTEM_TARGETS)
+install(TARGETS ${bundled_plugins} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/graft)
 
 if(SKBUILD)
   include(${CMAKE_CURRENT_LIST_DIR}/wheel.cmake)

@@ -18,6 +18,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+import emulated
 import graft
 from command import ROOT, call_json
 
@@ -108,12 +109,17 @@ def load(model, threads=1, **options):
 
 
 def run(model, feed, **options):
+    if emulated.COMMAND and options.get("isa") == "neon":
+        with _as_file(model) as path:
+            return emulated.run(path, feed, **options)
     return load(model, **options).run(feed)
 
 
 @functools.cache
 def isas():
-    """The instruction sets that this machine can run."""
+    """The instruction sets that this machine can run, or else the emulated one alone."""
+    if emulated.COMMAND:
+        return ("neon",)
     model, _ = one_node("Identity", [randn(1)])
 
     def usable(isa):
