@@ -1,6 +1,7 @@
 """Published speech models, unedited. Each is checked against ONNX Runtime before it is timed."""
 
 import argparse
+import importlib
 import json
 import sys
 from collections.abc import Callable
@@ -41,11 +42,7 @@ def _read_json(repository: str, filename: str) -> Any:
 
 
 def _opener(runtime: str, threads: int) -> Open:
-    module: Any
-    if runtime == "graft":
-        from graft import onnxruntime as module
-    else:
-        import onnxruntime as module
+    module = importlib.import_module("graft.onnxruntime" if runtime == "graft" else runtime)
     options = module.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
