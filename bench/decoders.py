@@ -24,7 +24,7 @@ def _network() -> Any:
     return AutoModelForCausalLM.from_pretrained(REPOSITORY, dtype=torch.float32).eval()
 
 
-def _cache_names(prefix: str, layers: int) -> list[str]:
+def cache_names(prefix: str, layers: int) -> list[str]:
     return [f"{prefix}.{i}.{part}" for i in range(layers) for part in ("key", "value")]
 
 
@@ -54,7 +54,7 @@ def _export(path: Path, dynamo: bool) -> None:
         "input_ids",
         "attention_mask",
         "position_ids",
-        *_cache_names("past_key_values", layers),
+        *cache_names("past_key_values", layers),
     ]
     axes = [{0: "batch", 1: name} for name in ("length", "total", "length")]
     past_axes = [{0: "batch", 2: "past"}] * len(past)
@@ -64,7 +64,7 @@ def _export(path: Path, dynamo: bool) -> None:
             (ids, mask, positions, past),
             path,
             input_names=inputs,
-            output_names=["logits", *_cache_names("present", layers)],
+            output_names=["logits", *cache_names("present", layers)],
             dynamo=dynamo,
             opset_version=18 if dynamo else 17,
             external_data=False,
@@ -113,7 +113,7 @@ def _fuse(path: Path) -> None:
     rates = network.model.rotary_emb.inv_freq.numpy()
     angles = np.arange(config.max_position_embeddings, dtype=np.float32)[:, None] * rates
     tables = constant(np.cos(angles)), constant(np.sin(angles))
-    past, present = _cache_names("past_key_values", layers), _cache_names("present", layers)
+    past, present = cache_names("past_key_values", layers), cache_names("present", layers)
 
     x, skip = emit("Gather", constant(state["model.embed_tokens.weight"]), "input_ids"), ""
     for i in range(layers):
@@ -165,13 +165,15 @@ def _quantise(path: Path, accuracy_level: int | None) -> None:
     onnx.save(quantiser.model.model, path)
 
 
-FORMS: dict[str, Callable[[Path], None]] = {
-    "smollm2-fused": _fuse,
+QUANTISED = {
     "smollm2-q4": partial(_quantise, accuracy_level=None),
     "smollm2-q4-int8": partial(_quantise, accuracy_level=4),
+}
+EXPORTED = {
     "smollm2-script": partial(_export, dynamo=False),
     "smollm2-dynamo": partial(_export, dynamo=True),
 }
+FORMS: dict[str, Callable[[Path], None]] = {"smollm2-fused": _fuse, **EXPORTED, **QUANTISED}
 
 
 def fetch(name: str) -> Path:

@@ -75,7 +75,14 @@ def _static_int8(model: Model, path: Path, form: str = "QDQ", activations: str =
     )
 
 
+def _fused(model: Model, path: Path) -> None:
+    from onnxruntime.transformers import optimizer
+
+    optimizer.optimize_model(str(model.path), "bert").save_model_to_file(str(path))
+
+
 FORMS = [
+    Form("minilm-fused", "minilm-xenova", _fused),
     Form("minilm-int8", "minilm-xenova", _dynamic_int8),
     Form("resnet50-qdq", "resnet50-hf-script", _static_int8),
     Form("resnet50-qdq-signed", "resnet50-hf-script", partial(_static_int8, activations="QInt8")),

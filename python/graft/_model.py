@@ -83,20 +83,30 @@ class Model:
         self._output_index = {info.name: index for index, info in enumerate(self.outputs)}
 
     def run(
-        self, feed: Mapping[str, Any], outputs: Iterable[str] | None = None, timeout: float = 0.0
+        self,
+        feed: Mapping[str, Any],
+        outputs: Iterable[str] | None = None,
+        timeout: float = 0.0,
+        *,
+        out: Mapping[str, Any] | None = None,
     ) -> list[Any]:
         """Gives the outputs with these names, or all of them. They belong to the caller.
 
         A run that takes more than `timeout` seconds raises CancelledError; 0 sets no limit.
+
+        `out` maps names of outputs to arrays that are large enough to hold them. Those outputs are
+        written there and come back as views. An input may be such a view from an earlier run.
         """
-        if outputs is None:
-            return self._handle.run(feed, self._all_outputs, timeout)
+        if outputs is None and out is None:
+            return self._handle.run(feed, self._all_outputs, timeout, None)
+        find = self._output_index.__getitem__
         try:
-            indices = list(map(self._output_index.__getitem__, outputs))
+            indices = self._all_outputs if outputs is None else list(map(find, outputs))
+            rooms = {find(name): array for name, array in out.items()} if out else None
         except KeyError as missing:
             known = ", ".join(self._output_index)
             raise InvalidError(f"the model has no output {missing}; it has {known}") from None
-        return self._handle.run(feed, indices, timeout)
+        return self._handle.run(feed, indices, timeout, rooms)
 
     def trim(self) -> None:
         """Gives back the working memory of past runs."""

@@ -167,27 +167,53 @@ static void unset_inputs(graft_runner *runner, PyObject *feed, size_t count) {
         (void)graft_runner_set_input(runner, PyUnicode_AsUTF8AndSize(name, NULL), NULL, NULL);
 }
 
-static PyObject *copy_outputs(const graft_runner *runner, PyObject *indices) {
+/* `out` is None, or a dict from the indices of outputs to arrays. */
+static bool bind_outputs(const model *self, graft_runner *runner, PyObject *out) {
+    PyObject *key, *array;
+    for (Py_ssize_t position = 0; PyDict_Next(out, &position, &key, &array);) {
+        size_t index = PyLong_AsSize_t(key), size;
+        const graft_info *info = graft_model_output(self->handle, index);
+        void *data;
+        graft_error error;
+        if (!info) return PyErr_Format(PyExc_IndexError, "no output %zu", index);
+        if (!native_room(array, info, &data, &size) ||
+            !native_check(graft_runner_bind_output(runner, index, data, size, &error), &error))
+            return false;
+    }
+    return true;
+}
+
+static void unbind_outputs(const model *self, graft_runner *runner) {
+    for (size_t i = 0; graft_model_output(self->handle, i); i++)
+        (void)graft_runner_bind_output(runner, i, NULL, 0, NULL);
+}
+
+static PyObject *copy_outputs(const graft_runner *runner, PyObject *indices, PyObject *out) {
     Py_ssize_t count = PyList_Size(indices);
     PyObject *list = PyList_New(count);
     for (Py_ssize_t i = 0; list && i < count; i++) {
         size_t index = PyLong_AsSize_t(PyList_GetItem(indices, i));
         const graft_tensor *tensor = graft_runner_output(runner, index);
-        PyObject *value =
-            tensor ? native_copy(tensor) : PyErr_Format(PyExc_IndexError, "no output %zu", index);
+        PyObject *room = out == Py_None ? NULL : PyDict_GetItem(out, PyList_GetItem(indices, i));
+        PyObject *value = !tensor ? PyErr_Format(PyExc_IndexError, "no output %zu", index)
+                          : room  ? native_view_of(room, tensor)
+                                  : native_copy(tensor);
         if (!value || PyList_SetItem(list, i, value) < 0) Py_CLEAR(list);
     }
     return list;
 }
 
-static PyObject *run(model *self, PyObject *feed, PyObject *indices, double timeout) {
+static PyObject *run(model *self, PyObject *feed, PyObject *indices, double timeout,
+                     PyObject *out) {
     PyObject *keep = PyList_New(0), *outputs = NULL;
     graft_runner *runner = keep ? take_runner(self) : NULL;
     if (runner) {
         size_t count = 0;
         graft_runner_set_deadline(runner, timeout);
-        if (set_inputs(self, runner, feed, keep, &count) && native_run(runner))
-            outputs = copy_outputs(runner, indices);
+        if (set_inputs(self, runner, feed, keep, &count) && bind_outputs(self, runner, out) &&
+            native_run(runner))
+            outputs = copy_outputs(runner, indices, out);
+        if (out != Py_None) unbind_outputs(self, runner);
         unset_inputs(runner, feed, count);
         return_runner(self, runner);
     }
@@ -196,14 +222,15 @@ static PyObject *run(model *self, PyObject *feed, PyObject *indices, double time
 }
 
 static PyObject *model_run(PyObject *object, PyObject *const *args, Py_ssize_t count) {
-    if (count != 3) return PyErr_Format(PyExc_TypeError, "run takes feed, indices and timeout");
+    if (count != 4)
+        return PyErr_Format(PyExc_TypeError, "run takes feed, indices, timeout and out");
     double timeout = PyFloat_AsDouble(args[2]);
     if (PyErr_Occurred()) return NULL;
     /* Our own dict holds the arrays, whatever other threads do to the caller's. */
     PyObject *feed = PyDict_CheckExact(args[0])
                          ? PyDict_Copy(args[0])
                          : PyObject_CallFunctionObjArgs((PyObject *)&PyDict_Type, args[0], NULL);
-    PyObject *outputs = feed ? run((model *)object, feed, args[1], timeout) : NULL;
+    PyObject *outputs = feed ? run((model *)object, feed, args[1], timeout, args[3]) : NULL;
     Py_XDECREF(feed);
     return outputs;
 }

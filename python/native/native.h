@@ -38,6 +38,12 @@ bool native_view(PyObject *name, PyObject *value, PyObject *declared, PyObject *
 /* A Python value with its own copy of the data. */
 PyObject *native_copy(const graft_tensor *tensor);
 
+/* The memory of a dense, writable array of `dtype`, for as long as `array` lasts. */
+bool native_room(PyObject *array, const graft_info *output, void **data, size_t *size);
+
+/* A view of `array`, which holds the tensor's data. */
+PyObject *native_view_of(PyObject *array, const graft_tensor *tensor);
+
 PyObject *native_shape(const graft_shape *shape);
 
 /* ---- interrupt.c ---- */

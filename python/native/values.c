@@ -164,3 +164,25 @@ PyObject *native_copy(const graft_tensor *tensor) {
     return value;
 }
 /* NOLINTEND(misc-no-recursion) */
+
+bool native_room(PyObject *array, const graft_info *output, void **data, size_t *size) {
+    graft_tensor room;
+    if (!view_in_place(array, output->dtype, &room)) {
+        PyErr_Format(PyExc_TypeError, "out['%s'] must be a dense numpy array of %s", output->name,
+                     graft_dtype_name(output->dtype));
+        return false;
+    }
+    Py_buffer view;
+    if (PyObject_GetBuffer(array, &view, PyBUF_WRITABLE) < 0) return false;
+    *data = view.buf;
+    *size = (size_t)view.len;
+    PyBuffer_Release(&view);
+    return true;
+}
+
+PyObject *native_view_of(PyObject *array, const graft_tensor *tensor) {
+    PyObject *dtype = plain_dtype(tensor->dtype);
+    if (!dtype) return native_copy(tensor);
+    return PyObject_CallFunction(imports.ndarray, "NOO", native_shape(&tensor->shape), dtype,
+                                 array);
+}
