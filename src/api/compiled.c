@@ -26,12 +26,14 @@ static uint64_t plugins_used(const graft_model *model) {
     return digest;
 }
 
-/* All that the prepared part depends on, beside the source and the options. */
+/* All that the prepared part depends on, beside the source and the other options. */
 static const char *make_tag(graft_ctx *cx, const graft_model *model) {
     const graft_cpu *cpu = &model->cpu;
-    return graft_arena_printf(cx, &cx->scratch, "graft %s+%s %s%s%s l1=%zu l2=%zu plugins=%llx",
+    const char *precision = model->options.precision;
+    return graft_arena_printf(cx, &cx->scratch, "graft %s+%s %s%s%s l1=%zu l2=%zu%s plugins=%llx",
                               GRAFT_VERSION, GRAFT_BUILD_ID, graft_isa_name(cpu->isa),
                               cpu->vnni ? "+vnni" : "", cpu->bf16 ? "+bf16" : "", cpu->l1, cpu->l2,
+                              precision && !strcmp(precision, "bf16") ? " precision=bf16" : "",
                               (unsigned long long)plugins_used(model));
 }
 

@@ -1,5 +1,6 @@
 /* Cuts a matrix multiply into blocks for the caches and for the threads. */
 #include "base/pool.h"
+#include "kernels/gemm_narrow.h"
 #include "kernels/gemm_pairs.h"
 #include <string.h>
 
@@ -33,10 +34,13 @@ void graft_gemm_pack_parallel(graft_ctx *cx, const graft_matrix *b, float *packe
 
 /* ---- One thread's share ---- */
 
+#define DEEPEST ((size_t)GRAFT_PAIR_DEEPEST) /* of a block of k */
+
 /* Rows [m0, m1) times `depth` rows of one panel, from row k on. */
 typedef struct strip {
     size_t m0, m1, n, columns, k, taps, depth;
-    const float *next;                 /* the part of B that the strip after it reads; or NULL */
+    const void *next;                  /* the part of B that the strip after it reads; or NULL */
+    float *widened;                    /* room for its own part, if B is narrow */
     const float *scaled, *column_sums; /* to multiply in pairs, if the panel is full */
 } strip;
 
@@ -63,7 +67,7 @@ static graft_tile first_tile(const graft_gemm_tiling *tiling, const graft_gemm *
                     .taps = s->taps,
                     .depth = s->depth,
                     .a_step = g->a_step ? g->a_step : 1,
-                    .b = part_of_b(tiling, g, s->k, s->n),
+                    .b = s->widened ? s->widened : part_of_b(tiling, g, s->k, s->n),
                     .ldb = g->ldb ? g->ldb : panel_width(tiling, s->columns),
                     .c = g->c + s->m0 * g->ldc + s->n,
                     .ldc = g->ldc,
@@ -91,6 +95,15 @@ static void prefetch_rows(const float *row, size_t stride, size_t rows, size_t c
             __builtin_prefetch(row + j, 0, 2);
 }
 
+static const void *part_to_fetch(const graft_gemm_tiling *tiling, const graft_gemm *g, size_t k,
+                                 size_t n) {
+    const graft_narrow_matrix *w = g->narrow;
+    if (!w) return part_of_b(tiling, g, k, n);
+    size_t width = 2 * tiling->lanes;
+    return w->data + n / width * graft_strip_bytes(w, width) +
+           k / w->group * graft_group_bytes(w, width);
+}
+
 static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) {
     const graft_gemm_kernels *kernels = GRAFT_KERNELS(cx, gemm);
     const graft_gemm_tiling *tiling = &kernels->tiling;
@@ -113,11 +126,16 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
               graft_activation_bounds(&g->activation, &t.low, &t.high);
     /* The tiles share the fetching of the next strip's weights evenly. */
     t.prefetch = (uintptr_t)(s->next ? s->next : t.b);
-    if (s->next)
-        t.prefetch_step = graft_round_up(
-            graft_ceil_div(tiling->panel * sizeof(float), graft_ceil_div(s->m1 - s->m0, most)), 2);
+    size_t tiles = graft_ceil_div(s->m1 - s->m0, most), runs = 1, run_stride = 0;
+    size_t row_bytes = tiling->panel * sizeof(float);
+    if (g->narrow) { /* a panel of these lies in a run for each two vectors */
+        runs = tiling->panel / (2 * tiling->lanes);
+        run_stride = graft_strip_bytes(g->narrow, 2 * tiling->lanes);
+        row_bytes = graft_ceil_div(run_stride, g->k);
+    }
+    if (s->next) t.prefetch_step = graft_round_up(graft_ceil_div(row_bytes * runs, tiles), 2);
 
-    for (size_t m = s->m0, rows; m < s->m1; m += rows) {
+    for (size_t m = s->m0, rows, run = 0; m < s->m1; m += rows) {
         rows = graft_tile_height(s->m1 - m, most);
         t.residual = residual && !late ? residual + m * g->ldr : NULL;
         if (length >= 128) { /* a shallower tile would end before they came */
@@ -134,7 +152,8 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
             t.a += rows * t.lda;
         if (t.start) t.start += rows * t.start_stride;
         t.c += rows * t.ldc;
-        t.prefetch += t.prefetch_step * length;
+        t.prefetch += run_stride;
+        if (++run == runs) run = 0, t.prefetch += t.prefetch_step * length - runs * run_stride;
     }
 }
 
@@ -208,11 +227,12 @@ static void run_rows(const graft_ctx *cx, const graft_gemm *g, strip s, size_t n
         for (s.n = n0; s.n < n1; s.n += tiling->panel) {
             s.columns = GRAFT_MIN(tiling->panel, n1 - s.n);
             s.next = g->ldb                     ? NULL
-                     : s.n + tiling->panel < n1 ? part_of_b(tiling, g, s.k, s.n + tiling->panel)
-                     : next_k < g->k            ? part_of_b(tiling, g, next_k, n0)
-                     : more                     ? part_of_b(tiling, g, 0, n0)
-                     : n1 < g->n                ? part_of_b(tiling, g, 0, n1)
+                     : s.n + tiling->panel < n1 ? part_to_fetch(tiling, g, s.k, s.n + tiling->panel)
+                     : next_k < g->k            ? part_to_fetch(tiling, g, next_k, n0)
+                     : more                     ? part_to_fetch(tiling, g, 0, n0)
+                     : n1 < g->n                ? part_to_fetch(tiling, g, 0, n1)
                                                 : g->next_b;
+            if (s.widened) graft_narrow_widen(cx, g->narrow, s.widened, s.k, s.depth, s.n);
             run_strip(cx, g, &s);
         }
         s.k = next_k;
@@ -220,27 +240,29 @@ static void run_rows(const graft_ctx *cx, const graft_gemm *g, strip s, size_t n
 }
 
 static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_t m1, size_t n0,
-                      size_t n1, pair_room *room) {
+                      size_t n1, pair_room *room, float *widened) {
     const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
-    size_t height = m1 - m0, deepest = SIZE_MAX;
+    size_t height = m1 - m0, whole = widened ? DEEPEST : SIZE_MAX, deepest = whole;
     if (room) {
         height = even_part(height, tallest_block(cx, graft_pair_depth(g->k)), GRAFT_PAIR_ROWS);
     } else if (height > tiling->rows) {
-        deepest = GRAFT_MIN(cache_floats(cx) / 8 / tiling->panel, 512);
+        deepest = GRAFT_MIN(cache_floats(cx) / 8 / tiling->panel, DEEPEST);
         height = even_part(height, tallest_block(cx, even_part(g->k, deepest, 16)), tiling->rows);
     }
     for (size_t m = m0; m < m1; m += height) {
         size_t end = GRAFT_MIN(m + height, m1);
-        run_rows(cx, g, (strip){m, end, n0, .taps = 1}, n1, deepest, end < m1, room);
+        run_rows(cx, g, (strip){m, end, n0, .taps = 1, .widened = widened}, n1, deepest, end < m1,
+                 room);
         for (size_t r = m; room && r < end; r++)
             if (room->plain[r - m])
-                run_rows(cx, g, (strip){r, r + 1, n0, .taps = 1}, n1, SIZE_MAX, false, NULL);
+                run_rows(cx, g, (strip){r, r + 1, n0, .taps = 1, .widened = widened}, n1, whole,
+                         false, NULL);
     }
 }
 
 void graft_gemm_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_t m1, size_t n0,
                       size_t n1) {
-    run_block(cx, g, m0, m1, n0, n1, NULL);
+    run_block(cx, g, m0, m1, n0, n1, NULL, NULL);
 }
 
 /* ---- All threads ---- */
@@ -251,6 +273,8 @@ typedef struct job {
     const graft_gemm *g;
     size_t band, slices, slice;
     pair_room *rooms; /* or NULL */
+    float *widened;   /* widened_size for each worker, or NULL */
+    size_t widened_size;
 } job;
 
 static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
@@ -261,7 +285,8 @@ static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
         size_t m = begin / j->slices * j->band;
         run_block(j->cx, j->g, m, GRAFT_MIN(m + bands * j->band, j->g->m), first * j->slice,
                   GRAFT_MIN((first + count) * j->slice, j->g->n),
-                  j->rooms ? &j->rooms[worker] : NULL);
+                  j->rooms ? &j->rooms[worker] : NULL,
+                  j->widened ? j->widened + (size_t)worker * j->widened_size : NULL);
         begin += count * bands;
     }
 }
@@ -288,7 +313,7 @@ void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g) {
     size_t workers = (size_t)graft_workers(cx);
     if (!g->m || !g->n) return;
     graft_gemm_tiling tiling = graft_gemm_tiles(cx);
-    job j = {cx, g, g->m, 1, g->n, NULL};
+    job j = {cx, g, g->m, 1, g->n, .widened_size = DEEPEST * tiling.panel};
     bool paired = suits_pairs(cx, g);
     /* Threads divide the larger operand, and the rows too if the panels are too few. */
     if (workers > 1) {
@@ -302,8 +327,9 @@ void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g) {
     }
     graft_mark mark = graft_arena_mark(&cx->scratch);
     if (paired) j.rooms = make_rooms(cx, g, j.slices > 1);
+    if (g->narrow) j.widened = graft_scratch(cx, workers * j.widened_size, sizeof(float));
     if (workers == 1 && cx->status == GRAFT_OK)
-        run_block(cx, g, 0, g->m, 0, g->n, j.rooms);
+        run_block(cx, g, 0, g->m, 0, g->n, j.rooms, j.widened);
     else if (cx->status == GRAFT_OK)
         graft_parallel_for(cx, graft_ceil_div(g->m, j.band) * j.slices,
                            graft_grain(GRAFT_MAX(j.band, 4) * g->k * j.slice / 8), multiply_items,

@@ -65,6 +65,7 @@ typedef struct graft_gemm {
 
     const float *next_b; /* packed weights that are needed next, to prefetch near the end */
     const float *pairs;  /* lets graft_gemm_parallel save multiplies: see kernels/gemm_pairs.h */
+    const struct graft_narrow_matrix *narrow; /* in place of B: see kernels/gemm_narrow.h */
 } graft_gemm;
 
 /* Computes rows [m0, m1) and columns [n0, n1) on this thread. n0 is a multiple of the panel, and
@@ -76,8 +77,8 @@ static inline void graft_gemm_serial(const graft_ctx *cx, const graft_gemm *g) {
     graft_gemm_block(cx, g, 0, g->m, 0, g->n);
 }
 
-/* Computes all of it on the thread pool, or on this thread if it is small. With `pairs` it takes
- * scratch memory, and may leave an error in the context. */
+/* Computes all of it on the thread pool, or on this thread if it is small. With `pairs` or `narrow`
+ * it takes scratch memory, and may leave an error in the context. */
 void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g);
 
 #endif

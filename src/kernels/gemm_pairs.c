@@ -1,6 +1,7 @@
 /* Decides which weights are multiplied in pairs. */
 #include "kernels/gemm_pairs.h"
 #include "base/pool.h"
+#include "kernels/gemm_narrow.h"
 
 #define SAMPLES 2048
 
@@ -11,23 +12,33 @@ size_t graft_pairs_size(const graft_ctx *cx, size_t k, size_t n) {
 }
 
 typedef struct job {
-    const graft_gemm_pairs_kernels *kernels;
+    const graft_ctx *cx;
     const float *packed;
+    const graft_narrow_matrix *narrow; /* in place of `packed` */
+    float *widened;                    /* a block for each worker */
     size_t k, n, panel;
     float *sums, typical;
     atomic_bool uneven;
 } job;
 
+static const float *block_at(const job *j, size_t k, size_t depth, size_t n, int worker) {
+    if (!j->narrow) return j->packed + n * j->k + k * j->panel;
+    float *block = j->widened + (size_t)worker * GRAFT_PAIR_DEEPEST * j->panel;
+    graft_narrow_widen(j->cx, j->narrow, block, k, depth, n);
+    return block;
+}
+
 static void measure_panels(void *arg, size_t begin, size_t end, int worker) {
-    (void)worker;
     job *j = arg;
-    size_t depth = graft_pair_depth(j->k);
+    size_t most = graft_pair_depth(j->k);
     for (size_t n = begin * j->panel; n < end * j->panel && !atomic_load(&j->uneven); n += j->panel)
-        for (size_t k = 0; k < j->k; k += depth)
-            if (!j->kernels->measure(j->sums + k / depth * j->n + n,
-                                     j->packed + n * j->k + k * j->panel,
-                                     GRAFT_MIN(depth, j->k - k), j->typical))
+        for (size_t k = 0; k < j->k; k += most) {
+            size_t depth = GRAFT_MIN(most, j->k - k);
+            if (!graft_pairs_kernels(j->cx)->measure(j->sums + k / most * j->n + n,
+                                                     block_at(j, k, depth, n, worker), depth,
+                                                     j->typical))
                 atomic_store(&j->uneven, true);
+        }
 }
 
 /* The root mean square of a sample. An odd step meets every column. */
@@ -39,13 +50,34 @@ static float typical_weight(const float *packed, size_t count) {
     return (float)sqrt(squares / (double)taken);
 }
 
+static bool measure(graft_ctx *cx, job *j) {
+    size_t size = graft_pairs_size(cx, j->k, j->n);
+    if (!(j->typical > 1e-8F && j->typical < 1e8F)) return false;
+    for (size_t i = 0; i < size; i++) j->sums[i] = 0;
+    j->sums[size - 1] = j->typical;
+    graft_parallel_for(cx, j->n / j->panel, graft_grain(j->k * j->panel), measure_panels, j);
+    return !atomic_load(&j->uneven);
+}
+
 bool graft_pairs_measure(graft_ctx *cx, const float *packed, size_t k, size_t n, float *pairs) {
-    size_t panel = graft_gemm_tiles(cx).panel, size = graft_pairs_size(cx, k, n);
-    job j = {graft_pairs_kernels(cx),       packed, k, n, panel, pairs,
-             typical_weight(packed, k * n), false};
-    if (!(j.typical > 1e-8F && j.typical < 1e8F)) return false;
-    for (size_t i = 0; i < size; i++) pairs[i] = 0;
-    pairs[size - 1] = j.typical;
-    graft_parallel_for(cx, n / panel, graft_grain(k * panel), measure_panels, &j);
-    return !atomic_load(&j.uneven);
+    job j = {cx,
+             packed,
+             NULL,
+             NULL,
+             k,
+             n,
+             graft_gemm_tiles(cx).panel,
+             .sums = pairs,
+             .typical = typical_weight(packed, k * n)};
+    return measure(cx, &j);
+}
+
+bool graft_pairs_measure_narrow(graft_ctx *cx, const graft_narrow_matrix *w, float *pairs) {
+    size_t panel = graft_gemm_tiles(cx).panel, depth = graft_pair_depth(w->k);
+    float *widened =
+        graft_scratch(cx, (size_t)graft_workers(cx) * GRAFT_PAIR_DEEPEST, panel * sizeof *widened);
+    if (!widened) return false;
+    job j = {cx, NULL, w, widened, w->k, w->n, panel, .sums = pairs};
+    j.typical = typical_weight(block_at(&j, 0, depth, 0, 0), depth * panel);
+    return measure(cx, &j);
 }

@@ -33,6 +33,7 @@ size_t graft_pairs_size(const graft_ctx *cx, size_t k, size_t n);
 
 /* Fills them in from the packed weights. False if those do not qualify. */
 bool graft_pairs_measure(graft_ctx *cx, const float *packed, size_t k, size_t n, float *pairs);
+bool graft_pairs_measure_narrow(graft_ctx *cx, const struct graft_narrow_matrix *w, float *pairs);
 
 /* A scaled row of A ends with these. */
 enum { GRAFT_PAIR_ROW_SUM, GRAFT_PAIR_ROW_UNSCALE };

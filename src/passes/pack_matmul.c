@@ -118,6 +118,41 @@ static graft_status rewrite(packer *p, graft_node *node, graft_matrix w) {
     return graft_ctx_status(p->cx);
 }
 
+/* A constant that `value` is added to and that has one element for each of its n columns. */
+static graft_value match_bias(graft_value value, int64_t n) {
+    const graft_node *add = graft_sole_consumer(value);
+    graft_value bias = graft_node_is(add, "Add") ? graft_other_input(add, value) : NULL;
+    int rank = graft_rank_of(bias);
+    return graft_is_const(bias) && rank > 0 && rank <= GRAFT_MAX(graft_rank_of(value), 1) &&
+                   bias->tensor.shape.dims[rank - 1] == n &&
+                   graft_tensor_count(&bias->tensor) == (size_t)n
+               ? bias
+               : NULL;
+}
+
+/* Narrow weights were packed before what follows them was recognised. */
+static void fuse_narrow(graft_node *node) {
+    graft_value y = node->out[0], bias = match_bias(y, graft_get_int(node, "n"));
+    epilogue e = follow_epilogue(bias ? graft_sole_consumer(y)->out[0] : y);
+    if (e.result == y) return;
+    graft_builder b = graft_builder_before(e.result->node);
+    b.source = node;
+    graft_node *fused =
+        GRAFT_EMIT(&b, "NarrowMatMul", graft_input(node, X), graft_input(node, WEIGHTS), bias,
+                   e.residual, NULL, graft_input(node, PAIRS));
+    if (!fused) return;
+    graft_inherit_attrs(fused, node);
+    fused->name = node->name;
+    if (e.residual_last) graft_set_bool(fused, "residual_last", true);
+    if (e.activation.kind != GRAFT_ACT_NONE) graft_set_activation(fused, &e.activation);
+    graft_replace_node(e.result->node, fused->out[0]);
+}
+
+static bool is_bare_narrow(const graft_node *node) {
+    return graft_node_is(node, "NarrowMatMul") && !graft_input(node, BIAS) &&
+           !graft_input(node, RESIDUAL) && !graft_has_attr(node, "activation");
+}
+
 static void link_prefetches(graft_graph *graph) {
     graft_node *previous = NULL;
     GRAFT_EACH_NODE (node, graph) {
@@ -137,6 +172,8 @@ static graft_status pack_graph(graft_graph *graph, void *arg) {
         if (graft_node_is(node, "MatMul") && node->out[0]->tensor.dtype == GRAFT_F32 &&
             !graft_node_has_pending(node) && read_weights(node, &w))
             GRAFT_TRY(rewrite(p, node, w));
+        else if (is_bare_narrow(node))
+            fuse_narrow(node);
         graft_arena_rewind(&p->cx->scratch, mark);
     }
     link_prefetches(graph);

@@ -1,0 +1,176 @@
+/* Multiplying narrow weights as they are, by an A that is rounded to 8 bits or to bfloat16. */
+#include "kernels/vec_narrow.h"
+
+#if defined(GRAFT_ISA_AVX512) || defined(GRAFT_ISA_AVX2)
+#include "kernels/vec_rounded.h"
+#include <float.h>
+
+#if REGISTERS >= 32
+#define CODE_ROWS 6
+#else
+#define CODE_ROWS 2
+#endif
+
+VEC_INLINE vi32 splat_word(const char *p) {
+    int32_t word;
+    memcpy(&word, p, sizeof word);
+    return vi32_splat(word);
+}
+
+/* ---- 8 bits ---- */
+
+/* Rounds one group so that its largest element is 127. A NaN or an infinity makes the scale NaN. */
+static void round_group(const graft_narrow_matrix *w, const float *a, size_t first, int8_t *codes,
+                        graft_group_terms *terms) {
+    vf32 largest = vf32_zero(), sum = vf32_zero();
+    for (size_t k = first; k < first + w->group; k += LANES) {
+        vf32 x = load_padded(a, k, w->k);
+        largest = vf32_max(largest, vf32_abs(x));
+        sum = vf32_fma(x, vf32_zero(), sum);
+    }
+    float scale = vmask_bits(vf32_is_nan(sum)) ? NAN : vf32_greatest(largest) * (1.0F / 127);
+    if (!(scale >= FLT_MIN)) {
+        memset(codes, 0, w->group);
+        *terms = (graft_group_terms){.scale = scale};
+        return;
+    }
+    vf32 inverse = vf32_splat(1 / scale);
+    for (size_t k = 0; k < w->group; k += LANES) {
+        vf32 x = vf32_round(load_padded(a, first + k, w->k) * inverse);
+        sum += x;
+        vi32_store_8(codes + k, vi32_from_f32(x));
+    }
+    float total = vf32_sum(sum);
+    *terms = (graft_group_terms){total * scale, scale,
+                                 (int32_t)(-total * middle_of(graft_weight_bits(w->format)))};
+}
+
+/* Masking a word leaves every second or fourth k in its bytes, so A goes in that order too. */
+static void lay_out_codes(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
+                          size_t row) {
+    static const uint8_t orders[][GRAFT_CHUNK] = {
+        {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15},
+        {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15},
+        {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
+    const uint8_t *order = orders[w->format - GRAFT_WEIGHTS_Q2];
+    int8_t codes[GRAFT_LARGEST_GROUP];
+    for (size_t first = 0, group = 0; first < w->k; first += w->group, group++) {
+        round_group(w, a, first, codes, &to->terms[group * to->count + row]);
+        for (size_t k = 0; k < w->group; k += GRAFT_CHUNK)
+            vec_reorder_16(place_of(to, row, first + k, 1), codes + k, order);
+    }
+}
+
+/* A lone row takes two sums by turns, or each would wait. */
+VEC_INLINE void take_codes(vi32 dot[][2], size_t rows, size_t bits, const char *a,
+                           const char *chunk) {
+    const size_t planes = 8 / bits;
+    UNROLL for (size_t i = 0; i < GRAFT_CHUNK / 4; i++) {
+        vu32 codes[2];
+        EACH_HALF(v) {
+            codes[v] = load_words(chunk, i / planes, v) >> (i % planes * bits) &
+                       ((1U << bits) - 1) * 0x01010101U;
+        }
+        EACH_ROW(r) {
+            vi32 x = splat_word(a + r * GRAFT_CHUNK + i * 4), *to = dot[rows == 1 ? i % 2 : r];
+            EACH_HALF(v) to[v] = vi32_dot_codes(to[v], codes[v], x);
+        }
+    }
+}
+
+VEC_INLINE void multiply_codes(const graft_narrow_tile *t, size_t bits, size_t rows) {
+    const graft_narrow_matrix *w = t->w;
+    const char *a = t->a.values, *b = t->strip;
+    const graft_group_terms *terms = t->a.terms;
+    uintptr_t ahead = t->prefetch;
+    vf32 sum[CODE_ROWS][2] = {0};
+    for (size_t k = 0; k < w->k; k += w->group, terms += rows) {
+        const char *group = b, *end = a + w->group * rows;
+        vi32 dot[CODE_ROWS][2] = {0};
+        EACH_ROW(r) EACH_HALF(v) dot[r][v] = vi32_splat(terms[r].offset);
+        b = first_chunk(w, group);
+        do {
+            ahead = prefetch_chunk(ahead, t->prefetch_step, bits);
+            take_codes(dot, rows, bits, a, b);
+            b += chunk_bytes(bits);
+        } while ((a += rows * GRAFT_CHUNK) < end);
+        vf32 scale[2];
+        EACH_HALF(v) {
+            scale[v] = load_scales(w, group, v);
+            if (rows == 1) dot[0][v] += dot[1][v];
+        }
+        EACH_ROW(r) EACH_HALF(v) {
+            sum[r][v] = vf32_fma(vf32_from_i32(dot[r][v]), scale[v] * terms[r].scale, sum[r][v]);
+        }
+        if (w->zero_size) EACH_HALF(v) {
+                vf32 shift = (load_zeros(w, group, v, bits) - middle_of(bits)) * scale[v];
+                EACH_ROW(r) sum[r][v] = vf32_fnma(shift, vf32_splat(terms[r].sum), sum[r][v]);
+            }
+    }
+    store_sums(t, sum, rows);
+}
+
+/* clang-format off */
+#define UP_TO_2(X, n) X(n, 1) X(n, 2)
+#define UP_TO_6(X, n) UP_TO_2(X, n) X(n, 3) X(n, 4) X(n, 5) X(n, 6)
+#define UP_TO_12(X, n) UP_TO_6(X, n) X(n, 7) X(n, 8) X(n, 9) X(n, 10) X(n, 11) X(n, 12)
+#if CODE_ROWS == 6
+#define CODE_TILES UP_TO_6
+#else
+#define CODE_TILES UP_TO_2
+#endif
+#define DEFINE_CODE_TILE(bits, r) static void ISA(gemm_i8_q##bits##_##r)(const graft_narrow_tile *t) { multiply_codes(t, bits, r); }
+#define LIST_CODE_TILE(bits, r) ISA(gemm_i8_q##bits##_##r),
+#define CODE_METHOD(bits) [GRAFT_WEIGHTS_Q##bits] = {"gemm_i8_q" #bits, CODE_ROWS, 1, lay_out_codes, {CODE_TILES(LIST_CODE_TILE, bits)}}
+CODE_TILES(DEFINE_CODE_TILE, 2)
+CODE_TILES(DEFINE_CODE_TILE, 4)
+/* clang-format on */
+#endif
+
+/* ---- bfloat16 ---- */
+
+#if defined(GRAFT_ISA_AVX512)
+
+static void lay_out_bf16(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
+                         size_t row) {
+    for (size_t k = 0; k < w->k; k += LANES)
+        vf32_store_bf16_flushed(place_of(to, row, k, 2), load_padded(a, k, w->k));
+}
+
+VEC_INLINE void multiply_bf16(const graft_narrow_tile *t, size_t rows) {
+    const char *a = t->a.values, *b = t->strip;
+    uintptr_t ahead = t->prefetch;
+    vf32 sum[GRAFT_NARROW_ROWS][2] = {0};
+    for (size_t k = 0; k < t->w->k; k += GRAFT_CHUNK) {
+        ahead = prefetch_chunk(ahead, t->prefetch_step, 16);
+        UNROLL for (size_t i = 0; i < GRAFT_CHUNK / 2; i++) {
+            vu32 pairs[2] = {load_words(b, i, 0), load_words(b, i, 1)};
+            EACH_ROW(r) {
+                vi32 x = splat_word(a + r * GRAFT_CHUNK * 2 + i * 4);
+                vf32 *to = sum[rows == 1 ? i % 2 : r];
+                EACH_HALF(v) to[v] = vf32_dot_bf16(to[v], pairs[v], x);
+            }
+        }
+        a += rows * GRAFT_CHUNK * 2;
+        b += chunk_bytes(16);
+    }
+    if (rows == 1) EACH_HALF(v) sum[0][v] += sum[1][v];
+    store_sums(t, sum, rows);
+}
+
+/* clang-format off */
+#define DEFINE_BF16_TILE(name, r) static void ISA(name##_##r)(const graft_narrow_tile *t) { multiply_bf16(t, r); }
+#define LIST_BF16_TILE(name, r) ISA(name##_##r),
+UP_TO_12(DEFINE_BF16_TILE, gemm_bf16)
+CODE_TILES(DEFINE_CODE_TILE, 8)
+
+const graft_gemm_rounded_kernels ISA(gemm_rounded) = {{
+    [GRAFT_WEIGHTS_BF16] = {"gemm_bf16", GRAFT_NARROW_ROWS, 2, lay_out_bf16, {UP_TO_12(LIST_BF16_TILE, gemm_bf16)}},
+    CODE_METHOD(2), CODE_METHOD(4), CODE_METHOD(8)}};
+/* clang-format on */
+
+#elif defined(GRAFT_ISA_AVX2)
+const graft_gemm_rounded_kernels ISA(gemm_rounded) = {{CODE_METHOD(2), CODE_METHOD(4)}};
+#else
+const graft_gemm_rounded_kernels ISA(gemm_rounded) = {0};
+#endif
