@@ -55,6 +55,10 @@ static graft_status infer(graft_call *c) {
     const attrs *a = c->attrs;
     graft_window w;
     GRAFT_TRY(resolve(c, &w));
+    if (v->kind == AVERAGE && c->in[0].dtype == GRAFT_I8)
+        return graft_fail(c->cx, GRAFT_UNSUPPORTED,
+                          "Ascend's quantised AveragePool, on int8, is not specified: its output "
+                          "type, its rounding and its use of the zero point are not public");
     GRAFT_REQUIRE(c->cx, a->p > 0, "p must be positive, not %g", a->p);
     graft_shape y = graft_window_output(&w, w.channels);
     if (v->global) {
@@ -199,7 +203,8 @@ static const graft_port max_outputs[] = {
 
 const graft_op graft_ops_pool[] = {
     POOL("MaxPool", max_input, max_outputs, MAXIMUM, false),
-    POOL("AveragePool", float_input, float_output, AVERAGE, false),
+    POOL("AveragePool", GRAFT_PORTS({"x", GRAFT_FLOAT | GRAFT_TYPE(GRAFT_I8)}), float_output,
+         AVERAGE, false),
     POOL("LpPool", float_input, float_output, NORM, false),
     POOL("GlobalMaxPool", float_input, float_output, MAXIMUM, true),
     POOL("GlobalAveragePool", float_input, float_output, AVERAGE, true),

@@ -54,10 +54,11 @@ static graft_status resolve_product(const graft_call *c, graft_product *p) {
 
 static bool is_by_row(int input) { return input == GRAFT_INT_X_ZERO || input == GRAFT_INT_X_SCALE; }
 
-/* The shape that a parameter broadcasts to: a number for each row, or column, of each matrix. */
+/* The shape that a parameter broadcasts to: a number for each row, or column, of each matrix. The
+ * bias may have both. */
 static graft_shape lines_of(graft_ctx *cx, const graft_product *p, int input) {
     graft_shape lines = p->batch;
-    graft_shape_append(cx, &lines, is_by_row(input) ? p->m : 1);
+    graft_shape_append(cx, &lines, is_by_row(input) || input == GRAFT_INT_BIAS ? p->m : 1);
     graft_shape_append(cx, &lines, is_by_row(input) ? 1 : p->n);
     return lines;
 }
@@ -107,16 +108,19 @@ static graft_status matmul(graft_call *c) {
         lines[i] = graft_scratch(c->cx, (size_t)(is_by_row(i) ? p.m : p.n), sizeof(double));
     GRAFT_TRY(graft_ctx_status(c->cx));
     size_t at = 0;
+    graft_tensor bias = parameter_of(c, GRAFT_INT_BIAS);
+    graft_shape whole = lines_of(c->cx, &p, GRAFT_INT_BIAS);
     for (int64_t b = 0, count = graft_shape_product(&p.batch, 0, p.batch.rank); b < count; b++) {
         int64_t x_at, w_at;
         graft_product_offsets(&p, b, &x_at, &w_at);
         for (int i = GRAFT_INT_X_ZERO; i <= GRAFT_INT_W_SCALE; i++)
-            read_lines(c, &p, i, b, lines[i]);
+            if (i != GRAFT_INT_BIAS) read_lines(c, &p, i, b, lines[i]);
         for (int64_t i = 0; i < p.m; i++)
             for (int64_t j = 0; j < p.n; j++) {
                 int x_zero = (int)lines[GRAFT_INT_X_ZERO][i];
                 int w_zero = (int)lines[GRAFT_INT_W_ZERO][j];
-                uint32_t sum = (uint32_t)(int32_t)lines[GRAFT_INT_BIAS][j];
+                uint32_t sum =
+                    (uint32_t)(int32_t)graft_load_broadcast(&bias, &whole, (int64_t)at, 0);
                 for (int64_t q = 0; q < p.k; q++)
                     sum += (uint32_t)((x[x_at + i * p.k + q] - x_zero) *
                                       (w[w_at + q * p.b_row + j * p.b_column] - w_zero));
