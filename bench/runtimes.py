@@ -30,14 +30,14 @@ def _onnxruntime(path: Path, feed: Feed, threads: int) -> Run:
     return partial(session.run, None, feed)
 
 
-def _openvino(path: Path, feed: Feed, threads: int) -> Run:
+def _openvino(path: Path, feed: Feed, threads: int, precision: str = "f32") -> Run:
     import openvino
 
     core = openvino.Core()
     model = core.read_model(path)
     model.reshape({name: list(value.shape) for name, value in feed.items()})
     settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
@@ -53,7 +53,7 @@ _LOADERS: dict[str, Callable[..., Run]] = {
 
 
 def load(runtime: str, path: Path, feed: Feed, threads: int) -> Run:
-    """`runtime` is a peer, "graft", or graft with options: "graft:isa=avx2:winograd=0"."""
+    """`runtime` is a name, perhaps with options: "graft:isa=avx2", "openvino:precision=bf16"."""
     name, *options = runtime.split(":")
     return _LOADERS[name](path, feed, threads, **dict(pair.split("=", 1) for pair in options))
 

@@ -81,9 +81,31 @@ def _fused(model: Model, path: Path) -> None:
     optimizer.optimize_model(str(model.path), "bert").save_model_to_file(str(path))
 
 
+def _four_bits(model: Model, path: Path, **settings: int | bool) -> None:
+    import onnx
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    quantiser = MatMulNBitsQuantizer(onnx.load(model.path), block_size=32, **settings)
+    quantiser.process()
+    onnx.save(quantiser.model.model, path)
+
+
+def _float16(model: Model, path: Path) -> None:
+    import onnx
+    from onnxruntime.transformers.onnx_model import OnnxModel
+
+    converted = OnnxModel(onnx.load(model.path))
+    converted.convert_float_to_float16(use_symbolic_shape_infer=False, keep_io_types=True)
+    converted.save_model_to_file(str(path))
+
+
 FORMS = [
     Form("minilm-fused", "minilm-xenova", _fused),
     Form("minilm-int8", "minilm-xenova", _dynamic_int8),
+    Form("minilm-q4", "minilm-xenova", partial(_four_bits, is_symmetric=True)),
+    Form("minilm-q4-int8", "minilm-xenova", partial(_four_bits, accuracy_level=4)),
+    Form("minilm-f16", "minilm-xenova", _float16),
+    Form("resnet50-f16", "resnet50-hf-script", _float16),
     Form("resnet50-qdq", "resnet50-hf-script", _static_int8),
     Form("resnet50-qdq-signed", "resnet50-hf-script", partial(_static_int8, activations="QInt8")),
     Form("resnet50-qoperator", "resnet50-hf-script", partial(_static_int8, form="QOperator")),
