@@ -34,7 +34,7 @@ typedef struct graft_response {
 typedef struct graft_channels_kernels {
     size_t lanes;
     void (*convolve)(const graft_sweep *sweep);
-    /* These take runs of one tap, and neither weights nor bias nor bounds. */
+    /* These take runs of graft_pool_run_length, and neither weights nor bias nor bounds. */
     void (*maximum)(const graft_sweep *sweep);
     void (*total)(const graft_sweep *sweep);
 
@@ -68,6 +68,13 @@ static inline int64_t graft_sweep_run_length(const graft_channels_kernels *kerne
                                              int64_t stride, int64_t dilation, size_t channels) {
     bool common = (kernel == 3 || kernel == 5 || kernel == 7) && stride <= 2 && dilation == 1;
     return common && channels >= kernels->lanes ? kernel : 1;
+}
+
+/* Likewise for the pools. A longer run is a whole row of the window. */
+static inline int64_t graft_pool_run_length(const graft_channels_kernels *kernels, int64_t kernel,
+                                            int64_t stride, int64_t dilation, size_t channels) {
+    bool overlaps = kernel == 3 || (kernel == 5 && stride == 1);
+    return overlaps ? graft_sweep_run_length(kernels, kernel, stride, dilation, channels) : 1;
 }
 
 #endif

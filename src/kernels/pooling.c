@@ -47,11 +47,13 @@ static void divide(const window_job *j, const graft_sweep *s, int64_t line) {
 static void pool_pieces(void *arg, size_t begin, size_t end, int worker) {
     const window_job *j = arg;
     const graft_window *w = &j->p->window;
-    int64_t width = w->axis[GRAFT_WIDTH].out;
+    const graft_window_axis *a = &w->axis[GRAFT_WIDTH];
+    int64_t width = a->out, length = graft_pool_run_length(j->kernels, a->kernel, a->stride,
+                                                           a->dilation, (size_t)w->channels);
     for (int64_t item = (int64_t)begin; item < (int64_t)end; item++) {
         int64_t row = item / j->pieces, line = row % j->lines;
         graft_rows x = {j->p->x + row / j->lines * w->inputs * w->channels, INT64_MAX};
-        graft_sweep s = graft_sweep_row(w->axis, (size_t)w->channels, x, line, NULL, 1,
+        graft_sweep s = graft_sweep_row(w->axis, (size_t)w->channels, x, line, NULL, length,
                                         j->runs + (size_t)worker * j->runs_size);
         s.begin = item % j->pieces * j->piece;
         s.end = GRAFT_MIN(s.begin + j->piece, width);

@@ -143,11 +143,17 @@ bool graft_starts_shuffle(const graft_node *node) { return shuffle_end(node) != 
 void graft_layout_shuffle(graft_node *node, int rank) {
     graft_node *join = shuffle_end(node);
     int64_t groups = node->out[0]->tensor.shape.dims[1], width = node->out[0]->tensor.shape.dims[2];
-    graft_value order = graft_const_create(node->graph, GRAFT_I64, GRAFT_SHAPE(groups * width));
-    if (!order) return;
-    for (int64_t i = 0; i < groups * width; i++)
-        ((int64_t *)order->tensor.data)[i] = i % groups * width + i / groups;
+    int64_t parts[GRAFT_MAX_RANK] = {0}, whole[GRAFT_MAX_RANK] = {0}; /* 0 keeps a size */
+    parts[rank - 1] = groups;
+    parts[rank] = width;
+    whole[rank - 1] = groups * width;
     graft_builder b = graft_builder_before(join);
-    graft_value shuffled = gather(&b, graft_held_last(graft_input(node, 0)), order, rank - 1);
-    graft_replace_node(join, graft_to_first(&b, shuffled, rank));
+    graft_value y = graft_emit_with_list(&b, "Reshape", graft_held_last(graft_input(node, 0)),
+                                         "shape", parts, rank + 1);
+    y = graft_swap_last_axes(&b, y, rank + 1);
+    if (!y || graft_infer_node(y->node) != GRAFT_OK) return;
+    y = graft_emit_with_list(&b, "Reshape", y, "shape", whole, rank);
+    if (!y) return;
+    y->tensor.shape = graft_held_last(graft_input(node, 0))->tensor.shape;
+    graft_replace_node(join, graft_to_first(&b, y, rank));
 }

@@ -227,7 +227,7 @@ def as_tokens(n, y):
 def test_no_transpose_is_left_between_convolutions(open_axes, middle):
     n = Net()
     n.conv(middle(n, n.conv("x")), kernel=3)
-    assert n.types(open_axes=open_axes).count("Transpose") == 2
+    assert n.types(open_axes=open_axes).count("Transpose") == 2 + (middle is shuffle)  # its own
 
 
 def test_a_channels_last_model_loses_its_own_transposes():

@@ -102,8 +102,50 @@ static void depthwise(const graft_sweep *s) {
     }
 }
 
-static void pool_maximum(const graft_sweep *s) { sweep_taps(s, MAXIMUM); }
-static void pool_total(const graft_sweep *s) { sweep_taps(s, TOTAL); }
+/* Where windows overlap, each column is folded down the rows once, and the outputs share it. */
+VEC_INLINE void pool_block(const graft_sweep *s, fold how, int length, int stride, int outputs,
+                           int64_t first, size_t c) {
+    vf32 start = how == MAXIMUM ? vf32_splat(-INFINITY) : vf32_zero(), columns[2 * OUTPUTS + 1];
+    int64_t left = s->runs->origin + first * stride;
+    const int reach = (outputs - 1) * stride + length;
+    UNROLL for (int i = 0; i < reach; i++) columns[i] = start;
+    for (size_t r = 0; r < s->run_count; r++) {
+        size_t at = (size_t)left * s->channels + c;
+        UNROLL for (int i = 0; i < reach; i++, at += s->channels) {
+            if (__builtin_expect((uint64_t)(left + i) >= (uint64_t)s->width, 0)) continue;
+            columns[i] = combine(how, columns[i], vf32_load(s->runs[r].row + at), start);
+        }
+    }
+    UNROLL for (int o = 0; o < outputs; o++) {
+        if (first + o == s->end) break;
+        vf32 result = columns[o * stride];
+        UNROLL for (int k = 1; k < length; k++) result =
+            combine(how, result, columns[o * stride + k], start);
+        vf32_store(s->y + (size_t)(first + o) * s->y_step + c, result);
+    }
+}
+
+VEC_INLINE void pool_runs(const graft_sweep *s, fold how, int length, int stride) {
+    const int outputs = REGISTERS < 32 && stride > 1 ? 5 : OUTPUTS;
+    for (int64_t first = s->begin; first < s->end; first += outputs)
+        for (size_t c = 0; c < s->channels; c += LANES)
+            pool_block(s, how, length, stride, outputs, first, GRAFT_MIN(c, s->channels - LANES));
+}
+
+VEC_INLINE void pool(const graft_sweep *from, fold how) {
+    const graft_sweep s = *from;
+    if (s.run_length == 1)
+        sweep_taps(&s, how);
+    else if (s.run_length == 5)
+        pool_runs(&s, how, 5, 1);
+    else if (s.stride == 1)
+        pool_runs(&s, how, 3, 1);
+    else
+        pool_runs(&s, how, 3, 2);
+}
+
+static void pool_maximum(const graft_sweep *s) { pool(s, MAXIMUM); }
+static void pool_total(const graft_sweep *s) { pool(s, TOTAL); }
 
 VEC_INLINE void scale_vector(float *y, const float *x, size_t c, bool whole, size_t n,
                              const float *centre, const float *scale, const float *shift) {

@@ -62,9 +62,27 @@ typedef struct job {
     direction directions[2];
 } job;
 
-static void multiply(const job *j, const graft_gemm *g, size_t begin, size_t end) {
+static void multiply_backwards(const graft_ctx *cx, const graft_gemm *g, size_t begin, size_t end) {
+    size_t panel = graft_gemm_tiles(cx).panel;
+    graft_gemm part = *g;
+    for (size_t n = graft_round_up(g->n, panel); n;) {
+        n -= panel;
+        part.n = GRAFT_MIN(panel, g->n - n);
+        part.b = g->b + n * g->k;
+        part.c = g->c + n;
+        part.bias = g->bias ? g->bias + n : NULL;
+        part.next_b = n ? part.b - panel * g->k : NULL;
+        graft_gemm_block(cx, &part, begin, end, 0, part.n);
+    }
+}
+
+/* Weights that crowd the cache are read to and fro, so that a step starts with those still in it.
+ */
+static void multiply(const job *j, const graft_gemm *g, size_t t, size_t begin, size_t end) {
     if (j->shares_steps)
         graft_gemm_parallel(j->call->cx, g);
+    else if (t % 2 && g->n * g->k * sizeof(float) > j->call->cx->cpu.l2 / 2)
+        multiply_backwards(j->call->cx, g, begin, end);
     else
         graft_gemm_block(j->call->cx, g, begin, end, 0, g->n);
 }
@@ -81,10 +99,10 @@ static void apply_gates(const job *j, const direction *d, graft_gates_fn *gates,
 static void step(const job *j, size_t index, size_t t, size_t begin, size_t end) {
     const direction *d = &j->directions[index];
     const graft_gates_kernels *k = j->kernels;
-    multiply(j, &d->state, begin, end);
+    multiply(j, &d->state, t, begin, end);
     if (d->reset.n) {
         apply_gates(j, d, k->gru_reset, t, begin, end);
-        multiply(j, &d->reset, begin, end);
+        multiply(j, &d->reset, t, begin, end);
     }
     graft_cell cell = j->r->cell;
     apply_gates(j, d,
