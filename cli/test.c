@@ -52,7 +52,10 @@ static graft_status test_data_set(cli_session *s, const char *folder, cli_tolera
         const graft_info *info = graft_model_output(s->model, i);
         cli_named want;
         GRAFT_TRY(cli_read_value(app, cli_format(app, "%s/output_%zu.pb", folder, i), info, &want));
-        if (cli_match(app, graft_runner_output(s->runner, i), &want.tensor, t) != GRAFT_OK)
+        cli_tolerance own = t;
+        if (want.tensor.dtype == GRAFT_BF16 && t.relative == onnx_tolerance.relative)
+            own.relative = 0x1p-6; /* two steps of the type, as in the runner of onnx 1.24 */
+        if (cli_match(app, graft_runner_output(s->runner, i), &want.tensor, own) != GRAFT_OK)
             return graft_annotate(app->cx, "output '%s'", info->name);
     }
     for (size_t i = graft_model_input_count(s->model); i < inputs.len; i++)

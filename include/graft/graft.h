@@ -38,7 +38,7 @@ typedef struct graft_error {
 
 /* ---- Tensors ---- */
 
-/* Element types carry ONNX's codes. The 4- and 2-bit types take one byte an element, in its low
+/* Element types carry ONNX's codes. The 6-, 4- and 2-bit types take one byte an element, in its low
  * bits. A bool is a byte of 0 or 1, and a string is a graft_string.
  *
  * The last three are containers: rank-1 tensors whose elements are `const graft_tensor *`.
@@ -71,6 +71,8 @@ typedef enum graft_dtype {
     GRAFT_F8E8M0 = 24,
     GRAFT_U2 = 25,
     GRAFT_I2 = 26,
+    GRAFT_F6E2M3 = 27,
+    GRAFT_F6E3M2 = 28,
     GRAFT_SEQUENCE = 48,
     GRAFT_OPTIONAL = 49,
     GRAFT_MAP = 50

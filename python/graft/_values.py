@@ -54,6 +54,8 @@ ELEMENT_TYPES = (
     ElementType("float8e8m0", "float8_e8m0fnu", 8),
     ElementType("uint2", "uint2", 2),
     ElementType("int2", "int2", 2),
+    ElementType("float6e2m3", "float6_e2m3fn", 6),
+    ElementType("float6e3m2", "float6_e3m2fn", 6),
 )
 PLAIN_DTYPES = tuple(
     np.dtype(t.numpy_name) if t.numpy_name and not t.narrow_bits else None for t in ELEMENT_TYPES

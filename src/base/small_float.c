@@ -17,6 +17,8 @@ static const format *format_of(graft_dtype dtype) {
     static const format e4m3fnuz = {3, 8, 0x80, 0x7f, 0, 0x80};
     static const format e5m2 = {2, 15, 0x80, 0x7b, 0x7c, 0x7e};
     static const format e5m2fnuz = {2, 16, 0x80, 0x7f, 0, 0x80};
+    static const format e2m3 = {3, 1, 0x20, 0x1f, 0, 0};
+    static const format e3m2 = {2, 3, 0x20, 0x1f, 0, 0};
     static const format e2m1 = {1, 1, 0x8, 0x7, 0, 0};
     switch (dtype) {
     case GRAFT_F16: return &f16;
@@ -25,6 +27,8 @@ static const format *format_of(graft_dtype dtype) {
     case GRAFT_F8E4M3FNUZ: return &e4m3fnuz;
     case GRAFT_F8E5M2: return &e5m2;
     case GRAFT_F8E5M2FNUZ: return &e5m2fnuz;
+    case GRAFT_F6E2M3: return &e2m3;
+    case GRAFT_F6E3M2: return &e3m2;
     default: return &e2m1;
     }
 }

@@ -90,6 +90,12 @@ static bool all_zero_or_one(const uint8_t *bytes, size_t count) {
     return seen <= 1;
 }
 
+static uint8_t packed_element(const uint8_t *packed, size_t index, size_t bits) {
+    size_t at = index * bits / 8, shift = index * bits % 8;
+    unsigned pair = packed[at] | (shift + bits > 8 ? (unsigned)packed[at + 1] << 8 : 0);
+    return (uint8_t)(pair >> shift & ((1U << bits) - 1));
+}
+
 /* Gives each element of a packed type a byte, and makes every true bool 1. */
 static graft_status normalize(graft_reader *r, graft_onnx_data *data) {
     graft_tensor *t = &data->tensor;
@@ -101,8 +107,7 @@ static graft_status normalize(graft_reader *r, graft_onnx_data *data) {
     if (t->dtype == GRAFT_BOOL)
         for (size_t i = 0; i < count; i++) bytes[i] = packed[i] != 0;
     else
-        for (size_t i = 0; i < count; i++)
-            bytes[i] = (uint8_t)(packed[i * bits / 8] >> (i * bits % 8) & ((1U << bits) - 1));
+        for (size_t i = 0; i < count; i++) bytes[i] = packed_element(packed, i, bits);
     if (data->storage == GRAFT_MAPPED) graft_release_pages(packed, count * bits / 8);
     t->data = bytes;
     data->storage = GRAFT_BORROWED;
@@ -125,6 +130,8 @@ static graft_status read_contents(graft_reader *r, graft_string message, graft_s
     } else if (raw.len) {
         GRAFT_TRY(check_count(r->cx, t, raw.len, size, "bytes"));
         t->data = (void *)raw.data;
+    } else if (graft_dtype_in(t->dtype, GRAFT_FLOAT6)) { /* alone in not being packed there */
+        return read_typed(r, message, graft_tensor_count(t), data);
     } else {
         GRAFT_TRY(read_typed(r, message, size, data));
     }

@@ -130,7 +130,9 @@ static void put_packed(graft_message *m, const graft_tensor *t, size_t bits) {
     memset(packed, 0, size);
     for (size_t i = 0; i < count; i++) {
         unsigned element = ((const uint8_t *)t->data)[i] & ((1U << bits) - 1);
-        packed[i * bits / 8] |= (uint8_t)(element << (i * bits % 8));
+        size_t at = i * bits / 8, shift = i * bits % 8;
+        packed[at] |= (uint8_t)(element << shift);
+        if (shift + bits > 8) packed[at + 1] |= (uint8_t)(element >> (8 - shift));
     }
 }
 

@@ -48,6 +48,8 @@ static const graft_case global_norm[] = {
 static const graft_case unpool[] = {
     {9, "kernel_shape=[2] strides=[2]", POOLED "1 2", "f32[1,1,4] 0 5 6 0"},
     {11, "kernel_shape=[2] strides=[2]", POOLED "1 2; i64[3] 1 1 5", "f32[1,1,5] 0 5 6 0 0"},
+    {11, "kernel_shape=[2] strides=[2]", "f32[1,2,1] 5 6; i64[1,2,1] 1 3; i64[3] 1 2 3",
+     "f32[1,2,3] 0 5 0 6 0 0"},
     {11, "kernel_shape=[2] strides=[2]", POOLED "1 4", "error: index 4 is outside"},
 };
 

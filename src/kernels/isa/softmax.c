@@ -17,28 +17,38 @@ static float peak(const float *x, size_t n) {
     return vf32_greatest(vf32_max(even, odd));
 }
 
-/* The sum of exp(x - top), whose terms go to `y` unless that is NULL. */
-VEC_INLINE float exponentiate(float *y, const float *x, size_t n, float top) {
-    vf32 total = vf32_zero();
+/* For a logarithm, the terms of exactly 1 are counted apart, so that they round no small one away.
+ */
+VEC_INLINE vf32 without_ones(vf32 e, vf32 *ones) {
+    vf32 one = vf32_select(vf32_eq(e, vf32_splat(1)), e, vf32_zero());
+    *ones += one;
+    return e - one;
+}
+
+/* The sum of exp(x - top), whose terms go to `y`. With `less_one`: only that sum, less 1. */
+VEC_INLINE float exponentiate(float *y, const float *x, size_t n, float top, bool less_one) {
+    vf32 total = vf32_zero(), ones = total;
     size_t i = 0;
     while (i + LANES <= n) {
         vf32 sum = vf32_zero();
         for (size_t end = GRAFT_MIN(n, i + RUN * LANES); i + LANES <= end; i += LANES) {
             vf32 e = vf32_exp_bounded(vf32_load(x + i) - top);
-            if (y) vf32_store(y + i, e);
-            sum += e;
+            if (!less_one) vf32_store(y + i, e);
+            sum += less_one ? without_ones(e, &ones) : e;
         }
         total += sum;
     }
     if (i < n) {
         vf32 e = vf32_exp_bounded(vf32_load_upto_or(x + i, n - i, vf32_splat(-INFINITY)) - top);
-        if (y) vf32_store_upto(y + i, e, n - i);
-        total += e;
+        if (!less_one) vf32_store_upto(y + i, e, n - i);
+        total += less_one ? without_ones(e, &ones) : e;
     }
-    return vf32_sum(total);
+    return less_one ? vf32_sum(total) + (vf32_sum(ones) - 1) : vf32_sum(total);
 }
 
-static float weigh(float *y, const float *x, size_t n) { return exponentiate(y, x, n, peak(x, n)); }
+static float weigh(float *y, const float *x, size_t n) {
+    return exponentiate(y, x, n, peak(x, n), false);
+}
 
 /* y = (x - shift) * factor + offset */
 static void rescale(float *y, const float *x, size_t n, float shift, float factor, float offset) {
@@ -53,29 +63,34 @@ static void rows(float *y, const float *x, size_t count, size_t n, bool logarith
     for (size_t r = 0; r < count; r++, x += n, y += n) {
         if (logarithm) {
             float top = peak(x, n);
-            rescale(y, x, n, top, 1, -logf(exponentiate(NULL, x, n, top)));
+            rescale(y, x, n, top, 1, -log1pf(exponentiate(NULL, x, n, top, true)));
         } else {
             rescale(y, y, n, 0, 1 / weigh(y, x, n), 0);
         }
     }
 }
 
+VEC_INLINE vf32 log_one_plus(vf32 x) {
+    vf32 rounded = 1 + x;
+    return vf32_log(rounded) + (x - (rounded - 1)) / rounded;
+}
+
 /* One vector of columns, of which `count` are real. */
 VEC_INLINE void column_vector(float *y, const float *x, size_t count, size_t length, size_t stride,
                               bool logarithm) {
     size_t end = length * stride;
-    vf32 top = vf32_splat(-FLT_MAX), total = vf32_zero();
+    vf32 top = vf32_splat(-FLT_MAX), total = vf32_zero(), ones = total;
     for (size_t i = 0; i < end; i += stride) top = vf32_max(top, vf32_load_upto(x + i, count));
     for (size_t i = 0; i < end;) {
         vf32 sum = vf32_zero();
         for (size_t stop = GRAFT_MIN(end, i + RUN * stride); i < stop; i += stride) {
             vf32 shifted = vf32_load_upto(x + i, count) - top, e = vf32_exp_bounded(shifted);
             vf32_store_upto(y + i, logarithm ? shifted : e, count);
-            sum += e;
+            sum += logarithm ? without_ones(e, &ones) : e;
         }
         total += sum;
     }
-    vf32 norm = logarithm ? vf32_log(total) : 1 / total;
+    vf32 norm = logarithm ? log_one_plus(total + (ones - 1)) : 1 / total;
     for (size_t i = 0; i < end; i += stride) {
         vf32 v = vf32_load_upto(y + i, count);
         vf32_store_upto(y + i, logarithm ? v - norm : v * norm, count);

@@ -4,13 +4,12 @@
 static const graft_field fields[] = {GRAFT_WINDOW_FIELDS, {0}};
 
 /* The shape that pooling would have come from, going by the window alone. */
-static graft_status natural_shape(const graft_call *c, graft_shape *shape) {
+static graft_status natural_shape(const graft_call *c, graft_window *w, graft_shape *shape) {
     graft_window_attrs attrs = *(const graft_window_attrs *)c->attrs;
     attrs.output_shape.len = 0;
     attrs.channels_last = false;
-    graft_window w;
-    GRAFT_TRY(graft_window_resolve(c->cx, &attrs, true, &c->in[0].shape, NULL, &w));
-    *shape = graft_window_output(&w, w.channels);
+    GRAFT_TRY(graft_window_resolve(c->cx, &attrs, true, &c->in[0].shape, NULL, w));
+    *shape = graft_window_output(w, w->channels);
     return GRAFT_OK;
 }
 
@@ -23,7 +22,8 @@ static graft_status infer(graft_call *c) {
     GRAFT_REQUIRE(c->cx, alike, "the input is %s, but the indices are %s", graft_shape_text(x).text,
                   graft_shape_text(indices).text);
     graft_shape y;
-    GRAFT_TRY(natural_shape(c, &y));
+    graft_window w;
+    GRAFT_TRY(natural_shape(c, &w, &y));
     GRAFT_REQUIRE(c->cx, a->output_shape.len == 0 || a->output_shape.len == (size_t)y.rank,
                   "'output_shape' has %zu values, but the input has rank %d", a->output_shape.len,
                   y.rank);
@@ -35,13 +35,34 @@ static graft_status infer(graft_call *c) {
     return graft_declare_output(c, 0, c->in[0].dtype, y);
 }
 
-/* Indices count in the natural shape, which a larger output extends at the end of each axis. */
+/* Whether each index, as a place in `grid`, lies in the window of its own element. */
+static bool come_from(const graft_tensor *indices, const graft_window *w, const graft_shape *grid) {
+    if (graft_shape_product(grid, 0, grid->rank) == 0) return false;
+    for (size_t i = 0, count = graft_tensor_count(indices); i < count; i++) {
+        int64_t index = ((const int64_t *)indices->data)[i], own = (int64_t)i;
+        for (int axis = w->rank - 1; axis >= 0; axis--) {
+            const graft_window_axis *a = &w->axis[axis];
+            int64_t tap = index % grid->dims[2 + axis] + a->before - own % a->in * a->stride;
+            if (tap < 0 || tap >= a->kernel) return false;
+            index /= grid->dims[2 + axis];
+            own /= a->in;
+        }
+        if (index != own) return false;
+    }
+    return true;
+}
+
+/* Indices count in the output's shape. Up to onnx 1.21 the reference counted them in the natural
+ * shape, which a larger output extends: indices that can only have come from that are read so. */
 static graft_status reference(graft_call *c) {
     const graft_tensor *x = &c->in[0], *y = &c->out[0];
     graft_shape grid;
-    GRAFT_TRY(natural_shape(c, &grid));
-    for (int i = 0; i < grid.rank; i++)
-        if (grid.dims[i] > y->shape.dims[i]) grid = y->shape;
+    graft_window w;
+    GRAFT_TRY(natural_shape(c, &w, &grid));
+    bool natural = !graft_shape_equal(&grid, &y->shape) && !come_from(&c->in[1], &w, &y->shape) &&
+                   come_from(&c->in[1], &w, &grid);
+    for (int i = 0; i < grid.rank; i++) natural &= grid.dims[i] <= y->shape.dims[i];
+    if (!natural) grid = y->shape;
     int64_t strides[GRAFT_MAX_RANK], cells = graft_shape_product(&grid, 0, grid.rank);
     graft_strides(&y->shape, strides);
     size_t size = graft_dtype_size(x->dtype);

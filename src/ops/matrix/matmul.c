@@ -5,15 +5,14 @@
 typedef struct attrs {
     bool transA, transB;
     double alpha, beta;
+    bool batched; /* Gemm's A may have any rank */
 } attrs;
 
 static const graft_field matmul_fields[] = {
     GRAFT_FIELD(attrs, transA), GRAFT_FIELD(attrs, transB), {0}};
-static const graft_field gemm_fields[] = {GRAFT_FIELD(attrs, transA),
-                                          GRAFT_FIELD(attrs, transB),
-                                          GRAFT_FIELD_OR(attrs, alpha, 1),
-                                          GRAFT_FIELD_OR(attrs, beta, 1),
-                                          {0}};
+static const graft_field gemm_fields[] = {
+    GRAFT_FIELD(attrs, transA),     GRAFT_FIELD(attrs, transB),  GRAFT_FIELD_OR(attrs, alpha, 1),
+    GRAFT_FIELD_OR(attrs, beta, 1), GRAFT_FIELD(attrs, batched), {0}};
 
 static graft_shape batch_of(const graft_shape *shape) {
     graft_shape batch = *shape;
@@ -67,7 +66,8 @@ static graft_status infer_matmul(graft_call *c) {
 }
 
 static graft_status infer_gemm(graft_call *c) {
-    GRAFT_REQUIRE(c->cx, c->in[0].shape.rank == 2 && c->in[1].shape.rank == 2,
+    const attrs *a = c->attrs;
+    GRAFT_REQUIRE(c->cx, (a->batched || c->in[0].shape.rank == 2) && c->in[1].shape.rank == 2,
                   "A and B must be matrices, not %s and %s", graft_shape_text(&c->in[0].shape).text,
                   graft_shape_text(&c->in[1].shape).text);
     GRAFT_TRY(infer_matmul(c));
@@ -138,7 +138,7 @@ static graft_status reference_gemm(graft_call *c) {
     GRAFT_TRY(multiply(c, &y.data));
     const graft_tensor *addend = graft_present(&c->in[2]) && a->beta != 0 ? &c->in[2] : NULL;
     bool exact = y.dtype != GRAFT_F64 && is_small_integer(a->alpha) && is_small_integer(a->beta);
-    for (size_t i = 0, count = (size_t)graft_shape_product(&y.shape, 0, 2); i < count; i++) {
+    for (size_t i = 0, count = graft_tensor_count(&y); i < count; i++) {
         size_t j =
             addend ? (size_t)graft_broadcast_source(&addend->shape, &y.shape, (int64_t)i) : 0;
         if (exact) {

@@ -34,11 +34,12 @@ static extent measure(const graft_call *c) {
 
 static void normalize(extent e, const double *x, double *y) {
     size_t end = e.length * e.inner;
-    double top = -INFINITY, sum = 0;
+    double top = -INFINITY, rest = 0, ties = -1; /* the sum but for one term of 1, for log1p */
     for (size_t i = 0; i < end; i += e.inner) top = fmax(top, x[i]);
-    for (size_t i = 0; i < end; i += e.inner) sum += exp(x[i] - top);
+    for (size_t i = 0; i < end; i += e.inner) *(x[i] - top == 0 ? &ties : &rest) += exp(x[i] - top);
+    rest += ties;
     for (size_t i = 0; i < end; i += e.inner)
-        y[i] = e.logarithm ? x[i] - top - log(sum) : exp(x[i] - top) / sum;
+        y[i] = e.logarithm ? x[i] - top - log1p(rest) : exp(x[i] - top) / (1 + rest);
 }
 
 static graft_status reference(graft_call *c) {

@@ -2,15 +2,16 @@
 #include "ops/matrix/broadcast.h"
 #include "ops/matrix/matmul.h"
 
-static const graft_port inputs[] = {{"x", GRAFT_BYTES},
-                                    {"w", GRAFT_BYTES},
-                                    {"x_zero", GRAFT_BYTES | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT},
-                                    {"w_zero", GRAFT_BYTES | GRAFT_MAY_OMIT},
-                                    {"bias", GRAFT_TYPE(GRAFT_I32) | GRAFT_MAY_OMIT},
-                                    {"x_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT},
-                                    {"w_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT},
-                                    {"y_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT},
-                                    {0}};
+/* clang-format off */
+#define PORTS(codes)                                                                       \
+    {{"x", codes}, {"w", codes},                                                           \
+     {"x_zero", (codes) | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT},                               \
+     {"w_zero", (codes) | GRAFT_MAY_OMIT}, {"bias", GRAFT_TYPE(GRAFT_I32) | GRAFT_MAY_OMIT}, \
+     {"x_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT}, {"w_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT}, \
+     {"y_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT}, {0}}
+/* clang-format on */
+static const graft_port inputs[] = PORTS(GRAFT_BYTES);
+static const graft_port matmul_inputs[] = PORTS(GRAFT_BYTES | GRAFT_FLOAT8); /* for QLinearMatMul */
 
 static graft_dtype result_type(const graft_call *c) {
     const graft_tensor *zero = &c->in[GRAFT_INT_W_ZERO], *w = &c->in[GRAFT_INT_W];
@@ -30,15 +31,17 @@ static graft_status require_single(graft_call *c, int input) {
     return GRAFT_OK;
 }
 
-static void store_sum(const graft_call *c, size_t index, uint32_t sum, double x_scale,
+static void store_sum(const graft_call *c, size_t index, double sum, double x_scale,
                       double w_scale) {
+    if (graft_dtype_in(c->in[GRAFT_INT_X].dtype, GRAFT_BYTES) &&
+        graft_dtype_in(c->in[GRAFT_INT_W].dtype, GRAFT_BYTES))
+        sum = (int32_t)(uint32_t)(int64_t)sum;
     if (c->out[0].dtype == GRAFT_I32) {
-        ((int32_t *)c->out[0].data)[index] = (int32_t)sum;
+        graft_store(&c->out[0], index, sum);
         return;
     }
     float y_scale = (float)graft_load_parameter(&c->in[GRAFT_INT_Y_SCALE], 0, 1);
-    ((float *)c->out[0].data)[index] =
-        (float)(int32_t)sum * ((float)x_scale * (float)w_scale / y_scale);
+    ((float *)c->out[0].data)[index] = (float)sum * ((float)x_scale * (float)w_scale / y_scale);
 }
 
 /* ---- MatMulInteger ---- */
@@ -101,8 +104,8 @@ static void read_lines(const graft_call *c, const graft_product *p, int input, i
 static graft_status matmul(graft_call *c) {
     graft_product p;
     GRAFT_TRY(resolve_product(c, &p));
-    const int16_t *x = graft_widen(c->cx, &c->in[GRAFT_INT_X], GRAFT_I16);
-    const int16_t *w = graft_widen(c->cx, &c->in[GRAFT_INT_W], GRAFT_I16);
+    const float *x = graft_widen(c->cx, &c->in[GRAFT_INT_X], GRAFT_F32);
+    const float *w = graft_widen(c->cx, &c->in[GRAFT_INT_W], GRAFT_F32);
     double *lines[GRAFT_INT_Y_SCALE];
     for (int i = GRAFT_INT_X_ZERO; i <= GRAFT_INT_W_SCALE; i++)
         lines[i] = graft_scratch(c->cx, (size_t)(is_by_row(i) ? p.m : p.n), sizeof(double));
@@ -117,13 +120,11 @@ static graft_status matmul(graft_call *c) {
             if (i != GRAFT_INT_BIAS) read_lines(c, &p, i, b, lines[i]);
         for (int64_t i = 0; i < p.m; i++)
             for (int64_t j = 0; j < p.n; j++) {
-                int x_zero = (int)lines[GRAFT_INT_X_ZERO][i];
-                int w_zero = (int)lines[GRAFT_INT_W_ZERO][j];
-                uint32_t sum =
-                    (uint32_t)(int32_t)graft_load_broadcast(&bias, &whole, (int64_t)at, 0);
+                double x_zero = lines[GRAFT_INT_X_ZERO][i], w_zero = lines[GRAFT_INT_W_ZERO][j];
+                double sum = graft_load_broadcast(&bias, &whole, (int64_t)at, 0);
                 for (int64_t q = 0; q < p.k; q++)
-                    sum += (uint32_t)((x[x_at + i * p.k + q] - x_zero) *
-                                      (w[w_at + q * p.b_row + j * p.b_column] - w_zero));
+                    sum += (x[x_at + i * p.k + q] - x_zero) *
+                           (w[w_at + q * p.b_row + j * p.b_column] - w_zero);
                 store_sum(c, at++, sum, lines[GRAFT_INT_X_SCALE][i], lines[GRAFT_INT_W_SCALE][j]);
             }
     }
@@ -182,7 +183,7 @@ static graft_status conv(graft_call *c) {
     double x_scale = graft_load_parameter(&in[GRAFT_INT_X_SCALE], 0, 1);
     size_t run = shape.window.channels_last ? 1 : (size_t)shape.window.outputs;
     for (size_t i = 0; i < count; i++)
-        store_sum(c, i, (uint32_t)(int64_t)sums[i], x_scale,
+        store_sum(c, i, sums[i], x_scale,
                   graft_load_parameter(&in[GRAFT_INT_W_SCALE], i / run % (size_t)shape.filters, 1));
     return GRAFT_OK;
 }
@@ -192,7 +193,7 @@ static const graft_field matmul_fields[] = {GRAFT_FIELD(matmul_attrs, transB), {
 static const graft_field conv_fields[] = {
     GRAFT_CONV_FIELDS, GRAFT_FIELD(graft_conv_integer_attrs, transposed), {0}};
 
-const graft_op graft_ops_integer[] = {{"MatMulInteger", inputs, outputs, matmul_fields,
+const graft_op graft_ops_integer[] = {{"MatMulInteger", matmul_inputs, outputs, matmul_fields,
                                        infer_matmul, matmul, .flags = GRAFT_OP_SYMBOLIC},
                                       {"ConvInteger", inputs, outputs, conv_fields, infer_conv,
                                        conv, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK},

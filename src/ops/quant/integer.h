@@ -5,7 +5,7 @@
  * With no scale that is the result. With any, the result is float32:
  * (float)sum * (x_scale * w_scale / y_scale). Only x and w must be there. The parameters of w may
  * differ by column or filter, and those of a matrix x by row. The bias is as Conv's, or Gemm's C.
- */
+ * MatMulInteger also takes 8-bit floats, whose sum does not wrap. */
 #ifndef GRAFT_OPS_QUANT_INTEGER_H
 #define GRAFT_OPS_QUANT_INTEGER_H
 

@@ -16,7 +16,7 @@ enum { X, SCALE, ZERO };
 #define SCALES (REALS | GRAFT_TYPE(GRAFT_F8E8M0))
 #define CODES                                                                             \
     (GRAFT_BYTES | GRAFT_TYPE(GRAFT_I16) | GRAFT_TYPE(GRAFT_U16) | GRAFT_NARROW_INTEGER | \
-     GRAFT_FLOAT8 | GRAFT_TYPE(GRAFT_F4E2M1))
+     GRAFT_FLOAT8 | GRAFT_FLOAT6 | GRAFT_TYPE(GRAFT_F4E2M1))
 
 static graft_status check_parameter(graft_call *c, const char *name, const graft_tensor *t) {
     const attrs *a = c->attrs;

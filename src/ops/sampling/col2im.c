@@ -47,16 +47,33 @@ static const int64_t *targets(graft_ctx *cx, const graft_window *w) {
     return to;
 }
 
+/* Strings have no sum, so blocks of them must not overlap. */
+static graft_status place_strings(graft_call *c, const graft_window *w, const int64_t *to) {
+    const graft_string *x = c->in[0].data;
+    graft_string *y = c->out[0].data;
+    size_t each = (size_t)(w->taps * w->outputs);
+    for (size_t i = 0, n = graft_tensor_count(&c->out[0]); i < n; i++) y[i] = (graft_string){"", 0};
+    for (size_t i = 0, n = graft_tensor_count(&c->in[0]); i < n; i++) {
+        if (to[i % each] < 0 || x[i].len == 0) continue;
+        graft_string *place = &y[(int64_t)(i / each) * w->inputs + to[i % each]];
+        GRAFT_REQUIRE(c->cx, place->len == 0, "blocks of strings overlap");
+        *place = x[i];
+    }
+    return GRAFT_OK;
+}
+
 static graft_status reference(graft_call *c) {
     graft_shape shape;
     graft_window w = {0};
     GRAFT_TRY(resolve(c, &shape, &w));
+    const int64_t *to = targets(c->cx, &w);
+    if (!to) return graft_ctx_status(c->cx);
+    if (c->in[0].dtype == GRAFT_STRING) return place_strings(c, &w, to);
     graft_tensor x = graft_real_view(&c->in[0]), y = graft_real_view(&c->out[0]);
     graft_dtype wide = graft_dtype_is_float(x.dtype) ? GRAFT_F64 : GRAFT_U64;
     const void *from = graft_widen(c->cx, &x, wide);
     void *sums = graft_wide_output(c->cx, &y, wide);
-    const int64_t *to = targets(c->cx, &w);
-    if (!from || !sums || !to) return graft_ctx_status(c->cx);
+    if (!from || !sums) return graft_ctx_status(c->cx);
     memset(sums, 0, graft_tensor_count(&y) * graft_dtype_size(wide));
     int64_t parts = x.dtype == c->in[0].dtype ? 1 : 2, source = 0;
     for (int64_t image = 0; image < shape.dims[0] * shape.dims[1]; image++)
@@ -72,9 +89,8 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
-#define SUMMED (GRAFT_SAMPLED_TYPES & ~GRAFT_TYPE(GRAFT_STRING))
-
-const graft_op graft_ops_col2im[] = {
-    {"Col2Im", .inputs = GRAFT_PORTS({"x", SUMMED}), .outputs = GRAFT_PORTS({"y", SUMMED}),
-     .fields = fields, .infer = infer, .reference = reference, .flags = GRAFT_OP_SYMBOLIC},
-    {0}};
+const graft_op graft_ops_col2im[] = {{"Col2Im", .inputs = GRAFT_PORTS({"x", GRAFT_SAMPLED_TYPES}),
+                                      .outputs = GRAFT_PORTS({"y", GRAFT_SAMPLED_TYPES}),
+                                      .fields = fields, .infer = infer, .reference = reference,
+                                      .flags = GRAFT_OP_SYMBOLIC},
+                                     {0}};

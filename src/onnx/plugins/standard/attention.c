@@ -17,10 +17,12 @@ static graft_status parse_v25(const graft_onnx_node *src, graft_node *dst) {
 }
 
 /* Opsets 23 and 24 were published with the modes 1 and 2 of the fourth output as "after the mask"
- * and "after the soft cap", in that order. A node that asks for either gets that order. */
+ * and "after the soft cap", in that order; later releases of onnx swapped them. Mode 1 with a soft
+ * cap has the later meaning, and any other node that asks for either gets the first order. */
 static graft_status parse_v23(const graft_onnx_node *src, graft_node *dst) {
     int64_t mode = graft_onnx_int(src, "qk_matmul_output_mode", 0);
-    graft_set_bool(dst, "softcap_last", graft_onnx_has_output(src, 3) && (mode == 1 || mode == 2));
+    bool first_order = mode == 2 || (mode == 1 && graft_onnx_float(src, "softcap", 0) == 0);
+    graft_set_bool(dst, "softcap_last", graft_onnx_has_output(src, 3) && first_order);
     return parse_v25(src, dst);
 }
 

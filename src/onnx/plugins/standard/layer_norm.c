@@ -49,10 +49,20 @@ static graft_status parse_mean_variance(const graft_onnx_node *src, graft_node *
     return GRAFT_OK;
 }
 
+/* As an experimental operator, before opset 9. */
+static graft_status parse_mean_variance_v1(const graft_onnx_node *src, graft_node *dst) {
+    GRAFT_TRY(parse_mean_variance(src, dst));
+    if (graft_onnx_int(src, "across_channels", 0))
+        graft_set_ints(dst, "axes", GRAFT_INTS(0, 1, 2, 3));
+    graft_set_bool(dst, "only_centre", !graft_onnx_int(src, "normalize_variance", 1));
+    return GRAFT_OK;
+}
+
 static graft_status expand_mean_variance(const graft_node *node, graft_builder *b) {
     graft_ints axes = graft_get_ints(node, "axes");
     graft_value x = graft_data(b, 0);
     graft_value centred = GRAFT_APPLY(b, "Sub", x, reduce(b, "ReduceMean", x, axes));
+    if (graft_get_bool(node, "only_centre")) return graft_yield(b, 0, centred);
     graft_value variance = reduce(b, "ReduceMean", GRAFT_APPLY(b, "Mul", centred, centred), axes);
     graft_value epsilon = graft_const_like(b, x, graft_get_float(node, "epsilon"));
     graft_value spread = GRAFT_APPLY(b, "Add", GRAFT_APPLY(b, "Sqrt", variance), epsilon);
@@ -65,6 +75,8 @@ const graft_plugin graft_onnx_layer_norm[] = {
     {"ai.onnx::1::SimplifiedLayerNormalization", .parse = parse_layer, .expand = expand_rms},
     {"ai.onnx::23::RMSNormalization", .parse = parse_layer, .expand = expand_rms},
     {"ai.onnx::1::LpNormalization", .parse = parse_lp, .expand = expand_lp},
+    {"ai.onnx::1::MeanVarianceNormalization", .parse = parse_mean_variance_v1,
+     .expand = expand_mean_variance},
     {"ai.onnx::9::MeanVarianceNormalization", .parse = parse_mean_variance,
      .expand = expand_mean_variance},
     {0}};

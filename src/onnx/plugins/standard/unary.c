@@ -58,7 +58,7 @@ const graft_plugin graft_onnx_unary[] = {
     ROW(1, Relu, NULL), ROW(1, Sigmoid, NULL), ROW(14, HardSwish, NULL),
     ROW(1, Softplus, NULL), ROW(1, Softsign, NULL), ROW(18, Mish, NULL),
     ROW(1, LeakyRelu, FLOATS("alpha")),
-    ROW(10, ThresholdedRelu, FLOATS("alpha")),
+    ROW(1, ThresholdedRelu, FLOATS("alpha")),
     ROW(1, Elu, FLOATS("alpha")),
     ROW(12, Celu, FLOATS("alpha")),
     ROW(24, Swish, FLOATS("alpha")),
