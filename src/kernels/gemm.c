@@ -2,6 +2,7 @@
 #include "base/pool.h"
 #include "kernels/gemm_narrow.h"
 #include "kernels/gemm_pairs.h"
+#include "kernels/lookahead.h"
 #include <string.h>
 
 graft_gemm_tiling graft_gemm_tiles(const graft_ctx *cx) { return GRAFT_KERNELS(cx, gemm)->tiling; }
@@ -138,7 +139,9 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
     for (size_t m = s->m0, rows, run = 0; m < s->m1; m += rows) {
         rows = graft_tile_height(s->m1 - m, most);
         t.residual = residual && !late ? residual + m * g->ldr : NULL;
-        if (length >= 128) { /* a shallower tile would end before they came */
+        if (g->lookahead) {
+            graft_lookahead_advance(g->lookahead, rows * s->columns * length);
+        } else if (length >= 128) { /* a shallower tile would end before they came */
             size_t below = GRAFT_MIN(s->m1 - m - rows, most);
             prefetch_rows(t.c + rows * t.ldc, t.ldc, below, s->columns);
             if (residual) prefetch_rows(residual + m * g->ldr, g->ldr, rows, s->columns);
@@ -239,6 +242,24 @@ static void run_rows(const graft_ctx *cx, const graft_gemm *g, strip s, size_t n
     } while (s.k < g->k);
 }
 
+#define STREAM_ROWS ((size_t)120) /* a whole number of every kind of tile */
+
+/* Whether many dense rows, which come from far away, pass by weights that stay in the cache. */
+static bool streams(const graft_ctx *cx, const graft_gemm *g) {
+    return !g->offsets && g->a_step <= 1 && g->lda <= g->k && g->ldc == g->n &&
+           g->k * g->n <= cache_floats(cx) / 4 && graft_lookahead_pays(cx, g->m * (g->k + g->n));
+}
+
+/* To fetch the rows after [m0, m1) while those are multiplied. */
+static graft_lookahead look_past(const graft_gemm *g, size_t m0, size_t m1) {
+    size_t rows = GRAFT_MIN(m1 - m0, g->m - m1);
+    graft_lookahead ahead = graft_lookahead_over((m1 - m0) * g->n * g->k);
+    graft_lookahead_add(&ahead, g->a, m1 * g->lda, rows * g->lda);
+    graft_lookahead_add(&ahead, g->c, m1 * g->n, rows * g->n);
+    if (g->ldr == g->n) graft_lookahead_add(&ahead, g->residual, m1 * g->n, rows * g->n);
+    return ahead;
+}
+
 static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_t m1, size_t n0,
                       size_t n1, pair_room *room, float *widened) {
     const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
@@ -249,8 +270,17 @@ static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_
         deepest = GRAFT_MIN(cache_floats(cx) / 8 / tiling->panel, DEEPEST);
         height = even_part(height, tallest_block(cx, even_part(g->k, deepest, 16)), tiling->rows);
     }
+    graft_lookahead ahead;
+    graft_gemm streamed;
+    if (height > STREAM_ROWS && n1 - n0 == g->n && !widened && streams(cx, g)) {
+        height = STREAM_ROWS;
+        streamed = *g;
+        streamed.lookahead = &ahead;
+        g = &streamed;
+    }
     for (size_t m = m0; m < m1; m += height) {
         size_t end = GRAFT_MIN(m + height, m1);
+        if (g == &streamed) ahead = look_past(g, m, end);
         run_rows(cx, g, (strip){m, end, n0, .taps = 1, .widened = widened}, n1, deepest, end < m1,
                  room);
         for (size_t r = m; room && r < end; r++)

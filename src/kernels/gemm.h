@@ -66,6 +66,7 @@ typedef struct graft_gemm {
     const float *next_b; /* packed weights that are needed next, to prefetch near the end */
     const float *pairs;  /* lets graft_gemm_parallel save multiplies: see kernels/gemm_pairs.h */
     const struct graft_narrow_matrix *narrow; /* in place of B: see kernels/gemm_narrow.h */
+    struct graft_lookahead *lookahead; /* for one thread; it is advanced by m * n * k in all */
 } graft_gemm;
 
 /* Computes rows [m0, m1) and columns [n0, n1) on this thread. n0 is a multiple of the panel, and

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import Const, check, one_node, plan_steps, randn, run
+from support import Const, check, make_model, node, one_node, plan_steps, randn, run
 
 
 def kernels(model):
@@ -161,3 +161,17 @@ def test_lrn():
     model, feed = one_node("LRN", [randn(2, 37, 5, 3) * 10], size=5, alpha=0.1)
     assert "lrn_f32" in kernels(model)
     check(model, feed, threads=2)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "dilation", "stride"), [(1, 1, 1), (3, 1, 1), (7, 3, 1), (5, 12, 1), (2, 1, 2)]
+)
+def test_signals_that_stream_through_the_cache(kernel, dilation, stride):
+    x, w = randn(2, 32, 13001), randn(32, 32, kernel)
+    margin = kernel // 2 * dilation
+    nodes = [
+        node("Conv", "x w", "c", dilations=[dilation], strides=[stride], pads=[margin, margin]),
+        node("Add", "c r", "y"),
+    ]
+    feed = {"x": x, "r": randn(2, 32, 13001 if stride == 1 else 6501, seed=1)}
+    check(make_model(nodes, feed, constants={"w": w}), feed, threads=3)

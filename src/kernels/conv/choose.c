@@ -86,7 +86,7 @@ static bool line_pays(const graft_ctx *cx, const graft_conv_shape *shape) {
     size_t channels = (size_t)w->channels, filters = (size_t)shape->filters;
     return (double)multiplies * multiply_cost(cx, tiles, channels, filters) +
                7 * tiles * (double)(channels + filters) * transformed_value <
-           0.9 * (double)a->kernel * graft_live_share(shape) *
+           (double)a->kernel * graft_live_share(shape) *
                multiply_cost(cx, lines * (double)length, channels, filters);
 }
 

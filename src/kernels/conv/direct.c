@@ -5,6 +5,7 @@
 #include "kernels/conv/gather.h"
 #include "kernels/conv/live_taps.h"
 #include "kernels/conv/panels.h"
+#include "kernels/lookahead.h"
 
 #include <string.h>
 
@@ -71,6 +72,7 @@ typedef struct job {
     const graft_tile_sink *sink;
     graft_phase *phases;
     size_t phase_count, chunks, chunk_rows, strips, strip_width;
+    bool streams;
     const float *zeros;
     int32_t *offsets; /* [worker][chunk_rows][taps] */
     size_t offsets_size;
@@ -89,6 +91,21 @@ static void scatter_phase(const graft_conv_shape *shape, float *y, const graft_p
         for (; i < end; i++, at += phase->place[GRAFT_WIDTH].out_step)
             memcpy(y + at * filters + filter, g->c + i * g->ldc, g->n * sizeof(float));
     }
+}
+
+/* The next chunk's new input begins about where this one's last tap ends. */
+static graft_lookahead look_past(const job *j, const graft_gemm *g, size_t first) {
+    const graft_conv *conv = &j->conv;
+    const graft_window *w = &conv->shape.window;
+    graft_lookahead ahead = graft_lookahead_over(g->m * g->n * g->k);
+    int32_t last = g->offsets[g->m * g->taps - 1];
+    if (last >= 0)
+        graft_lookahead_add(&ahead, conv->x, (size_t)last,
+                            g->m * (size_t)(w->channels * w->axis[GRAFT_WIDTH].stride));
+    if (j->tiles) return ahead;
+    graft_lookahead_add(&ahead, conv->y, (first + g->m) * g->n, g->m * g->n);
+    graft_lookahead_add(&ahead, conv->residual, (first + g->m) * g->n, g->m * g->n);
+    return ahead;
 }
 
 static void multiply(const job *j, const graft_phase *phase, graft_gemm g, size_t first,
@@ -110,6 +127,11 @@ static void multiply(const job *j, const graft_phase *phase, graft_gemm g, size_
     g.ldr = filters;
     g.residual_last = conv->residual_last;
     g.activation = conv->activation;
+    graft_lookahead ahead;
+    if (j->streams && g.taps) {
+        ahead = look_past(j, &g, first);
+        g.lookahead = &ahead;
+    }
     if (j->live)
         graft_multiply_live_taps(j->cx, &g, j->live[worker]);
     else
@@ -208,6 +230,8 @@ static graft_status run_batch(graft_ctx *cx, const graft_conv *conv, const graft
         taps = GRAFT_MAX(taps, (size_t)j.phases[i].taps);
     }
     divide_work(cx, &j, pixels);
+    j.streams = !w->transposed && conv->shape.groups == 1 && j.strips == 1 &&
+                graft_lookahead_pays(cx, pixels * (size_t)(w->channels + conv->shape.filters));
     size_t channels = (size_t)(w->channels / conv->shape.groups);
     size_t longest_run = channels * (size_t)w->axis[GRAFT_WIDTH].kernel;
     float *zeros = graft_scratch(cx, longest_run, sizeof *zeros);

@@ -1,5 +1,6 @@
 #include "kernels/conv/points.h"
 #include "kernels/gemm_tile.h"
+#include "kernels/lookahead.h"
 
 void graft_multiply_points(const graft_ctx *cx, const graft_gemm *g, size_t count,
                            graft_point_steps steps) {
@@ -28,6 +29,7 @@ void graft_multiply_points(const graft_ctx *cx, const graft_gemm *g, size_t coun
                 t.a = g->a + p * steps.a + m * g->lda;
                 t.offsets = g->offsets ? g->offsets + m : NULL;
                 t.c = g->c + p * steps.c + m * g->ldc + n;
+                graft_lookahead_advance(g->lookahead, rows * t.columns * g->k);
                 tile[rows - 1](&t);
             }
         }

@@ -4,9 +4,10 @@
 #include "kernels/conv/panels.h"
 #include "kernels/conv/points.h"
 #include "kernels/conv/winograd.h"
+#include "kernels/lookahead.h"
 #include <string.h>
 
-enum { TILE = 4, POINTS = 7, BATCH = 48 };
+enum { TILE = 4, POINTS = 7, BATCH = 48, STRETCH = 16 };
 
 int graft_conv_line_axis(const graft_conv_shape *shape) {
     const graft_window *w = &shape->window;
@@ -65,12 +66,14 @@ static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_con
 }
 
 /* The tensor is [outer][axis][inner][channel]. A line is the pixels along the axis that a dilation
- * sets apart. An item of work is a batch of tiles, which run through the lines. */
+ * sets apart, within one of the stretches into which a long axis is cut so that its lines meet in
+ * the cache. An item of work is a batch of tiles, which run through the lines. */
 typedef struct job {
     const graft_ctx *cx;
     const graft_conv *conv;
     const graft_window_axis *axis;
-    size_t inner, per_line, tiles, pieces, batch;
+    bool streams;
+    size_t inner, stretches, per_line, tiles, pieces, batch;
     size_t lda, input_stride, product_stride, room_size;
     const float *zeros;
     float *room;
@@ -83,8 +86,10 @@ typedef struct place {
 static place locate(const job *j, size_t tile) {
     int64_t line = (int64_t)(tile / j->per_line), dilation = j->axis->dilation,
             inner = (int64_t)j->inner;
-    return (place){line / inner / dilation, line % inner,
-                   line / inner % dilation + (int64_t)(tile % j->per_line) * TILE * dilation};
+    size_t stretch = (size_t)(line / inner / dilation),
+           along = stretch % j->stretches * j->per_line + tile % j->per_line;
+    return (place){(int64_t)(stretch / j->stretches), line % inner,
+                   line / inner % dilation + (int64_t)along * TILE * dilation};
 }
 
 static void transform_inputs(const job *j, place at, size_t count, float *inputs) {
@@ -105,7 +110,7 @@ static void transform_inputs(const job *j, place at, size_t count, float *inputs
 
 /* The last point is a piece's last tap, so it needs no multiply for a piece that has none. */
 static void multiply(const job *j, size_t count, size_t filter, size_t end, const int32_t *offsets,
-                     float *room) {
+                     float *room, graft_lookahead *ahead) {
     size_t channels = (size_t)j->conv->shape.window.channels, depth = j->pieces * channels;
     graft_gemm_tiling tiling = graft_gemm_tiles(j->cx);
     for (size_t f = filter; f < end; f += tiling.panel) {
@@ -118,7 +123,7 @@ static void multiply(const job *j, size_t count, size_t filter, size_t end, cons
                         .b = j->conv->weights + f * POINTS * depth,
                         .c = room + POINTS * steps.a + f - filter,
                         .ldc = GRAFT_WINOGRAD_SLAB,
-                        .offsets = offsets};
+                        .offsets = offsets, .lookahead = ahead};
         graft_multiply_points(j->cx, &g, POINTS - 1, steps);
         g.k = (size_t)j->axis->kernel / TILE * channels;
         g.a += (POINTS - 1) * steps.a;
@@ -152,6 +157,23 @@ static void transform_back(const job *j, size_t first, size_t count, size_t filt
     }
 }
 
+/* Tiles go through the pixels at a steady rate, but back and forth within a stretch. */
+static graft_lookahead look_past(const job *j, size_t first, size_t count) {
+    const graft_conv *conv = j->conv;
+    size_t channels = (size_t)conv->shape.window.channels, filters = (size_t)conv->shape.filters;
+    size_t dilation = (size_t)j->axis->dilation, per_row = j->stretches * j->per_line * dilation;
+    size_t row = first / per_row, pixels = count * TILE,
+           at = (first % per_row + count + (dilation > 1 ? j->per_line * dilation : 0)) * TILE;
+    size_t in = row * (size_t)j->axis->in + at + (size_t)j->axis->kernel * dilation,
+           out = row * (size_t)j->axis->out + at;
+    graft_lookahead ahead = graft_lookahead_over(count * (POINTS - 1) * j->pieces * channels *
+                                                 graft_gemm_packed_size(j->cx, 1, filters));
+    graft_lookahead_add(&ahead, conv->x, in * channels, pixels * channels);
+    graft_lookahead_add(&ahead, conv->y, out * filters, pixels * filters);
+    graft_lookahead_add(&ahead, conv->residual, out * filters, pixels * filters);
+    return ahead;
+}
+
 static void run_batches(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     float *room = j->room + (size_t)worker * j->room_size;
@@ -164,9 +186,10 @@ static void run_batches(void *arg, size_t begin, size_t end, int worker) {
             transform_inputs(j, locate(j, first + t), run + j->pieces - 1, room + row * j->lda);
             for (size_t i = 0; i < run; i++) offsets[t + i] = (int32_t)((row + i) * j->lda);
         }
+        graft_lookahead ahead = look_past(j, first, count);
         for (size_t filter = 0; filter < filters; filter += GRAFT_WINOGRAD_SLAB) {
             size_t last = GRAFT_MIN(filter + GRAFT_WINOGRAD_SLAB, filters);
-            multiply(j, count, filter, last, offsets, room);
+            multiply(j, count, filter, last, offsets, room, j->streams ? &ahead : NULL);
             transform_back(j, first, count, filter, last, room + POINTS * j->input_stride);
         }
     }
@@ -179,12 +202,17 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     job j = {cx,
              conv,
              &w->axis[along],
-             1,
+ .inner = 1,
              .pieces = pieces_of(&conv->shape),
              .lda = (size_t)w->channels};
     for (int i = along + 1; i < w->rank; i++) j.inner *= (size_t)w->axis[i].out;
-    j.per_line = graft_ceil_div((size_t)j.axis->out, TILE * (size_t)j.axis->dilation);
-    j.tiles = (size_t)(w->batch * w->outputs / j.axis->out * j.axis->dilation) * j.per_line;
+    size_t dilation = (size_t)j.axis->dilation,
+           whole_line = graft_ceil_div((size_t)j.axis->out, TILE * dilation);
+    j.streams = j.inner == 1 && whole_line >= (size_t)16 * STRETCH &&
+        graft_lookahead_pays(cx, (size_t)(w->batch * w->outputs * (w->channels + conv->shape.filters)));
+    j.per_line = j.streams && dilation > 1 ? STRETCH : whole_line;
+    j.stretches = graft_ceil_div(whole_line, j.per_line);
+    j.tiles = (size_t)(w->batch * w->outputs / j.axis->out) * dilation * j.stretches * j.per_line;
     size_t batches = graft_round_up(graft_ceil_div(j.tiles, BATCH), workers);
     j.batch = GRAFT_MIN(graft_round_up(graft_ceil_div(j.tiles, batches), graft_gemm_tiles(cx).rows),
                         BATCH);
