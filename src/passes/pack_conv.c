@@ -82,23 +82,29 @@ static graft_value fold_bias(graft_builder *b, graft_value bias, const graft_aff
 /* The last packing of a constant without a scale, which other nodes may share. It is the mark. */
 typedef struct packing {
     const graft_conv_method *method;
-    int64_t groups;
+    graft_conv_shape shape;
     graft_value packed;
 } packing;
+
+static bool packs_alike(const graft_conv_shape *a, const graft_conv_shape *b) {
+    for (int i = 0; i < a->window.rank; i++)
+        if (a->window.axis[i].stride != b->window.axis[i].stride) return false;
+    return a->groups == b->groups;
+}
 
 static graft_value pack_weights(graft_value weights, const float *scale,
                                 const graft_conv_method *method, const graft_conv_shape *shape) {
     graft_ctx *cx = weights->graph->module->cx;
     packing *earlier = weights->mark;
     bool shareable = !scale && !shape->window.transposed;
-    if (shareable && earlier && earlier->method == method && earlier->groups == shape->groups)
+    if (shareable && earlier && earlier->method == method && packs_alike(&earlier->shape, shape))
         return earlier->packed;
     int64_t size = (int64_t)method->packed_size(cx, shape);
     graft_value packed = graft_const_create_packed(weights->graph, GRAFT_F32, GRAFT_SHAPE(size));
     if (!packed) return NULL;
     method->pack(cx, shape, (graft_conv_weights){weights->tensor.data, scale}, packed->tensor.data);
     packing *kept = shareable ? graft_scratch(cx, 1, sizeof *kept) : NULL;
-    if (kept) *kept = (packing){method, shape->groups, packed};
+    if (kept) *kept = (packing){method, *shape, packed};
     weights->mark = kept;
     return packed;
 }

@@ -105,6 +105,12 @@ def test_shared_weights_are_scaled_apart():
     assert n.types(a, n.batch_norm(b), c).count("PackedConv") == 3
 
 
+def test_shared_weights_are_packed_for_each_stride():
+    n = Net(1, 32, 50, 50)
+    weights = n.random(64, 32, 6, 6)
+    n.types(*(n.op("Conv", "x", weights, strides=[stride] * 2) for stride in (1, 2)))
+
+
 @pytest.mark.parametrize("other", [(1, CHANNELS, 1, 10), (3, CHANNELS, 6, 10)])
 def test_a_residual_of_open_shape_may_broadcast(other):
     n = Net(1, CHANNELS, 6, 10)

@@ -50,17 +50,19 @@ static double winograd_cost(const graft_ctx *cx, const graft_conv_shape *shape, 
                      4 * lean_overhead;
     return (double)plan.points *
            (multiplies +
-            tiles * (double)(shape->window.channels + shape->filters) * transformed_value);
+            tiles * (double)(shape->window.channels * (int64_t)plan.pieces + shape->filters) *
+                transformed_value);
 }
 
-static const graft_conv_method *choose_3x3(const graft_ctx *cx, const graft_conv_shape *shape) {
+static const graft_conv_method *choose_tiled(const graft_ctx *cx, const graft_conv_shape *shape) {
     bool lean =
         graft_conv_winograd4_lean.serves(shape) && GRAFT_KERNELS(cx, winograd)->lean_tiles >= 4;
     const struct {
         const graft_conv_method *method;
         double cost;
     } options[] = {
-        {&graft_conv_direct, 9 * (double)shape->groups * graft_live_share(shape) *
+        {&graft_conv_direct, (double)(shape->window.taps * shape->groups) *
+                                 graft_live_share(shape) *
                                  multiply_cost(cx, tile_count(shape, 1),
                                                (size_t)(shape->window.channels / shape->groups),
                                                (size_t)(shape->filters / shape->groups))},
@@ -110,7 +112,7 @@ const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv
     if (shape->groups > 1 && graft_conv_grouped.serves(shape) && width <= lanes &&
         (width < GRAFT_WIDEST_VECTOR || !tiled))
         return &graft_conv_grouped;
-    if (tiled) return choose_3x3(cx, shape);
+    if (tiled) return choose_tiled(cx, shape);
     if (winograd && graft_conv_winograd_line.serves(shape) && line_pays(cx, shape))
         return &graft_conv_winograd_line;
     if (graft_conv_subpixel.serves(shape) && subpixel_pays(cx, shape)) return &graft_conv_subpixel;

@@ -50,15 +50,28 @@ static void locate(const job *j, size_t first, batch *b) {
     }
 }
 
-static void aim_at_pixels(const job *j, const float *x, corner at, const float **pixels) {
+/* The plane of the input that a tap along the depth reads for a plane of the output, or -1. */
+static int64_t source_plane(const graft_window_axis *d, int64_t plane, int64_t tap) {
+    if (graft_axis_passes_through(d)) return plane;
+    int64_t source = graft_axis_source(d, false, plane % d->out, tap);
+    return source < 0 ? -1 : plane / d->out * d->in + source;
+}
+
+/* For the piece that starts at `taps`. */
+static void aim_at_pixels(const job *j, const float *x, corner at, const int64_t *taps,
+                          const float **pixels) {
     const graft_window *window = &j->conv->shape.window;
     const graft_window_axis *h = &window->axis[GRAFT_HEIGHT], *w = &window->axis[GRAFT_WIDTH];
-    int64_t side = (int64_t)j->plan.m + 2, left = at.column - w->before, row = at.row - h->before;
-    int64_t step = w->dilation * window->channels, down = h->dilation, height = h->in;
-    bool all_columns = left >= 0 && left + (side - 1) * w->dilation < w->in;
+    int64_t plane = source_plane(&window->axis[GRAFT_DEPTH], at.image, taps[GRAFT_DEPTH]),
+            row = at.row * h->stride - h->before + taps[GRAFT_HEIGHT] * h->dilation,
+            left = at.column * w->stride - w->before + taps[GRAFT_WIDTH] * w->dilation;
+    int64_t side = (int64_t)j->plan.m + 2, across = w->dilation * w->stride,
+            down = h->dilation * h->stride;
+    int64_t step = across * window->channels, height = plane < 0 ? 0 : h->in;
+    bool all_columns = left >= 0 && left + (side - 1) * across < w->in;
     for (int64_t i = 0; i < side; i++, row += down, pixels += side) {
         bool inside = row >= 0 && row < height;
-        int64_t start = inside ? (at.image * height + row) * w->in * window->channels : 0;
+        int64_t start = inside ? (plane * height + row) * w->in * window->channels : 0;
         if (inside && all_columns) {
             const float *first = x + start + left * window->channels;
 #pragma GCC unroll 6
@@ -66,19 +79,26 @@ static void aim_at_pixels(const job *j, const float *x, corner at, const float *
                 if (k < 4 || side == 6) pixels[k] = first + k * step;
             continue;
         }
-        for (int64_t k = 0, column = left; k < side; k++, column += w->dilation)
+        for (int64_t k = 0, column = left; k < side; k++, column += across)
             pixels[k] = inside && column >= 0 && column < w->in
                             ? x + start + column * window->channels
                             : j->zeros;
     }
 }
 
-static void transform_tile(const job *j, const batch *b, size_t t) {
-    const float *pixels[GRAFT_WINOGRAD_POINTS];
-    aim_at_pixels(j, j->conv->x + b->channel, b->corners[t], pixels);
-    size_t lanes = j->plan.lanes, vector_step = j->plan.lean ? j->plan.points * j->batch : 1;
-    j->plan.transforms->input(b->inputs + t * (j->plan.lean ? lanes : j->lda), j->input_stride,
-                              vector_step, pixels, j->channels);
+static void transform_inputs(const job *j, const batch *b) {
+    size_t tile_step = j->plan.lean ? j->plan.lanes : j->lda,
+           vector_step = j->plan.lean ? j->plan.points * j->batch : 1;
+    for (size_t piece = 0; piece < j->plan.pieces; piece++) {
+        int64_t taps[GRAFT_SPATIAL_AXES];
+        graft_piece_taps(&j->conv->shape.window, piece, taps);
+        for (size_t t = 0; t < b->count; t++) {
+            const float *pixels[GRAFT_WINOGRAD_POINTS];
+            aim_at_pixels(j, j->conv->x + b->channel, b->corners[t], taps, pixels);
+            j->plan.transforms->input(b->inputs + t * tile_step + piece * j->channels,
+                                      j->input_stride, vector_step, pixels, j->channels);
+        }
+    }
 }
 
 graft_winograd_tile graft_winograd_tile_for(const graft_conv *conv, graft_pixel_step step,
@@ -138,14 +158,15 @@ static void multiply(const job *j, const batch *b, size_t block, size_t place) {
     const graft_conv_shape *shape = &j->conv->shape;
     const graft_winograd_plan *plan = &j->plan;
     size_t channel = shape->groups > 1 ? block * plan->channels : 0;
-    graft_gemm g = {.m = b->count,
-                    .n = GRAFT_MIN(plan->filters, (size_t)shape->filters - block * plan->filters),
-                    .k = GRAFT_MIN(plan->channels, (size_t)shape->window.channels - channel),
-                    .a = b->inputs + channel - b->channel,
-                    .lda = j->lda,
-                    .b = j->conv->weights + graft_winograd_block_offset(plan, block),
-                    .c = b->products + place * plan->filters,
-                    .ldc = j->ldc};
+    graft_gemm g = {
+        .m = b->count,
+        .n = GRAFT_MIN(plan->filters, (size_t)shape->filters - block * plan->filters),
+        .k = GRAFT_MIN(plan->channels, (size_t)shape->window.channels * plan->pieces - channel),
+        .a = b->inputs + channel - b->channel,
+        .lda = j->lda,
+        .b = j->conv->weights + graft_winograd_block_offset(plan, block),
+        .c = b->products + place * plan->filters,
+        .ldc = j->ldc};
     graft_multiply_points(j->cx, &g, plan->points,
                           (graft_point_steps){j->input_stride,
                                               graft_winograd_matrix_size(plan, shape, block),
@@ -182,7 +203,7 @@ static void run_items(void *arg, size_t begin, size_t end, int worker) {
         if (j->plan.lean && b.count < j->batch)
             memset(b.inputs, 0, j->plan.points * j->batch * j->lda * sizeof(float));
         if (item == begin || block == 0 || grouped || (j->plan.lean && b.count < j->batch))
-            for (size_t t = 0; t < b.count; t++) transform_tile(j, &b, t);
+            transform_inputs(j, &b);
         for (; block < last; block += j->slab_blocks) {
             bool overwrites = !j->plan.lean && j->slab_blocks == 1 && block + 1 == last &&
                               (grouped || j->strips == 1);
@@ -236,7 +257,7 @@ graft_status graft_winograd_run(graft_ctx *cx, const graft_conv *conv,
              .slab_blocks = GRAFT_MIN(GRAFT_WINOGRAD_SLAB / plan->filters, plan->blocks)};
     j.tiles = (size_t)(w->batch * w->axis[GRAFT_DEPTH].out) * j.down * j.across;
     j.channels = GRAFT_MIN(GRAFT_MAX(j.slab_blocks * plan->channels, line), (size_t)w->channels);
-    j.lda = graft_round_up(j.channels, line);
+    j.lda = graft_round_up(j.channels * plan->pieces, line);
     j.ldc = graft_round_up(j.slab_blocks * plan->filters, line);
     divide_work(cx, &j);
     size_t input_stride = graft_staggered(j.batch * GRAFT_MAX(j.lda, j.ldc));

@@ -23,7 +23,26 @@ void graft_winograd_finish(const graft_ctx *cx, const graft_conv *conv,
 /* The one axis along which the line method would convolve, or -1 if it cannot. */
 int graft_conv_line_axis(const graft_conv_shape *shape);
 
-/* ---- 3 x 3 ---- */
+/* ---- 3 x 3 ----
+ *
+ * A larger kernel, or one with depth, is a sum of 3 x 3 pieces, whose inputs count as further
+ * channels. The taps of a piece lie a stride apart. */
+
+static inline size_t graft_pieces_along(const graft_window_axis *a) {
+    return (size_t)(a->kernel / (3 * a->stride) * a->stride +
+                    GRAFT_MIN(a->stride, a->kernel % (3 * a->stride)));
+}
+
+/* A piece's first tap along each axis. */
+static inline void graft_piece_taps(const graft_window *w, size_t piece, int64_t *taps) {
+    for (int i = GRAFT_WIDTH; i > GRAFT_DEPTH; i--) {
+        int64_t along = (int64_t)(piece % graft_pieces_along(&w->axis[i])),
+                stride = w->axis[i].stride;
+        taps[i] = along / stride * 3 * stride + along % stride;
+        piece /= graft_pieces_along(&w->axis[i]);
+    }
+    taps[GRAFT_DEPTH] = (int64_t)piece;
+}
 
 /* The weights are a run of blocks, which are read from end to end. A block is one packed matrix for
  * each point; or, if they are `lean`, [vector of filters][channel][tap], not yet transformed. It
@@ -35,6 +54,7 @@ typedef struct graft_winograd_plan {
     size_t joined;            /* groups in a bundle */
     size_t channels, filters; /* of a block; the last may have fewer */
     size_t blocks, lanes;
+    size_t pieces; /* `channels` counts those of all; 1 with groups */
 } graft_winograd_plan;
 
 graft_winograd_plan graft_winograd_plan_for(const graft_ctx *cx, const graft_conv_shape *shape,

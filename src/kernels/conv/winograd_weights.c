@@ -4,21 +4,28 @@
 #include "kernels/gemm.h"
 #include <string.h>
 
+static size_t pieces_of(const graft_window *w) {
+    return (size_t)w->axis[GRAFT_DEPTH].kernel * graft_pieces_along(&w->axis[GRAFT_HEIGHT]) *
+           graft_pieces_along(&w->axis[GRAFT_WIDTH]);
+}
+
 static bool serves(const graft_conv_shape *shape) {
     const graft_window *w = &shape->window;
-    const int64_t largest_dilation = 1024;
-    if (!graft_conv_is_flat(shape) || w->channels < GRAFT_WIDEST_VECTOR ||
-        (shape->groups > 1 && shape->filters / shape->groups > GRAFT_WINOGRAD_SLAB))
+    const int64_t largest_dilation = 1024, largest_kernel = 15;
+    if (w->rank != GRAFT_SPATIAL_AXES || w->transposed || w->channels < GRAFT_WIDEST_VECTOR ||
+        w->axis[GRAFT_DEPTH].kernel > largest_kernel)
         return false;
-    for (int i = GRAFT_HEIGHT; i <= GRAFT_WIDTH; i++)
-        if (w->axis[i].kernel != 3 || w->axis[i].stride != 1 ||
-            w->axis[i].dilation > largest_dilation)
+    for (const graft_window_axis *a = &w->axis[GRAFT_HEIGHT]; a <= &w->axis[GRAFT_WIDTH]; a++)
+        if (a->kernel < 3 || a->kernel > largest_kernel || a->dilation > largest_dilation ||
+            a->stride > (a->dilation == 1 ? 2 : 1))
             return false;
-    return true;
+    return shape->groups == 1 ||
+           (pieces_of(w) == 1 && shape->filters / shape->groups <= GRAFT_WINOGRAD_SLAB);
 }
 
 static bool serves_lean(const graft_conv_shape *shape) {
-    return serves(shape) && shape->groups == 1 && shape->window.channels % GRAFT_WIDEST_VECTOR == 0;
+    return serves(shape) && shape->groups == 1 && pieces_of(&shape->window) == 1 &&
+           shape->window.channels % GRAFT_WIDEST_VECTOR == 0;
 }
 
 graft_winograd_plan graft_winograd_plan_for(const graft_ctx *cx, const graft_conv_shape *shape,
@@ -32,9 +39,11 @@ graft_winograd_plan graft_winograd_plan_for(const graft_ctx *cx, const graft_con
                                 lean,
                                 m == 2 ? &kernels->two : &kernels->four,
                                 joined,
-                                (size_t)shape->window.channels / groups * joined,
+                                (size_t)shape->window.channels / groups * joined *
+                                    pieces_of(&shape->window),
                                 GRAFT_MIN(filters * joined, GRAFT_WINOGRAD_SLAB),
-                                .lanes = lanes};
+                                .lanes = lanes,
+                                .pieces = pieces_of(&shape->window)};
     plan.blocks = graft_ceil_div((size_t)shape->filters, plan.filters);
     return plan;
 }
@@ -63,14 +72,42 @@ typedef struct packing {
     float *packed;
 } packing;
 
+/* The nine of a piece, as the whole window counts them; -1 for those beyond it. */
+static void list_taps(const graft_window *window, size_t piece, int64_t *taps) {
+    const graft_window_axis *h = &window->axis[GRAFT_HEIGHT], *w = &window->axis[GRAFT_WIDTH];
+    int64_t first[GRAFT_SPATIAL_AXES];
+    graft_piece_taps(window, piece, first);
+    for (int64_t i = 0; i < 9; i++) {
+        int64_t row = first[GRAFT_HEIGHT] + i / 3 * h->stride,
+                column = first[GRAFT_WIDTH] + i % 3 * w->stride;
+        taps[i] = row < h->kernel && column < w->kernel
+                      ? (first[GRAFT_DEPTH] * h->kernel + row) * w->kernel + column
+                      : -1;
+    }
+}
+
 static void place_transformed(const void *arg, const graft_filter_panel *panel) {
     const packing *p = arg;
     size_t block = panel->bundle + panel->first / GRAFT_WINOGRAD_SLAB, width = panel->width;
     float *to = p->packed + graft_winograd_block_offset(&p->plan, block) +
                 panel->first % GRAFT_WINOGRAD_SLAB * p->plan.channels;
     size_t stride = graft_winograd_matrix_size(&p->plan, p->shape, block);
-    for (size_t c = 0; c < p->plan.channels; c++)
-        p->plan.transforms->filter(to + c * width, stride, panel->data + c * 9 * width, width);
+    const graft_window *w = &p->shape->window;
+    for (size_t piece = 0; piece < p->plan.pieces; piece++) {
+        int64_t taps[9];
+        list_taps(w, piece, taps);
+        for (size_t c = 0; c < p->plan.channels / p->plan.pieces; c++, to += width) {
+            const float *from = panel->data + c * (size_t)w->taps * width;
+            float gathered[9 * GRAFT_WINOGRAD_SLAB];
+            for (size_t i = 0; p->plan.pieces > 1 && i < 9; i++)
+                if (taps[i] < 0)
+                    memset(gathered + i * width, 0, width * sizeof *from);
+                else
+                    memcpy(gathered + i * width, from + (size_t)taps[i] * width,
+                           width * sizeof *from);
+            p->plan.transforms->filter(to, stride, p->plan.pieces > 1 ? gathered : from, width);
+        }
+    }
 }
 
 static void place_lean(const void *arg, const graft_filter_panel *panel) {
