@@ -1,5 +1,7 @@
 """Ascend's dialect: each operator on a worked example, and on random shapes against numpy."""
 
+# ruff: noqa: C408  (attributes read better as keywords)
+
 import math
 
 import ml_dtypes
