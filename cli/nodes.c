@@ -66,8 +66,14 @@ static json_t *tensor_json(cli *app, const graft_tensor *tensor) {
     return json;
 }
 
+/* A value that a rewrite made goes by its number, as in the text form. "" is an omitted one. */
+static const char *name_of(cli *app, graft_value value) {
+    if (!value) return "";
+    return *value->name ? value->name : cli_format(app, "%%%d", value->id);
+}
+
 static json_t *name_json(cli *app, graft_value value) {
-    return cli_json_text(app, value ? value->name : "");
+    return cli_json_text(app, name_of(app, value));
 }
 
 /* NOLINTBEGIN(misc-no-recursion): graphs nest no deeper than max_depth */
@@ -109,7 +115,7 @@ static json_t *full_node_json(cli *app, const graft_node *node) {
 /* Enters a value in `values` at its first mention. A constant that a node made is shown as a node.
  */
 static void mention(cli *app, graft_value value, json_t *values, json_t *nodes) {
-    const char *key = value ? cli_utf8(app, value->name) : NULL;
+    const char *key = value ? cli_utf8(app, name_of(app, value)) : NULL;
     if (!key || json_object_get(values, key)) return;
     json_t *json = tensor_json(app, &value->tensor);
     json_object_set_new(json, "format", json_string(graft_format_name(value->format)));
@@ -117,10 +123,10 @@ static void mention(cli *app, graft_value value, json_t *values, json_t *nodes) 
                         json_string(graft_format_name(value->origin_format)));
     json_object_set_new(values, key, json);
     if (!graft_is_const(value) || !value->origin) return;
-    json_array_append_new(nodes,
-                          with_ports(identity_json(app, value->name, "Const", value->origin),
-                                     json_pack("{so}", "value", tensor_json(app, &value->tensor)),
-                                     json_array(), json_pack("[o]", name_json(app, value))));
+    json_array_append_new(
+        nodes, with_ports(identity_json(app, name_of(app, value), "Const", value->origin),
+                          json_pack("{so}", "value", tensor_json(app, &value->tensor)),
+                          json_array(), json_pack("[o]", name_json(app, value))));
 }
 
 json_t *cli_graph_json(cli *app, const graft_graph *graph) {

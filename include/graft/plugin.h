@@ -102,6 +102,12 @@ graft_strings graft_onnx_strings(const graft_onnx_node *src, const char *name);
 const graft_tensor *graft_onnx_tensor(const graft_onnx_node *src, const char *name);
 graft_graph *graft_onnx_graph(const graft_onnx_node *src, const char *name); /* lowered */
 
+/* The type and shape that the model declares for an input or output of the attribute `graph`;
+ * GRAFT_UNDEFINED and GRAFT_UNKNOWN where it does not say. A NULL `graph` asks about an output of
+ * the node itself, which is declared if it is one of its graph's. Nothing has checked them. */
+graft_tensor graft_onnx_declared_input(const graft_onnx_node *src, const char *graph, int index);
+graft_tensor graft_onnx_declared_output(const graft_onnx_node *src, const char *graph, int index);
+
 /* ONNX's code for an element type, as ours. An unknown code is an error. */
 graft_dtype graft_dtype_from_onnx(graft_ctx *cx, int64_t code);
 
@@ -199,7 +205,8 @@ graft_value graft_output(const graft_node *node, int index);
 graft_status graft_yield(graft_builder *b, int index, graft_value value);
 
 /* One row serves from its version up to the next row of the same operator. A row names an IR
- * operator, whose ports are the node's in order, or has an expand step. */
+ * operator, whose ports are the node's in order, or has an expand step. With both, the operator
+ * only tells listings what the expansion comes to. */
 typedef struct graft_plugin {
     const char *key; /* "domain::version::OpType"; ONNX's empty domain is "ai.onnx" */
     const char *op;

@@ -1,7 +1,6 @@
 /* How a parse step reads its ONNX node. */
 #include "base/tensor.h"
 #include "onnx/importer.h"
-#include "onnx/plugins/standard/declared.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -172,24 +171,27 @@ static graft_tensor declared(const graft_info *ports, size_t count, int index) {
 
 static const graft_onnx_body *body_of(const graft_onnx_node *src, const char *name) {
     static const graft_onnx_body none;
-    const graft_onnx_attr *attr = graft_onnx_bind_as(src, name, GRAFT_ONNX_GRAPH).attr;
+    const graft_onnx_attr *attr =
+        name ? graft_onnx_bind_as(src, name, GRAFT_ONNX_GRAPH).attr : NULL;
     return attr ? attr->as.body : &none;
 }
 
-graft_tensor graft_onnx_declared_input(const graft_onnx_node *src, const char *name, int index) {
-    const graft_onnx_body *body = body_of(src, name);
+graft_tensor graft_onnx_declared_input(const graft_onnx_node *src, const char *graph, int index) {
+    const graft_onnx_body *body = body_of(src, graph);
     return declared(body->input_types.at, body->input_types.len, index);
 }
 
-graft_tensor graft_onnx_declared_output(const graft_onnx_node *src, const char *name, int index) {
-    const graft_onnx_body *body = body_of(src, name);
-    return declared(body->output_types.at, body->output_types.len, index);
-}
-
-graft_tensor graft_onnx_declared_result(const graft_onnx_node *src, int index) {
+/* Where one of the node's outputs stands among those of its graph, or -1. */
+static int place_among_outputs(const graft_onnx_node *src, int index) {
     const graft_onnx_body *body = src->scope->body;
     for (size_t i = 0; graft_onnx_has_output(src, index) && i < body->output_types.len; i++)
         if (strcmp(body->output_types.at[i].name, src->op->outputs.at[index]->name) == 0)
-            return declared(body->output_types.at, body->output_types.len, (int)i);
-    return declared(NULL, 0, 0);
+            return (int)i;
+    return -1;
+}
+
+graft_tensor graft_onnx_declared_output(const graft_onnx_node *src, const char *graph, int index) {
+    const graft_onnx_body *body = graph ? body_of(src, graph) : src->scope->body;
+    return declared(body->output_types.at, body->output_types.len,
+                    graph ? index : place_among_outputs(src, index));
 }

@@ -127,12 +127,12 @@ static graft_value skip_dropout(graft_node *node) {
 static graft_value transpose_non_zero(graft_node *node) {
     int64_t perm[GRAFT_MAX_RANK];
     if (!graft_match_transpose(node, perm)) return NULL;
-    const graft_node *source = graft_produced_by(graft_input(node, 0), "NonZero");
+    graft_node *source = graft_produced_by(graft_input(node, 0), "NonZero");
     if (!source || perm[0] != 1 || !graft_sole_consumer(source->out[0])) return NULL;
-    graft_builder b = graft_builder_before(node);
-    graft_node *find = GRAFT_EMIT(&b, "NonZero", graft_input(source, 0));
-    graft_set_bool(find, "transpose", !graft_get_bool(source, "transpose"));
-    return graft_output(find, 0);
+    graft_set_bool(source, "transpose", !graft_get_bool(source, "transpose"));
+    source->out[0]->named = false;
+    graft_infer_node(source);
+    return source->out[0];
 }
 
 graft_status graft_pass_simplify_arithmetic(graft_graph *graph) {

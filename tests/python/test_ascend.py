@@ -201,7 +201,7 @@ def test_indexing():
         try:
             expected = np.asarray(x[tuple(subscript(**lists, **masks))])
         except IndexError:
-            with pytest.raises(graft.Error, match="too many|out of range"):
+            with pytest.raises(graft.Error, match=r"too many|out of range"):
                 run(*build("NPUIndexing", [x], **lists, **masks))
         else:
             agrees("NPUIndexing", [x], expected, 0, **lists, **masks)

@@ -13,7 +13,7 @@ from onnx import helper
 
 import graft
 from command import BUILD, ROOT, call, fault, save
-from support import assert_close, check, load, one_node, randn, run
+from support import assert_close, check, inspect, load, one_node, randn, run
 
 EXAMPLES = ROOT / "examples" / "plugins"
 NEGATE = """
@@ -160,6 +160,44 @@ def test_a_node_takes_the_newest_row_at_or_below_its_opset(site):
         at(1)
     assert_close(run(*one_node("Relu", [x]), plugins=library), [-x], 0)
     assert_close(run(*one_node("Relu", [x])), [np.maximum(x, 0)], 0)
+
+
+def test_formats_and_text_to_float(site):
+    source = """
+        static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
+            float alpha;
+            GRAFT_REQUIRE(graft_onnx_ctx(src),
+                          graft_parse_float(graft_onnx_string(src, "text", ""), &alpha), "bad text");
+            graft_set_float(dst, "alpha", alpha);
+            graft_set_input_format(dst, 0, GRAFT_NHWC);
+            graft_set_output_format(dst, graft_onnx_int(src, "port", 0), GRAFT_NCHW);
+            return GRAFT_OK;
+        }
+        static const graft_plugin p[] = {{"test::1::Op", "Elu", parse}, {0}};
+        GRAFT_EXPORT_LIBRARY(p, NULL)"""
+    library = site.build("formats", source)
+
+    def model(**attributes):
+        return one_node("Op", [randn(1, 2, 3, 4)], domain="test", name="it", **attributes)[0]
+
+    graph = inspect(model(text="-2.5e-1"), "lowered", "--plugin", library)
+    assert graph["nodes"][0]["attrs"] == {"alpha": -0.25}
+    formats = {name: (v["format"], v["origin_format"]) for name, v in graph["values"].items()}
+    assert formats == {"x0": ("NHWC", "NHWC"), "y0": ("NCHW", "NCHW")}
+    for text in ("", "1.5x", "1,5", "1e39"):
+        with pytest.raises(graft.Error, match=r"node 'it' \(Op\): bad text"):
+            load(model(text=text), plugins=library)
+    with pytest.raises(graft.Error, match="there is no output 1"):
+        load(model(text="1", port=1), plugins=library)
+
+
+def test_the_values_inside_an_expansion_have_names(examples):
+    model, _ = one_node("ScaledTanh", [randn(3)], domain="example")
+    nodes = inspect(model, "lowered", "--plugin", examples[0])["nodes"]
+    made = [name for n in nodes for name in n["outputs"]]
+    assert len({n["name"] for n in nodes}) == len(set(made)) == len(nodes) == 5
+    assert {name for n in nodes for name in n["inputs"]} == {"x0", *made} - {"y0"}
+    assert {n["original_type"] for n in nodes} == {"example::1::ScaledTanh"}
 
 
 def test_a_model_cannot_name_a_library(site, tmp_path):

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from support import Const, check, inspect, make_model, node, node_types, one_node, randn
+import graft
+from support import Const, check, inspect, make_model, node, node_types, one_node, randn, run
 
 REDUCTIONS = {
     "ReduceSum": np.sum,
@@ -42,10 +43,20 @@ def test_a_long_sum_stays_accurate(shape):
     check(model, feed, x[0], tolerance=5e-6, threads=2)
 
 
-def test_sum_square_lowers_to_square_sum():
-    model, _ = one_node("ReduceSumSquare", [randn(2, 2)], opset=13, axes=[1])
+@pytest.mark.parametrize(("opset", "axes"), [(13, [1]), (13, []), (18, [1]), (18, [])])
+def test_sum_square_lowers_to_square_sum(opset, axes):
+    inputs = [Const(np.array(axes))] if axes and opset == 18 else []
+    attributes = {"axes": axes} if axes and opset == 13 else {}
+    model, _ = one_node("ReduceSumSquare", [randn(2, 2), *inputs], opset=opset, **attributes)
     (lowered,) = (n for n in inspect(model, "lowered")["nodes"] if n["type"] == "SquareSumV1")
-    assert (lowered["attrs"]["axis"], lowered["attrs"]["keep_dims"]) == ([1], True)
+    assert (lowered["attrs"]["axis"], lowered["attrs"]["keep_dims"]) == (axes, True)
+
+
+def test_an_attribute_from_another_opset_is_not_lost():
+    x = randn(2, 3)
+    check(*one_node("ReduceSumSquare", [x], opset=13, noop_with_empty_axes=1), x * x)
+    with pytest.raises(graft.Error, match="'axes' is an input at opset 18"):
+        run(*one_node("ReduceSumSquare", [x], opset=18, axes=[1]))
 
 
 @pytest.mark.parametrize("last", [0, 1])
@@ -77,3 +88,4 @@ def test_non_zero_takes_in_a_transpose(outputs, fuses):
     )
     check(model, feed)
     assert ("Transpose" not in node_types(model)) == fuses
+    assert inspect(model)["nodes"][0]["original_type"] == "ai.onnx::21::NonZero"

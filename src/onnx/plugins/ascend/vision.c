@@ -1,6 +1,5 @@
 /* The operators on images and boxes. */
 #include "dialect.h"
-#include "onnx/plugins/standard/declared.h"
 #include <string.h>
 
 static graft_status parse_adaptive(const graft_onnx_node *src, graft_node *dst) {
@@ -11,7 +10,7 @@ static graft_status parse_adaptive(const graft_onnx_node *src, graft_node *dst) 
 
 /* CANN allows argmax either index type, and only the model's declaration tells which. */
 static graft_status parse_adaptive_max(const graft_onnx_node *src, graft_node *dst) {
-    if (graft_onnx_declared_result(src, 1).dtype == GRAFT_I64)
+    if (graft_onnx_declared_output(src, NULL, 1).dtype == GRAFT_I64)
         graft_set_dtype(dst, "argmax_type", GRAFT_I64);
     return parse_adaptive(src, dst);
 }

@@ -1,5 +1,5 @@
 /* The operators with subgraphs. */
-#include "declared.h"
+#include <graft/plugin.h>
 
 static graft_graph *take_graph(const graft_onnx_node *src, graft_node *dst, const char *name) {
     graft_onnx_require(src, name);

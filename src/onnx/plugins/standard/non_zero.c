@@ -7,4 +7,5 @@ static graft_status expand(const graft_node *node, graft_builder *b) {
     return graft_yield(b, 0, graft_output(find, 0));
 }
 
-const graft_plugin graft_onnx_non_zero[] = {{"ai.onnx::9::NonZero", .expand = expand}, {0}};
+const graft_plugin graft_onnx_non_zero[] = {{"ai.onnx::9::NonZero", "NonZero", .expand = expand},
+                                            {0}};

@@ -95,6 +95,7 @@ const graft_plugin graft_onnx_random[] = {
     {"ai.onnx::1::RandomNormal", "RandomNormal", parse_shaped, .variant = moments},
     {"ai.onnx::1::RandomNormalLike", "RandomNormal", parse_like, .variant = moments},
     {"ai.onnx::15::Bernoulli", "Bernoulli", .parse = parse_like},
-    {"ai.onnx::7::Multinomial", .parse = parse_multinomial, .expand = expand_multinomial},
+    {"ai.onnx::7::Multinomial", "Multinomial", .parse = parse_multinomial,
+     .expand = expand_multinomial},
     {"ai.onnx::1::Dropout", .parse = parse_dropout, .expand = expand_dropout},
     {0}};

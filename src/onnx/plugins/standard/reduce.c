@@ -1,16 +1,18 @@
 /* Reductions, the index of an extreme, and running totals. */
-#include <graft/plugin.h>
+#include "../copy.h"
 
 static graft_status parse_attribute(const graft_onnx_node *src, graft_node *dst) {
     graft_set_ints(dst, "axis", graft_onnx_ints(src, "axes"));
     graft_set_bool(dst, "keep_dims", graft_onnx_int(src, "keepdims", 1));
+    graft_onnx_copy_bool(src, dst, "noop_with_empty_axes"); /* CANN reads it at any opset */
     return GRAFT_OK;
 }
 
 static graft_status parse_input(const graft_onnx_node *src, graft_node *dst) {
+    GRAFT_REQUIRE(graft_onnx_ctx(src), !graft_onnx_has(src, "axes"),
+                  "'axes' is an input at opset %d, not an attribute", graft_onnx_opset(src));
+    GRAFT_TRY(parse_attribute(src, dst));
     graft_set_from_input(dst, "axis", 1);
-    graft_set_bool(dst, "keep_dims", graft_onnx_int(src, "keepdims", 1));
-    graft_set_bool(dst, "noop_with_empty_axes", graft_onnx_int(src, "noop_with_empty_axes", 0));
     return GRAFT_OK;
 }
 
