@@ -10,8 +10,6 @@ typedef struct graft_softmax_kernels {
     /* Down `count` neighbouring columns, whose elements lie `stride` apart. */
     void (*columns)(float *y, const float *x, size_t count, size_t length, size_t stride,
                     bool logarithm);
-    /* Softmax without the division. Returns the divisor, which is 0 if all of x is -infinity. */
-    float (*weigh)(float *y, const float *x, size_t length);
 } graft_softmax_kernels;
 GRAFT_DECLARE_KERNELS(softmax);
 

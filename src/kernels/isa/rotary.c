@@ -1,14 +1,27 @@
 #include "kernels/rotary.h"
 #include "kernels/vec.h"
 
-static void halves(float *y, const float *x, const float *cos, const float *sin, size_t pairs) {
+/* The second half finds its angles `apart` from those of the first. */
+VEC_INLINE void turn(float *y, const float *x, const float *cos, const float *sin, size_t pairs,
+                     size_t apart) {
     for (size_t i = 0; i < pairs; i += LANES) {
         size_t n = pairs - i;
         vf32 re = vf32_load_upto(x + i, n), im = vf32_load_upto(x + pairs + i, n);
-        vf32 c = vf32_load_upto(cos + i, n), s = vf32_load_upto(sin + i, n);
-        vf32_store_upto(y + i, vf32_fnma(s, im, c * re), n);
-        vf32_store_upto(y + pairs + i, vf32_fma(s, re, c * im), n);
+        vf32 first = vf32_fnma(vf32_load_upto(sin + i, n), im, vf32_load_upto(cos + i, n) * re);
+        vf32 second = vf32_fma(vf32_load_upto(sin + apart + i, n), re,
+                               vf32_load_upto(cos + apart + i, n) * im);
+        vf32_store_upto(y + i, first, n);
+        vf32_store_upto(y + pairs + i, second, n);
     }
+}
+
+static void halves(float *y, const float *x, const float *cos, const float *sin, size_t pairs) {
+    turn(y, x, cos, sin, pairs, 0);
+}
+
+static void halves_apart(float *y, const float *x, const float *cos, const float *sin,
+                         size_t pairs) {
+    turn(y, x, cos, sin, pairs, pairs);
 }
 
 static void neighbours(float *y, const float *x, const float *cos, const float *sin, size_t pairs) {
@@ -23,4 +36,4 @@ static void neighbours(float *y, const float *x, const float *cos, const float *
     }
 }
 
-const graft_rotary_kernels ISA(rotary) = {{halves, neighbours}};
+const graft_rotary_kernels ISA(rotary) = {{halves, neighbours}, halves_apart};

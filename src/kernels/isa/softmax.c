@@ -105,4 +105,4 @@ static void columns(float *y, const float *x, size_t count, size_t length, size_
     if (j < count) column_vector(y + j, x + j, count - j, length, stride, logarithm);
 }
 
-const graft_softmax_kernels ISA(softmax) = {rows, columns, weigh};
+const graft_softmax_kernels ISA(softmax) = {rows, columns};
