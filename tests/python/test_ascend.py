@@ -15,6 +15,7 @@ from support import (
     Const,
     assert_close,
     check,
+    load,
     make_model,
     node,
     node_types,
@@ -279,6 +280,13 @@ def test_rotary(dtype, shape, table):
     agrees_rounded("NPURotaryMul", inputs, [x * r1 + np.concatenate([-second, first], -1) * r2])
 
 
+def test_rotary_in_place_when_its_input_is_a_table_too():
+    x = randn(300, 70)
+    nodes = [node("Neg", "x", "t"), node("NPURotaryMul", "t t t", "y", domain="npu")]
+    turned = np.concatenate([-x[:, 35:], x[:, :35]], 1)
+    check(make_model(nodes, {"x": x}), {"x": x}, x * x + turned * x, threads=2)
+
+
 @each_float
 @pytest.mark.parametrize("axes", [1, 2, 3])
 def test_rms_norms(dtype, axes):
@@ -478,6 +486,7 @@ def test_multi_class_nms(dtype, sets, clips, counts):
         ("NPUFastGelu", [randn(64)], {}, "activation"),
         ("NPUGeGlu", [randn(4, 64)], {}, "chain"),
         ("NPURotaryMul", [randn(4, 64)] * 3, {}, "rotary_mul"),
+        ("NPUDynamicQuant", [randn(4, 64)], {}, "dynamic_quant"),
         ("AdaptiveAvgPool2d", [randn(1, 16, 7, 7)], {"output_size": [1, 1]}, "average_pool"),
         ("AdaptiveMaxPool2d", [randn(1, 16, 8, 8)], {"output_size": [2, 4]}, "max_pool"),
     ],
@@ -566,6 +575,13 @@ def test_fault(op, inputs, attributes, message):
     for dynamic in (False, True):
         with pytest.raises(graft.Error, match=rf"node 'it' \({op}\): .*{message}"):
             run(*build(op, inputs, name="it", dynamic=dynamic, **attributes))
+
+
+def test_a_check_that_needs_the_shapes_of_a_run_is_made_then():
+    loaded = load(build("NPURmsNorm", [GRID, GRID[0]], dynamic=True)[0])
+    assert loaded.run({"x0": GRID, "x1": GRID[0]})[0].shape == GRID.shape
+    with pytest.raises(graft.Error, match="'gamma' has shape"):
+        loaded.run({"x0": GRID, "x1": GRID[0, :1]})
 
 
 def test_check_gives_the_reason_of_a_refusal(tmp_path):

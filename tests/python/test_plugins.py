@@ -166,8 +166,8 @@ def test_formats_and_text_to_float(site):
     source = """
         static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
             float alpha;
-            GRAFT_REQUIRE(graft_onnx_ctx(src),
-                          graft_parse_float(graft_onnx_string(src, "text", ""), &alpha), "bad text");
+            const char *text = graft_onnx_string(src, "text", "");
+            GRAFT_REQUIRE(graft_onnx_ctx(src), graft_parse_float(text, &alpha), "bad text");
             graft_set_float(dst, "alpha", alpha);
             graft_set_input_format(dst, 0, GRAFT_NHWC);
             graft_set_output_format(dst, graft_onnx_int(src, "port", 0), GRAFT_NCHW);

@@ -1,4 +1,5 @@
 /* DynamicQuant: each row to int8, with the scale that takes its largest magnitude to 127. */
+#include "kernels/ascend.h"
 #include "ops/ascend/ascend.h"
 
 enum { X, SMOOTH, GROUPS };
@@ -38,7 +39,21 @@ static graft_status infer(graft_call *c) {
     return graft_declare_output(c, SCALE, GRAFT_F32, shape);
 }
 
+static float quantize_row(int8_t *y, const float *x, const float *smooth, size_t count) {
+    float most = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (isnan(x[i] * smooth[i])) return NAN;
+        most = fmaxf(most, fabsf(x[i] * smooth[i]));
+    }
+    float scale = most * (1.0f / 127);
+    if (scale == 0 || isinf(scale)) return scale;
+    for (size_t i = 0; i < count; i++) /* a subnormal scale is coarse enough to need the clamp */
+        y[i] = (int8_t)fmaxf(-128, fminf(rintf(x[i] * smooth[i] / scale), 127));
+    return scale;
+}
+
 typedef struct job {
+    graft_quantize_row_fn *quantize_row;
     const float *x, *smooth;
     const size_t *group_of; /* by row; NULL if there is one group */
     size_t width;
@@ -49,26 +64,9 @@ typedef struct job {
 static void quantize_rows(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const job *j = arg;
-    size_t width = j->width;
-    for (size_t row = begin; row < end; row++) {
-        const float *x = j->x + row * width;
-        const float *smooth = j->smooth + (j->group_of ? j->group_of[row] * width : 0);
-        uint32_t most = 0; /* as integers, the bits order magnitudes, and NaN is the greatest */
-        for (size_t i = 0; i < width; i++) {
-            float magnitude = fabsf(x[i] * smooth[i]);
-            uint32_t bits;
-            memcpy(&bits, &magnitude, sizeof bits);
-            most = GRAFT_MAX(most, bits);
-        }
-        float scale;
-        memcpy(&scale, &most, sizeof scale);
-        j->scale[row] = scale *= 1.0f / 127;
-        if (scale == 0 || !isfinite(scale)) continue;
-        int8_t *y = j->y + row * width;
-        for (size_t i = 0; i < width; i++) {
-            int level = (int)rintf(x[i] * smooth[i] / scale); /* a subnormal scale is coarse */
-            y[i] = (int8_t)GRAFT_MAX(-128, GRAFT_MIN(level, 127));
-        }
+    for (size_t row = begin, at = begin * j->width; row < end; row++, at += j->width) {
+        const float *smooth = j->smooth + (j->group_of ? j->group_of[row] * j->width : 0);
+        j->scale[row] = j->quantize_row(j->y + at, j->x + at, smooth, j->width);
     }
 }
 
@@ -95,10 +93,11 @@ static const float *smoothing(graft_call *c, size_t width) {
     return ones;
 }
 
-static graft_status reference(graft_call *c) {
+static graft_status quantize(graft_call *c, graft_quantize_row_fn *kernel) {
     size_t rows = graft_tensor_count(&c->out[SCALE]);
     size_t width = graft_tensor_count(&c->in[X]) / rows;
-    job j = {graft_widen(c->cx, &c->in[X], GRAFT_F32),
+    job j = {kernel,
+             graft_widen(c->cx, &c->in[X], GRAFT_F32),
              smoothing(c, width),
              NULL,
              width,
@@ -106,7 +105,7 @@ static graft_status reference(graft_call *c) {
              c->out[SCALE].data};
     GRAFT_TRY(graft_ctx_status(c->cx));
     if (given(&c->in[GROUPS])) GRAFT_TRY(find_groups(c, rows, &j));
-    graft_parallel_for(c->cx, rows, graft_grain(16 * width), quantize_rows, &j);
+    graft_parallel_for(c->cx, rows, graft_grain(4 * width), quantize_rows, &j);
     for (size_t row = 0; row < rows; row++) {
         if (j.scale[row] == 0)
             return graft_fail(c->cx, GRAFT_UNSUPPORTED,
@@ -118,10 +117,21 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
+static graft_status reference(graft_call *c) { return quantize(c, quantize_row); }
+
+static graft_status fast(graft_call *c) {
+    return quantize(c, GRAFT_KERNELS(c->cx, ascend)->quantize_row);
+}
+
+static graft_status prepare(graft_call *c) {
+    graft_use_kernel(c, "dynamic_quant_f32", fast, 0);
+    return graft_ctx_status(c->cx);
+}
+
 #define OPTIONAL (GRAFT_SCALAR_TYPES | GRAFT_MAY_OMIT)
 const graft_op graft_ops_dynamic_quant[] = {
     {"DynamicQuant",
      GRAFT_PORTS({"x", GRAFT_ASCEND_FLOAT}, {"smooth_scales", OPTIONAL}, {"group_index", OPTIONAL}),
      GRAFT_PORTS({"y", GRAFT_TYPE(GRAFT_I8)}, {"scale", GRAFT_TYPE(GRAFT_F32)}), NULL, infer,
-     reference, .flags = GRAFT_OP_SYMBOLIC},
+     reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

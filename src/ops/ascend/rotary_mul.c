@@ -1,6 +1,6 @@
 /* RotaryMul: x * r1 + t * r2, where t is x with the halves of its last axis swapped and the new
  * first half negated. Unlike RotaryEmbedding's, the two halves have angles of their own. */
-#include "kernels/chain.h"
+#include "kernels/ascend.h"
 #include "ops/ascend/ascend.h"
 #include "ops/matrix/broadcast.h"
 
@@ -28,58 +28,55 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
-enum { SWAPPED = R2 + 1, SIGN, OPERANDS };
+typedef struct job {
+    const graft_ascend_kernels *kernels;
+    const graft_walk *rows; /* of x, with the place of each in the tables */
+    size_t width;
+    const float *x, *r1, *r2;
+    float *y;
+} job;
 
-typedef struct state {
-    graft_walk walk;
-    graft_instruction chain[4];
-} state;
-
-static graft_status fast(graft_call *c) {
-    static const float signs[] = {-1, 1};
-    const state *s = c->state;
-    const float *in[OPERANDS] = {[SIGN] = signs};
-    for (int i = X; i <= R2; i++) in[i] = graft_widen(c->cx, &c->in[i], GRAFT_F32);
-    float *y = graft_wide_output(c->cx, &c->out[0], GRAFT_F32);
-    GRAFT_TRY(graft_ctx_status(c->cx));
-    in[SWAPPED] = in[X] + c->in[X].shape.dims[c->in[X].shape.rank - 1] / 2;
-    GRAFT_TRY(graft_chain_run(c->cx, s->chain, GRAFT_LEN(s->chain), &s->walk, in, y));
-    graft_narrow(&c->out[0], GRAFT_F32, y);
-    return GRAFT_OK;
+static void turn_rows(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const job *j = arg;
+    size_t length = (size_t)j->rows->length, column = begin % length;
+    graft_cursor at = graft_walk_seek(j->rows, (int64_t)(begin / length));
+    for (size_t row = begin; row < end; row++) {
+        size_t table = ((size_t)at.offset[0] + column * (size_t)j->rows->step[0]) * j->width;
+        j->kernels->rotary_mul(j->y + row * j->width, j->x + row * j->width, j->r1 + table,
+                               j->r2 + table, j->width / 2);
+        if (++column < length) continue;
+        column = 0;
+        graft_walk_next(j->rows, &at);
+    }
 }
 
-/* Over x as [..., 2, half], in which the swap is a negative stride. */
-static graft_walk walk_halves(const graft_call *c) {
-    graft_shape shape = c->in[X].shape;
-    int last = shape.rank - 1;
-    int64_t half = shape.dims[last] / 2;
-    int64_t x[GRAFT_MAX_RANK], r[GRAFT_MAX_RANK], swapped[GRAFT_MAX_RANK],
-        sign[GRAFT_MAX_RANK] = {0};
-    graft_broadcast_strides(&c->in[R1].shape, &shape, r);
-    r[last + 1] = r[last];
-    r[last] *= half;
-    shape.dims[last] = 2;
-    shape.dims[shape.rank++] = half;
-    graft_strides(&shape, x);
-    graft_strides(&shape, swapped);
-    swapped[last] = -half;
-    sign[last] = 1;
-    return graft_walk_strided(&shape, (const int64_t *[]){x, r, r, swapped, sign}, OPERANDS);
+static graft_status fast(graft_call *c) {
+    const graft_tensor *x = &c->in[X];
+    job j = {GRAFT_KERNELS(c->cx, ascend),
+             c->state,
+             (size_t)x->shape.dims[x->shape.rank - 1],
+             graft_widen(c->cx, x, GRAFT_F32),
+             graft_widen(c->cx, &c->in[R1], GRAFT_F32),
+             graft_widen(c->cx, &c->in[R2], GRAFT_F32),
+             graft_wide_output(c->cx, &c->out[0], GRAFT_F32)};
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    graft_parallel_for(c->cx, graft_tensor_count(x) / j.width, graft_grain(2 * j.width), turn_rows,
+                       &j);
+    graft_narrow(&c->out[0], GRAFT_F32, j.y);
+    return GRAFT_OK;
 }
 
 static graft_status prepare(graft_call *c) {
-    const graft_shape *x = &c->in[X].shape;
-    if (x->rank == GRAFT_MAX_RANK || graft_tensor_count(&c->in[X]) == 0 || x->dims[x->rank - 1] < 4)
-        return GRAFT_OK; /* a chain cannot step backwards along its rows */
-    state *s = graft_use_kernel(c, "rotary_mul_f32", fast, sizeof *s);
-    if (!s) return graft_ctx_status(c->cx);
-    *s = (state){walk_halves(c),
-                 {{GRAFT_DO_MUL, .operands = {SWAPPED, SIGN}},
-                  {GRAFT_DO_MUL, .operands = {X, R1}},
-                  {GRAFT_DO_MUL, .operands = {OPERANDS, R2}},
-                  {GRAFT_DO_ADD, .operands = {OPERANDS + 2, OPERANDS + 1}}}};
-    graft_chain_plan(s->chain, GRAFT_LEN(s->chain), OPERANDS);
-    return GRAFT_OK;
+    graft_shape x = c->in[X].shape, table = c->in[R1].shape;
+    if (graft_tensor_count(&c->in[X]) == 0 || table.rank == 0 || table.dims[table.rank - 1] == 1)
+        return GRAFT_OK;
+    x.rank--;
+    table.rank--;
+    graft_walk *rows = graft_use_kernel(c, "rotary_mul_f32", fast, sizeof *rows);
+    if (rows) *rows = graft_walk_broadcast(&x, (const graft_shape *[]){&table}, 1);
+    graft_allow_in_place(c, 0, X);
+    return graft_ctx_status(c->cx);
 }
 
 #define TABLE (GRAFT_ASCEND_FLOAT | GRAFT_SAME_TYPE)

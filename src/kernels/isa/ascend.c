@@ -1,0 +1,36 @@
+#include "kernels/ascend.h"
+#include "kernels/vec.h"
+#include <math.h>
+
+static void rotary_mul(float *y, const float *x, const float *r1, const float *r2, size_t half) {
+    for (size_t i = 0, k = half; i < half; i += LANES, k += LANES) {
+        size_t n = half - i;
+        vf32 a = vf32_load_upto(x + i, n), b = vf32_load_upto(x + k, n);
+        vf32_store_upto(y + i, a * vf32_load_upto(r1 + i, n) - b * vf32_load_upto(r2 + i, n), n);
+        vf32_store_upto(y + k, b * vf32_load_upto(r1 + k, n) + a * vf32_load_upto(r2 + k, n), n);
+    }
+}
+
+VEC_INLINE vf32 smoothed(const float *x, const float *smooth, size_t i, size_t count) {
+    return vf32_load_upto(x + i, count - i) * vf32_load_upto(smooth + i, count - i);
+}
+
+static float quantize_row(int8_t *y, const float *x, const float *smooth, size_t count) {
+    vf32 most = vf32_zero();
+    for (size_t i = 0; i < count; i += LANES)
+        most = vf32_max_nan(most, vf32_abs(smoothed(x, smooth, i, count)));
+    float scale = vmask_bits(vf32_is_nan(most)) ? NAN : vf32_greatest(most) * (1.0f / 127);
+    if (scale == 0 || !isfinite(scale)) return scale;
+    for (size_t i = 0; i < count; i += LANES) {
+        vf32 level = vf32_round(smoothed(x, smooth, i, count) / scale);
+        vi32 codes = vi32_from_f32(vf32_clamp(level, vf32_splat(-128), vf32_splat(127)));
+        if (count - i >= LANES) {
+            vi32_store_8(y + i, codes);
+            continue;
+        }
+        for (size_t k = 0; k < count - i; k++) y[i + k] = (int8_t)codes[k];
+    }
+    return scale;
+}
+
+const graft_ascend_kernels ISA(ascend) = {rotary_mul, quantize_row};
