@@ -74,6 +74,7 @@ class Graph(random.Random):
         super().__init__(seed)
         self.rng = np.random.default_rng(seed)
         self.nodes, self.inputs, self.constants, self.values = [], [], [], []
+        self.tolerance = 2e-5  # of the largest value anywhere, since a later node may cancel it
         self.slip_rate = self.choice([0, 0, 0.1, 0.25])
 
     def chance(self, probability):

@@ -367,3 +367,19 @@ def narrow_weights(g):
     if k and g.chance(0.2):
         return g.emit("Gather", w, g.ints(g.rng.integers(-k, k, 3)))
     return tail(g, g.emit("MatMul", x, w), (n,))
+
+
+@move
+def half_precision(g):
+    x = g.emit("Cast", ranked(g, 2, 3, 4), to=10)
+    g.tolerance = 0.01
+    for _ in range(g.randint(1, 3)):
+        n, kind = x.shape[-1], g.randrange(5)
+        w = g.random_array((n, n) if kind == 0 else n, 1 / math.sqrt(n + 1)).astype(np.float16)
+        if kind < 2:
+            x = g.emit("MatMul" if kind == 0 else g.choice(["Add", "Mul"]), x, w)
+        elif kind == 2:
+            x = g.emit("Concat", g.emit("Neg", x), x, axis=g.axis(x))
+        else:
+            x = g.emit(g.choice(["Softmax", "Tanh", "Relu", "Transpose"]), x)
+    return g.emit("Cast", x, to=1)

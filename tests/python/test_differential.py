@@ -10,6 +10,7 @@ import tempfile
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 
 import graft
@@ -20,7 +21,6 @@ from support import isas, load, run_ort
 
 FIRST, END = map(int, os.environ.get("GRAFT_SEEDS", "0:400").split(":"))
 BATCH = 20
-TOLERANCE = 2e-5  # of the largest value anywhere in the graph, since a later node may cancel it
 
 
 def generate(seed):
@@ -30,7 +30,7 @@ def generate(seed):
             g.choice(MOVES)(g)
     g.pick()
     scale = max(np.abs(v.array).max(initial=1) for v in g.values if v.array.dtype == np.float32)
-    return *g.finish(), TOLERANCE * scale
+    return *g.finish(), g.tolerance * scale
 
 
 def differences(actual, expected, tolerance):
@@ -66,6 +66,23 @@ def load_compiled(model, **options):
         return load(f"{folder}/model.graft", **options)
 
 
+def check_rewritten(model, feed, expected, tolerance, isa):
+    """The model as ONNX Runtime's optimiser leaves it, with that runtime's fused operators."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    with tempfile.TemporaryDirectory() as folder:
+        options.optimized_model_filepath = path = f"{folder}/model.onnx"
+        try:
+            own = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
+        except Exception:  # it has no base class of its own
+            return
+        if not list(differences(own, expected, tolerance)):  # its rewrites may change the result
+            for level in (0, 1):
+                outputs = load(path, optimize=level, isa=isa).run(feed)
+                assert not list(differences(outputs, expected, tolerance)), f"rewritten, -O{level}"
+
+
 def check_seed(seed):
     model, feed, expected, tolerance = generate(seed)
     unoptimised = load(model, optimize=0)
@@ -76,6 +93,8 @@ def check_seed(seed):
     optimised = (load if seed % 7 else load_compiled)(model, isa=isa)
     for _ in range(2):  # the second run finds the first one's values in the arena
         assert not list(differences(optimised.run(feed), plain, tolerance)), isa
+    if seed % 5 == 0:
+        check_rewritten(model, feed, plain, tolerance, isa)
     feed = resized(model, feed, seed)
     try:
         plain = unoptimised.run(feed)

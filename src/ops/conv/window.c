@@ -46,9 +46,10 @@ static void split_padding(graft_window_axis *a, int64_t total, padding mode) {
 
 static int64_t floor_div(int64_t n, int64_t d) { return n / d - (n % d < 0); }
 
-/* `reach` is the extent of the dilated kernel. */
+/* `reach` is the extent of the dilated kernel. A pool's only window may overhang by less than a
+ * stride: ONNX Runtime and Paddle divide toward zero there, and models rely on it. */
 static graft_status slide(graft_ctx *cx, graft_window_axis *a, int64_t reach, padding mode,
-                          bool ceil_mode) {
+                          bool ceil_mode, bool pools) {
     bool same = mode >= SAME_UPPER;
     if (a->in < 0 || reach < 0) {
         bool keeps_size = a->stride == 1 && (same || a->before + a->after + 1 == reach);
@@ -61,7 +62,7 @@ static graft_status slide(graft_ctx *cx, graft_window_axis *a, int64_t reach, pa
         return GRAFT_OK;
     }
     int64_t padded = a->in + a->before + a->after;
-    bool round_up = ceil_mode && mode == EXPLICIT;
+    bool round_up = (ceil_mode && mode == EXPLICIT) || (pools && padded < reach);
     a->out = floor_div(padded - reach + (round_up ? a->stride - 1 : 0), a->stride) + 1;
     if (round_up && (a->out - 1) * a->stride >= a->in + a->before) a->out--;
     if (a->in == 0) a->out = GRAFT_MAX(a->out, 0);
@@ -88,7 +89,7 @@ static graft_status spread(graft_ctx *cx, graft_window_axis *a, int64_t reach, p
 }
 
 static graft_status resolve_axis(graft_ctx *cx, const graft_window_attrs *attrs, graft_window *w,
-                                 size_t i) {
+                                 size_t i, bool pools) {
     graft_window_axis *a = &w->axis[i];
     size_t rank = (size_t)w->rank;
     padding mode = padding_named(attrs->auto_pad);
@@ -105,7 +106,7 @@ static graft_status resolve_axis(graft_ctx *cx, const graft_window_attrs *attrs,
     int64_t reach =
         a->kernel < 0 ? GRAFT_UNKNOWN : graft_dim_mul(cx, a->kernel - 1, a->dilation) + 1;
     GRAFT_TRY(graft_ctx_status(cx));
-    if (!w->transposed) return slide(cx, a, reach, mode, attrs->ceil_mode);
+    if (!w->transposed) return slide(cx, a, reach, mode, attrs->ceil_mode, pools);
     graft_ints sizes = attrs->output_shape;
     return spread(cx, a, graft_dim_add(cx, reach, item(attrs->output_padding, i, 0)), mode,
                   sizes.len ? sizes.data[sizes.len - rank + i] : -1);
@@ -129,7 +130,7 @@ graft_status graft_window_resolve(graft_ctx *cx, const graft_window_attrs *attrs
         graft_window_axis *a = &w->axis[i];
         a->in = x->dims[i + (last ? 1 : 2)];
         a->kernel = kernel ? kernel[i] : GRAFT_UNKNOWN;
-        GRAFT_TRY(resolve_axis(cx, attrs, w, (size_t)i));
+        GRAFT_TRY(resolve_axis(cx, attrs, w, (size_t)i, !kernel));
         w->inputs = graft_dim_mul(cx, w->inputs, a->in);
         w->outputs = graft_dim_mul(cx, w->outputs, a->out);
         w->taps = graft_dim_mul(cx, w->taps, a->kernel);

@@ -1,0 +1,40 @@
+"""Writes the tables of docs/operators.md from the registry: `python3 scripts/operators.py [COMMAND]`."""
+
+import itertools
+import json
+import subprocess
+import sys
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs" / "operators.md"
+MARK = "<!-- scripts/operators.py writes the rest of this page. -->\n"
+
+
+def excuses() -> Iterator[str]:
+    listed = tomllib.loads((ROOT / "tests/python/backend_excused.toml").read_text())
+    yield "| Cases | Reason |\n|---|---|"
+    for excuse in listed["excuse"]:
+        cases = ", ".join(f"`{case.removeprefix('test_')}`" for case in excuse["cases"])
+        yield f"| {cases} | {excuse['reason']} |"
+
+
+def tables(operators: list[dict[str, Any]]) -> Iterator[str]:
+    for domain, rows in itertools.groupby(operators, lambda row: row["domain"]):
+        yield f"\n## {domain}\n\n| Operator | Opsets | IR |\n|---|---|---|"
+        for row in rows:
+            versions = ", ".join(map(str, row["versions"]))
+            lowered = ", ".join(name or "-" for name, _ in itertools.groupby(row["ir_operators"]))
+            yield f"| {row['operator']} | {versions} | {lowered} |"
+
+
+def page(command: Path) -> str:
+    registry = json.loads(subprocess.check_output([command, "ops", "--json"]))
+    return "\n".join([PAGE.read_text().split(MARK)[0] + MARK, *excuses(), *tables(registry["operators"])]) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(Path(sys.argv[1]) if sys.argv[1:] else ROOT / "build" / "graft"))
