@@ -183,6 +183,11 @@ graft_status graft_runner_set_input(graft_runner *runner, const char *name,
 graft_status graft_runner_bind_output(graft_runner *runner, size_t index, void *buffer,
                                       size_t capacity, graft_error *error);
 
+/* The same, but a run uses `buffer` only if it can compute the output right there, and otherwise
+ * keeps the output itself. graft_runner_output tells which it did. */
+graft_status graft_runner_offer_output(graft_runner *runner, size_t index, void *buffer,
+                                       size_t capacity, graft_error *error);
+
 graft_status graft_runner_run(graft_runner *runner, graft_error *error);
 
 /* The runner owns the result until its next run. NULL unless the latest run succeeded. */

@@ -8,6 +8,7 @@ typedef struct model {
     graft_model *handle;
     PyObject *source;   /* bytes that the model may borrow */
     PyObject *declared; /* input name -> (element type, ONNX type) */
+    size_t *guesses;    /* for native_outputs */
     size_t idle_count;  /* the GIL guards the runners */
     graft_runner *idle[MAX_IDLE_RUNNERS];
 } model;
@@ -40,6 +41,11 @@ static bool index_inputs(model *self) {
     return ok;
 }
 
+static bool start_guessing(model *self) {
+    self->guesses = PyMem_Calloc(graft_model_output_count(self->handle), sizeof(size_t));
+    return self->guesses || PyErr_NoMemory();
+}
+
 static PyObject *model_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
     (void)keywords;
     PyObject *source, *options, *plugins;
@@ -50,7 +56,7 @@ static PyObject *model_new(PyTypeObject *type, PyObject *args, PyObject *keyword
     model *self = (model *)PyType_GenericAlloc(type, 0);
     if (self) {
         self->source = Py_NewRef(source);
-        if (!open_handle(self, env, is_path) || !index_inputs(self)) Py_CLEAR(self);
+        if (!open_handle(self, env, is_path) || !index_inputs(self) || !start_guessing(self)) Py_CLEAR(self);
     }
     graft_env_free(env);
     return (PyObject *)self;
@@ -65,6 +71,7 @@ static void model_dealloc(PyObject *object) {
     PyTypeObject *type = Py_TYPE(object);
     free_idle_runners(self);
     if (self->handle) graft_model_free(self->handle);
+    PyMem_Free(self->guesses);
     Py_XDECREF(self->declared);
     Py_XDECREF(self->source);
     PyObject_Free(self);
@@ -167,42 +174,6 @@ static void unset_inputs(graft_runner *runner, PyObject *feed, size_t count) {
         (void)graft_runner_set_input(runner, PyUnicode_AsUTF8AndSize(name, NULL), NULL, NULL);
 }
 
-/* `out` is None, or a dict from the indices of outputs to arrays. */
-static bool bind_outputs(const model *self, graft_runner *runner, PyObject *out) {
-    PyObject *key, *array;
-    for (Py_ssize_t position = 0; PyDict_Next(out, &position, &key, &array);) {
-        size_t index = PyLong_AsSize_t(key), size;
-        const graft_info *info = graft_model_output(self->handle, index);
-        void *data;
-        graft_error error;
-        if (!info) return PyErr_Format(PyExc_IndexError, "no output %zu", index);
-        if (!native_room(array, info, &data, &size) ||
-            !native_check(graft_runner_bind_output(runner, index, data, size, &error), &error))
-            return false;
-    }
-    return true;
-}
-
-static void unbind_outputs(const model *self, graft_runner *runner) {
-    for (size_t i = 0; graft_model_output(self->handle, i); i++)
-        (void)graft_runner_bind_output(runner, i, NULL, 0, NULL);
-}
-
-static PyObject *copy_outputs(const graft_runner *runner, PyObject *indices, PyObject *out) {
-    Py_ssize_t count = PyList_Size(indices);
-    PyObject *list = PyList_New(count);
-    for (Py_ssize_t i = 0; list && i < count; i++) {
-        size_t index = PyLong_AsSize_t(PyList_GetItem(indices, i));
-        const graft_tensor *tensor = graft_runner_output(runner, index);
-        PyObject *room = out == Py_None ? NULL : PyDict_GetItem(out, PyList_GetItem(indices, i));
-        PyObject *value = !tensor ? PyErr_Format(PyExc_IndexError, "no output %zu", index)
-                          : room  ? native_view_of(room, tensor)
-                                  : native_copy(tensor);
-        if (!value || PyList_SetItem(list, i, value) < 0) Py_CLEAR(list);
-    }
-    return list;
-}
-
 static PyObject *run(model *self, PyObject *feed, PyObject *indices, double timeout,
                      PyObject *out) {
     PyObject *keep = PyList_New(0), *outputs = NULL;
@@ -210,10 +181,11 @@ static PyObject *run(model *self, PyObject *feed, PyObject *indices, double time
     if (runner) {
         size_t count = 0;
         graft_runner_set_deadline(runner, timeout);
-        if (set_inputs(self, runner, feed, keep, &count) && bind_outputs(self, runner, out) &&
+        native_outputs wanted = {self->handle, runner, indices, out, self->guesses, NULL};
+        if (set_inputs(self, runner, feed, keep, &count) && native_bind_outputs(&wanted) &&
             native_run(runner))
-            outputs = copy_outputs(runner, indices, out);
-        if (out != Py_None) unbind_outputs(self, runner);
+            outputs = native_take_outputs(&wanted);
+        native_unbind_outputs(&wanted);
         unset_inputs(runner, feed, count);
         return_runner(self, runner);
     }

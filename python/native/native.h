@@ -41,10 +41,27 @@ PyObject *native_copy(const graft_tensor *tensor);
 /* The memory of a dense, writable array of `dtype`, for as long as `array` lasts. */
 bool native_room(PyObject *array, const graft_info *output, void **data, size_t *size);
 
-/* A view of `array`, which holds the tensor's data. */
-PyObject *native_view_of(PyObject *array, const graft_tensor *tensor);
+/* A view of `array`, which holds the tensor's data from byte `offset` on. */
+PyObject *native_view_of(PyObject *array, size_t offset, const graft_tensor *tensor);
 
 PyObject *native_shape(const graft_shape *shape);
+
+/* ---- outputs.c ---- */
+
+/* The outputs of one call. */
+typedef struct native_outputs {
+    const graft_model *model;
+    graft_runner *runner;
+    PyObject *indices; /* a list of those that are wanted */
+    PyObject *out;     /* None, or a dict from indices to the caller's arrays */
+    size_t *guesses;   /* the bytes of each output when it was last taken */
+    PyObject *offers;  /* NULL, or a dict from indices to new blocks of memory */
+} native_outputs;
+
+/* Before the run, after it if it succeeds, and at the end whatever happened. */
+bool native_bind_outputs(native_outputs *call);
+PyObject *native_take_outputs(native_outputs *call);
+void native_unbind_outputs(native_outputs *call);
 
 /* ---- interrupt.c ---- */
 

@@ -180,9 +180,8 @@ bool native_room(PyObject *array, const graft_info *output, void **data, size_t 
     return true;
 }
 
-PyObject *native_view_of(PyObject *array, const graft_tensor *tensor) {
+PyObject *native_view_of(PyObject *array, size_t offset, const graft_tensor *tensor) {
     PyObject *dtype = plain_dtype(tensor->dtype);
     if (!dtype) return native_copy(tensor);
-    return PyObject_CallFunction(imports.ndarray, "NOO", native_shape(&tensor->shape), dtype,
-                                 array);
+    return PyObject_CallFunction(imports.ndarray, "NOOn", native_shape(&tensor->shape), dtype, array, (Py_ssize_t)offset);
 }

@@ -14,7 +14,7 @@ struct graft_runner {
     graft_table names;   /* of inputs and overridable initializers, to their entries in `given` */
     graft_tensor *given; /* the inputs, then those initializers; GRAFT_UNDEFINED if not set */
     graft_tensor *fed;   /* the graph's inputs in this run */
-    graft_buffer *bound; /* NULL until an output is bound */
+    graft_binding *bound; /* NULL until an output is bound */
     /* Strings and containers. Runs take turns, so that one may read the results of the last. */
     graft_arena results[2];
     /* Initializers are compiled in as constants. Overriding some takes a module of one's own. */
@@ -148,16 +148,25 @@ graft_status graft_runner_set_input(graft_runner *runner, const char *name,
     return graft_take_error(&runner->cx, error);
 }
 
-graft_status graft_runner_bind_output(graft_runner *runner, size_t index, void *buffer,
-                                      size_t capacity, graft_error *error) {
+static graft_status bind(graft_runner *runner, size_t index, graft_binding binding, graft_error *error) {
     graft_ctx *cx = &runner->cx;
     size_t count = runner->model->io.n_outputs;
-    if (!runner->bound) runner->bound = GRAFT_NEW(cx, &runner->arena, graft_buffer, count);
+    if (!runner->bound) runner->bound = GRAFT_NEW(cx, &runner->arena, graft_binding, count);
     if (index >= count)
         graft_fail(cx, GRAFT_INVALID, "there is no output %zu: the model has %zu", index, count);
     else if (runner->bound)
-        runner->bound[index] = (graft_buffer){buffer, capacity};
+        runner->bound[index] = binding;
     return graft_take_error(cx, error);
+}
+
+graft_status graft_runner_bind_output(graft_runner *runner, size_t index, void *buffer,
+                                      size_t capacity, graft_error *error) {
+    return bind(runner, index, (graft_binding){buffer, capacity, false}, error);
+}
+
+graft_status graft_runner_offer_output(graft_runner *runner, size_t index, void *buffer,
+                                      size_t capacity, graft_error *error) {
+    return bind(runner, index, (graft_binding){buffer, capacity, true}, error);
 }
 
 const graft_tensor *graft_runner_output(const graft_runner *runner, size_t index) {

@@ -28,7 +28,7 @@ static void protect_inputs(graft_frame *frame) {
 
 /* The caller's buffer for an export, if steps can write straight into it. */
 static void *bound_memory(const graft_frame *frame, const graft_export *export) {
-    const graft_buffer *bound =
+    const graft_binding *bound =
         frame->bound && export->output >= 0 ? &frame->bound[export->output] : NULL;
     if (!bound || !bound->data || bound->capacity < export->bytes ||
         (uintptr_t)bound->data % sizeof(int64_t))
@@ -109,16 +109,16 @@ static graft_status collect_outputs(graft_frame *frame) {
 static graft_status fill_bound_outputs(graft_frame *frame) {
     const graft_graph *graph = frame->schedule.graph;
     for (size_t i = 0; i < graph->outputs.len; i++) {
-        const graft_buffer *bound = &frame->bound[i];
+        const graft_binding *bound = &frame->bound[i];
         size_t bytes = graft_tensor_bytes(&frame->outputs[i]);
-        GRAFT_REQUIRE(frame->engine->cx, !bound->data || bytes <= bound->capacity,
+        GRAFT_REQUIRE(frame->engine->cx, !bound->data || bound->offered || bytes <= bound->capacity,
                       "output %zu ('%s') needs %zu bytes, but the buffer bound to it holds %zu", i,
                       graph->outputs.at[i]->value->name, bytes, bound->capacity);
     }
     for (size_t i = 0; i < graph->outputs.len; i++) {
         graft_tensor *out = &frame->outputs[i];
         void *data = frame->bound[i].data;
-        if (data && data != out->data)
+        if (data && data != out->data && !frame->bound[i].offered)
             out->data = memmove(data, out->data, graft_tensor_bytes(out));
     }
     return GRAFT_OK;
@@ -145,7 +145,7 @@ static void load_inputs(graft_frame *frame, const graft_tensor *inputs) {
 }
 
 graft_status graft_frame_run(graft_frame *frame, const graft_tensor *inputs,
-                             const graft_buffer *bound) {
+                             const graft_binding *bound) {
     load_inputs(frame, inputs);
     frame->bound = bound;
     return run(frame);

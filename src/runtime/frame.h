@@ -12,6 +12,13 @@ typedef struct graft_engine {
     const graft_observer *observer;
 } graft_engine;
 
+/* The caller's memory for an output. If it is only offered, the output is never copied there. */
+typedef struct graft_binding {
+    void *data;
+    size_t capacity;
+    bool offered;
+} graft_binding;
+
 /* The graph must be ready (graft_make_ready). NULL on failure. */
 graft_frame *graft_frame_create(graft_engine *engine, const graft_graph *graph, uint64_t seed);
 void graft_frame_free(graft_frame *frame);
@@ -22,7 +29,7 @@ void graft_frame_trim(graft_frame *frame);
 /* `inputs` has a tensor for each graph input, and may point into the latest results. `bound` is
  * NULL, or has a buffer for each output, with NULL data where the frame is to use its own. */
 graft_status graft_frame_run(graft_frame *frame, const graft_tensor *inputs,
-                             const graft_buffer *bound);
+                             const graft_binding *bound);
 
 /* Plans the first segment and makes its arena, without running it. */
 graft_status graft_frame_prepare(graft_frame *frame, const graft_tensor *inputs);

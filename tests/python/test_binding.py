@@ -279,3 +279,18 @@ def test_pickle_keeps_the_options_and_finds_the_file(monkeypatch):
     monkeypatch.chdir("/")
     feed = {"image": np.load(DEMO / "triangle.npy")}
     assert_close(pickle.loads(pickled).run(feed), model.run(feed), 0)
+
+
+def test_large_outputs_of_changing_sizes_stay_the_callers_own():
+    nodes = [node("Neg", "x", "y"), node("Identity", "y", "same"), node("Identity", "x", "echo")]
+    model = load(make_model(nodes, {"x": randn(1)}, "y same echo", dynamic=True))
+    sizes = [50_000, 50_000, 51_000, 90_000, 90_000, 20_000, 3, 50_000]
+    inputs = [randn(size, seed=seed) for seed, size in enumerate(sizes)]
+    results = [model.run({"x": x}, ["y", "y", "same", "echo"]) for x in inputs]
+    for x, arrays in zip(inputs, results, strict=True):
+        for array, expected in zip(arrays, [-x, -x, -x, x.copy()], strict=True):
+            np.testing.assert_array_equal(array, expected)
+            array[:] = 0  # which no other may notice
+        assert x.any()
+    uncopied = [any(array.base is not None for array in arrays) for arrays in results]
+    assert uncopied == [False, True, True, False, True, False, False, False]
