@@ -4,23 +4,28 @@
 #include "kernels/narrow_tile.h"
 #include <stdalign.h>
 
-/* With more tiles of rows than this, widening the weights once costs less than doing so in each. */
-#define MOST_WIDENING_TILES 4
-/* How far ahead of a lone tile its weights are fetched, in bytes. */
-#define PREFETCH_DISTANCE 4096
+/* With more rows than four tiles hold, widening the weights once costs less than in each tile. */
+static bool are_few(const graft_narrow_method *exact, size_t m) { return m <= 4 * exact->rows; }
+
+/* AVX-512's dot products are extensions. */
+static bool may_use(const graft_ctx *cx, const graft_narrow_matrix *w,
+                    const graft_narrow_method *methods) {
+    bool has_dot = w->format == GRAFT_WEIGHTS_BF16 ? cx->cpu.bf16 : cx->cpu.vnni;
+    return methods[w->format].rows && (has_dot || cx->cpu.isa != GRAFT_AVX512);
+}
 
 bool graft_narrow_rounds(const graft_ctx *cx, const graft_narrow_matrix *w) {
-    bool has_dot = w->format == GRAFT_WEIGHTS_BF16 ? cx->cpu.bf16 : cx->cpu.vnni;
-    return w->rounds_a && (has_dot || cx->cpu.isa != GRAFT_AVX512) &&
-           GRAFT_KERNELS(cx, gemm_rounded)->rounded[w->format].rows;
+    return w->rounds_a && may_use(cx, w, GRAFT_KERNELS(cx, gemm_rounded)->rounded);
 }
 
 /* NULL for the float32 microkernel. */
 static const graft_narrow_method *choose(const graft_ctx *cx, const graft_narrow_matrix *w,
                                          size_t m) {
-    if (graft_narrow_rounds(cx, w)) return &GRAFT_KERNELS(cx, gemm_rounded)->rounded[w->format];
+    const graft_gemm_rounded_kernels *dots = GRAFT_KERNELS(cx, gemm_rounded);
     const graft_narrow_method *exact = &GRAFT_KERNELS(cx, gemm_narrow)->exact[w->format];
-    return m <= MOST_WIDENING_TILES * exact->rows ? exact : NULL;
+    if (graft_narrow_rounds(cx, w)) return &dots->rounded[w->format];
+    if (!are_few(exact, m)) return NULL;
+    return may_use(cx, w, dots->by_digits) ? &dots->by_digits[w->format] : exact;
 }
 
 const char *graft_narrow_kernel_name(const graft_ctx *cx, const graft_narrow_matrix *w, size_t m) {
@@ -33,12 +38,20 @@ void graft_narrow_widen(const graft_ctx *cx, const graft_narrow_matrix *w, float
     GRAFT_KERNELS(cx, gemm_narrow)->widen(w, panel, k, depth, n);
 }
 
+/* A worker's copy of one band of A, laid out. */
+typedef struct room {
+    alignas(GRAFT_ALIGN) size_t band; /* that it holds, plus one */
+    graft_narrow_rows rows;
+    float *gathered;
+} room;
+
 /* The items are the strips of each of several bands of tiles. */
 typedef struct job {
     const graft_ctx *cx;
     const graft_gemm *g;
+    const graft_row_source *source; /* or NULL */
     const graft_narrow_method *method;
-    graft_narrow_rows all;
+    room *rooms;
     size_t row_bytes, row_terms;
     size_t tiles, height, taller; /* the first `taller` tiles have a row more than `height` */
     size_t band, strips, width, strip_bytes;
@@ -48,78 +61,100 @@ static size_t first_row(const job *j, size_t tile) {
     return tile * j->height + GRAFT_MIN(tile, j->taller);
 }
 
-static graft_narrow_rows rows_of(const job *j, size_t tile) {
-    size_t m = first_row(j, tile);
-    return (graft_narrow_rows){j->all.values + m * j->row_bytes, j->all.terms + m * j->row_terms,
+static graft_narrow_rows rows_of(const job *j, const room *own, size_t first, size_t tile) {
+    size_t m = first_row(j, tile) - first_row(j, first);
+    return (graft_narrow_rows){own->rows.values + m * j->row_bytes, own->rows.terms + m * j->row_terms,
                                j->height + (tile < j->taller)};
 }
 
-static void lay_out_tiles(void *arg, size_t begin, size_t end, int worker) {
-    (void)worker;
-    const job *j = arg;
-    for (size_t tile = begin; tile < end; tile++) {
-        graft_narrow_rows rows = rows_of(j, tile);
-        const float *a = j->g->a + first_row(j, tile) * j->g->lda;
-        for (size_t r = 0; r < rows.count; r++)
-            j->method->lay_out(j->g->narrow, a + r * j->g->lda, &rows, r);
+static void lay_out_band(const job *j, const room *own, size_t first, size_t end) {
+    for (size_t tile = first, m = first_row(j, first); tile < end; tile++) {
+        graft_narrow_rows rows = rows_of(j, own, first, tile);
+        for (size_t r = 0; r < rows.count; r++, m++) {
+            const float *a = j->source ? j->source->row(j->source->arg, m, own->gathered) : j->g->a + m * j->g->lda;
+            j->method->lay_out(j->g->narrow, a, &rows, r);
+        }
     }
 }
 
-static void finish(const job *j, const float *sums, size_t m, size_t rows, size_t n) {
-    const graft_gemm *g = j->g;
-    bool activates = g->activation.kind != GRAFT_ACT_NONE;
-    bool late = g->residual && g->residual_last && activates;
-    size_t columns = GRAFT_MIN(j->width, g->n - n);
-    float *c = g->c + m * g->ldc + n;
-    GRAFT_KERNELS(j->cx, gemm_narrow)->store(g, sums, m, rows, n, g->residual && !late);
-    if (activates)
-        GRAFT_KERNELS(j->cx, activation)
-            ->apply(&g->activation, c, g->ldc, c, g->ldc, rows, columns);
-    if (late)
-        GRAFT_KERNELS(j->cx, gemm)
-            ->add(c, g->ldc, g->residual + m * g->ldr + n, g->ldr, rows, columns);
+static void prefetch_tile(const float *row, size_t stride, size_t rows, size_t columns) {
+    for (; rows; rows--, row += stride)
+        for (size_t i = 0; i < columns; i += GRAFT_ALIGN / sizeof *row) __builtin_prefetch(row + i);
 }
 
-/* The tiles share the fetching of the next strip evenly. */
+static void multiply_tile(const job *j, const graft_narrow_tile *t, size_t m, size_t n) {
+    const graft_gemm *g = j->g;
+    float low, high;
+    bool apart = !graft_activation_bounds(&g->activation, &low, &high);
+    bool late = g->residual && g->residual_last && g->activation.kind != GRAFT_ACT_NONE;
+    size_t rows = t->a.count, columns = GRAFT_MIN(j->width, g->n - n);
+    float *c = g->c + m * g->ldc + n;
+    const float *residual = g->residual ? g->residual + m * g->ldr + n : NULL;
+    prefetch_tile(c, g->ldc, rows, columns);
+    if (residual) prefetch_tile(residual, g->ldr, rows, columns);
+    j->method->tile[rows - 1](t);
+    GRAFT_KERNELS(j->cx, gemm_narrow)->store(g, t->sums, m, rows, n, residual && !late);
+    if (apart) GRAFT_KERNELS(j->cx, activation)->apply(&g->activation, c, g->ldc, c, g->ldc, rows, columns);
+    if (late) GRAFT_KERNELS(j->cx, gemm)->add(c, g->ldc, residual, g->ldr, rows, columns);
+}
+
+/* Tiles share the fetching of the next strip evenly. A lone one reads a plain stream, which the
+ * processor fetches best by itself. */
 static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
-    (void)worker;
     const job *j = arg;
+    room *own = &j->rooms[worker];
     const graft_narrow_matrix *w = j->g->narrow;
     alignas(GRAFT_ALIGN) float sums[GRAFT_NARROW_ROWS * GRAFT_WIDEST_STRIP];
     size_t chunks = graft_round_up(w->k, w->group) / GRAFT_CHUNK;
     for (size_t item = begin; item < end; item++) {
-        size_t strip = item % j->strips, first = item / j->strips * j->band;
+        size_t strip = item % j->strips, band = item / j->strips, first = band * j->band;
         size_t count = GRAFT_MIN(j->band, j->tiles - first);
-        graft_narrow_tile t = {w, .strip = w->data + strip * j->strip_bytes, .sums = sums,
-                               .prefetch_step = graft_ceil_div(j->strip_bytes, chunks * count)};
-        t.prefetch = (uintptr_t)t.strip + (count == 1 ? PREFETCH_DISTANCE : j->strip_bytes);
+        if (own->band != band + 1) lay_out_band(j, own, first, first + count);
+        own->band = band + 1;
+        graft_narrow_tile t = {w, .strip = w->data + strip * j->strip_bytes, .sums = sums};
+        t.prefetch = (uintptr_t)w->data + (strip + 1) % j->strips * j->strip_bytes;
+        if (count > 1) t.prefetch_step = graft_ceil_div(j->strip_bytes, chunks * count);
         for (size_t tile = first; tile < first + count; tile++) {
-            t.a = rows_of(j, tile);
-            j->method->tile[t.a.count - 1](&t);
-            finish(j, sums, first_row(j, tile), t.a.count, strip * j->width);
+            t.a = rows_of(j, own, first, tile);
+            multiply_tile(j, &t, first_row(j, tile), strip * j->width);
             t.prefetch += t.prefetch_step * chunks;
         }
     }
 }
 
-/* A band fills at most a third of the second cache, and there are items enough for the threads. */
+/* A band fills at most a third of the second cache, and its part of C not much more. Workers that
+ * share a band each lay it out, so they have their own while those stay tall enough to be worth a
+ * pass over the weights. */
 static size_t tiles_in_band(const job *j) {
-    size_t room = GRAFT_MAX(j->cx->cpu.l2, 128 << 10) / 3;
-    size_t fitting = graft_ceil_div(room, j->row_bytes * j->method->rows);
-    size_t for_threads = graft_ceil_div(2 * (size_t)graft_workers(j->cx), j->strips);
-    return graft_ceil_div(j->tiles, GRAFT_MAX(graft_ceil_div(j->tiles, fitting), for_threads));
+    const size_t least_rows = 24, cache = GRAFT_MAX(j->cx->cpu.l2, 128 << 10);
+    size_t rows = GRAFT_MIN(cache / 3 / j->row_bytes, GRAFT_MAX(cache / 4 / (j->g->n * sizeof(float)), 256));
+    size_t bands = graft_ceil_div(j->tiles, graft_ceil_div(GRAFT_MAX(rows, least_rows), j->method->rows));
+    size_t shared = graft_round_up(bands, (size_t)graft_workers(j->cx));
+    size_t most = j->g->m / (j->strips < shared ? j->method->rows : least_rows);
+    return graft_ceil_div(j->tiles, GRAFT_MAX(bands, GRAFT_MIN(shared, most)));
 }
 
-void graft_gemm_narrow(graft_ctx *cx, const graft_gemm *g) {
+static room *make_rooms(graft_ctx *cx, const job *j) {
+    size_t workers = (size_t)graft_workers(cx), rows = j->band * j->method->rows;
+    room *rooms = graft_scratch(cx, workers, sizeof *rooms);
+    for (size_t w = 0; rooms && w < workers; w++) {
+        rooms[w] = (room){.rows.values = graft_scratch(cx, rows, j->row_bytes)};
+        rooms[w].rows.terms = graft_scratch(cx, rows * j->row_terms + 1, sizeof(graft_group_terms));
+        if (j->source) rooms[w].gathered = graft_scratch(cx, j->g->k, sizeof(float));
+    }
+    return rooms;
+}
+
+void graft_gemm_narrow(graft_ctx *cx, const graft_gemm *g, const graft_row_source *source) {
     const graft_narrow_matrix *w = g->narrow;
-    job j = {cx, g, choose(cx, w, g->m), .width = graft_strip_width(cx)};
+    job j = {cx, g, source, choose(cx, w, source ? 1 : g->m), .width = graft_strip_width(cx)};
     if (!j.method || !g->m) {
         graft_gemm_parallel(cx, g);
         return;
     }
     size_t groups = graft_ceil_div(w->k, w->group);
     j.row_bytes = groups * w->group * j.method->element_size;
-    j.row_terms = w->scale_size ? groups : 0;
+    j.row_terms = w->scale_size ? groups * j.method->digits : 0;
     j.tiles = graft_ceil_div(g->m, j.method->rows);
     j.height = g->m / j.tiles;
     j.taller = g->m % j.tiles;
@@ -127,12 +162,9 @@ void graft_gemm_narrow(graft_ctx *cx, const graft_gemm *g) {
     j.strip_bytes = graft_strip_bytes(w, j.width);
     j.band = tiles_in_band(&j);
     graft_mark mark = graft_arena_mark(&cx->scratch);
-    j.all.values = graft_scratch(cx, g->m, j.row_bytes);
-    j.all.terms = graft_scratch(cx, g->m * j.row_terms + 1, sizeof *j.all.terms);
-    if (cx->status == GRAFT_OK) {
-        graft_parallel_for(cx, j.tiles, graft_grain(4 * j.height * w->k), lay_out_tiles, &j);
+    j.rooms = make_rooms(cx, &j);
+    if (cx->status == GRAFT_OK)
         graft_parallel_for(cx, graft_ceil_div(j.tiles, j.band) * j.strips,
                            graft_grain(j.band * j.height * j.strip_bytes), multiply_items, &j);
-    }
     graft_arena_rewind(&cx->scratch, mark);
 }

@@ -8,6 +8,7 @@
 #define GRAFT_KERNELS_GEMM_NARROW_H
 
 #include "kernels/gemm.h"
+#include <string.h>
 
 typedef enum graft_weight_format {
     GRAFT_WEIGHTS_F16,
@@ -94,9 +95,20 @@ void graft_narrow_pack(graft_ctx *cx, const graft_narrow_matrix *w, const graft_
 
 /* ---- Multiplying ---- */
 
-/* Computes a graft_gemm that has `narrow` in place of `b`, and plain rows of A. It takes scratch
- * memory, and may leave an error in the context. */
-void graft_gemm_narrow(graft_ctx *cx, const graft_gemm *g);
+/* Gives a row of A: where it lies, or gathered into `room`. Any thread may ask. */
+typedef struct graft_row_source {
+    const float *(*row)(const void *arg, size_t index, float *room);
+    const void *arg;
+} graft_row_source;
+
+/* Computes a graft_gemm that has `narrow` in place of `b`. A is plain rows, unless there is a
+ * `source`. It takes scratch memory, and may leave an error in the context. */
+void graft_gemm_narrow(graft_ctx *cx, const graft_gemm *g, const graft_row_source *source);
+
+/* Whether the precision "bf16" is set. */
+static inline bool graft_asks_bf16(const graft_options *options) {
+    return options->precision && strcmp(options->precision, "bf16") == 0;
+}
 
 /* Whether A is indeed rounded on this processor. */
 bool graft_narrow_rounds(const graft_ctx *cx, const graft_narrow_matrix *w);

@@ -34,7 +34,7 @@ VEC_INLINE vf32 load_zeros(const graft_narrow_matrix *w, const char *group, size
                                : vf32_load(zeros + v * sizeof(vf32));
 }
 
-/* Covers what a chunk takes, with its share of the scales. */
+/* Covers `step` bytes, up to what a chunk and its share of the scales take. */
 VEC_INLINE uintptr_t prefetch_chunk(uintptr_t address, size_t step, size_t bits) {
     const size_t lines = chunk_bytes(bits) / GRAFT_ALIGN + (bits < 16);
     UNROLL for (size_t i = 0; i < lines; i++) {

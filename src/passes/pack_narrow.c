@@ -4,7 +4,6 @@
 #include "base/table.h"
 #include "kernels/gemm_pairs.h"
 #include "passes/narrow_weights.h"
-#include <string.h>
 
 typedef struct packer {
     graft_ctx *cx;
@@ -119,7 +118,7 @@ static graft_status pack_graph(graft_graph *graph, void *arg) {
 graft_status graft_pass_pack_narrow(graft_graph *graph) {
     if (graph->parent) return GRAFT_OK;
     graft_ctx *cx = graft_graph_ctx(graph);
-    bool asked = cx->options->precision && strcmp(cx->options->precision, "bf16") == 0;
+    bool asked = graft_asks_bf16(cx->options);
     if (asked && !cx->cpu.bf16)
         graft_warn(
             cx,

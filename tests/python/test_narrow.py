@@ -327,3 +327,24 @@ def test_bf16_warns_and_stays_float32_without_the_dot_product():
     with pytest.warns(Warning, match="bf16 needs AVX-512"):
         outputs = run(model, feed, precision="bf16", isa="scalar")
     assert_close(outputs, run(model, feed, isa="scalar"), 0)
+
+
+@pytest.mark.parametrize(
+    ("image", "kernel", "attributes"),
+    [
+        ((2, 70, 19, 17), (1, 1), {}),
+        ((1, 64, 9, 8), (1, 1), {"strides": [2, 2], "pads": [1, 0, 0, 1]}),
+        ((2, 20, 11, 9), (3, 2), {"strides": [2, 1], "pads": [1, 2, 0, 1], "dilations": [1, 2]}),
+        ((1, 33, 21), (2,), {"strides": [3]}),
+        ((1, 17, 4, 5, 6), (2, 2, 2), {"pads": [1] * 6}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*bf16 needs")
+def test_bf16_convolutions(image, kernel, attributes):
+    if not has_bf16():
+        pytest.skip("the processor has no bfloat16 dot product")
+    x, weights = (np.float32(rounded(randn(*s))) for s in (image, (75, image[1], *kernel)))
+    nodes = [node("Conv", "x w b", "c", **attributes), node("Relu", "c", "y")]
+    model = make_model(nodes, {"x": x}, constants={"w": weights, "b": randn(75)})
+    check(model, {"x": x}, precision="bf16", threads=2)
+    assert "conv_bf16" in kernels(model, "--precision", "bf16")

@@ -96,6 +96,8 @@ VEC_INLINE void multiply(const graft_narrow_tile *t, graft_weight_format format,
 static void store(const graft_gemm *g, const float *sums, size_t m, size_t rows, size_t n,
                   bool with_residual) {
     const size_t ldc = g->ldc, ldr = g->ldr;
+ float low, high;
+ graft_activation_bounds(&g->activation, &low, &high);
     for (size_t j = n; j < GRAFT_MIN(n + STRIP, g->n); j += LANES, sums += LANES) {
         size_t left = g->n - j;
         vf32 bias = g->bias ? vf32_load_upto(g->bias + j, left) : vf32_zero();
@@ -104,7 +106,8 @@ static void store(const graft_gemm *g, const float *sums, size_t m, size_t rows,
         for (size_t r = 0; r < rows; r++) {
             vf32 y = vf32_load(sums + r * STRIP) + bias;
             if (residual) y += vf32_load_upto(residual + r * ldr, left);
-            vf32_store_upto(c + r * ldc, y, left);
+            y = vf32_clamp(y, vf32_splat(low), vf32_splat(high));
+if (left >= LANES) vf32_store(c + r * ldc, y); else vf32_store_upto(c + r * ldc, y, left);
         }
     }
 }
@@ -162,7 +165,7 @@ static void widen(const graft_narrow_matrix *matrix, float *panel, size_t k, siz
 #define DEFINE_TILE(name, format, r) static void ISA(gemv_f32_##name##_##r)(const graft_narrow_tile *t) { multiply(t, format, r); }
 #define LIST_TILE(name, format, r) ISA(gemv_f32_##name##_##r),
 #define DEFINE_METHOD(name, format) TILES(DEFINE_TILE, name, format)
-#define LIST_METHOD(name, format) [format] = {"gemv_f32_" #name, TILE_ROWS, sizeof(float), lay_out, {TILES(LIST_TILE, name, format)}},
+#define LIST_METHOD(name, format) [format] = {"gemv_f32_" #name, TILE_ROWS, sizeof(float), 1, lay_out, {TILES(LIST_TILE, name, format)}},
 FORMATS(DEFINE_METHOD)
 /* clang-format on */
 

@@ -1,4 +1,4 @@
-/* Multiplying narrow weights as they are, by an A that is rounded to 8 bits or to bfloat16. */
+/* Multiplying narrow weights as they are, by an A that is rounded to bytes or to bfloat16. */
 #include "kernels/vec_narrow.h"
 
 #if defined(GRAFT_ISA_AVX512) || defined(GRAFT_ISA_AVX2)
@@ -19,46 +19,59 @@ VEC_INLINE vi32 splat_word(const char *p) {
 
 /* ---- 8 bits ---- */
 
-/* Rounds one group so that its largest element is 127. A NaN or an infinity makes the scale NaN. */
-static void round_group(const graft_narrow_matrix *w, const float *a, size_t first, int8_t *codes,
-                        graft_group_terms *terms) {
-    vf32 largest = vf32_zero(), sum = vf32_zero();
+#define DIGITS ((size_t)3)
+#define RADIX 254.0F /* what is left of a rounding, times this, fits a digit */
+
+/* Makes the largest element of a group 127. A NaN or an infinity makes it NaN. */
+VEC_INLINE float group_scale(const graft_narrow_matrix *w, const float *a, size_t first) {
+    vf32 largest = vf32_zero(), poison = vf32_zero();
     for (size_t k = first; k < first + w->group; k += LANES) {
         vf32 x = load_padded(a, k, w->k);
         largest = vf32_max(largest, vf32_abs(x));
-        sum = vf32_fma(x, vf32_zero(), sum);
+        poison = vf32_fma(x, vf32_zero(), poison);
     }
-    float scale = vmask_bits(vf32_is_nan(sum)) ? NAN : vf32_greatest(largest) * (1.0F / 127);
-    if (!(scale >= FLT_MIN)) {
-        memset(codes, 0, w->group);
-        *terms = (graft_group_terms){.scale = scale};
-        return;
-    }
-    vf32 inverse = vf32_splat(1 / scale);
-    for (size_t k = 0; k < w->group; k += LANES) {
-        vf32 x = vf32_round(load_padded(a, first + k, w->k) * inverse);
-        sum += x;
-        vi32_store_8(codes + k, vi32_from_f32(x));
-    }
-    float total = vf32_sum(sum);
-    *terms = (graft_group_terms){total * scale, scale,
-                                 (int32_t)(-total * middle_of(graft_weight_bits(w->format)))};
+    return vmask_bits(vf32_is_nan(poison)) ? NAN : vf32_greatest(largest) * (1.0F / 127);
 }
 
-/* Masking a word leaves every second or fourth k in its bytes, so A goes in that order too. */
-static void lay_out_codes(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
-                          size_t row) {
+/* Each digit of a row is laid out as a row of its own. Masking a word of weights leaves every
+ * second or fourth k in its bytes, so A goes in that order too. */
+VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a, const graft_narrow_rows *rows,
+                          size_t row, size_t digits) {
     static const uint8_t orders[][GRAFT_CHUNK] = {
         {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15},
         {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15},
         {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
-    const uint8_t *order = orders[w->format - GRAFT_WEIGHTS_Q2];
-    int8_t codes[GRAFT_LARGEST_GROUP];
-    for (size_t first = 0, group = 0; first < w->k; first += w->group, group++) {
-        round_group(w, a, first, codes, &to->terms[group * to->count + row]);
-        for (size_t k = 0; k < w->group; k += GRAFT_CHUNK)
-            vec_reorder_16(place_of(to, row, first + k, 1), codes + k, order);
+    const graft_narrow_matrix w = *matrix;
+    const graft_narrow_rows to = {rows->values, rows->terms, rows->count * digits};
+    const float middle = middle_of(graft_weight_bits(w.format));
+    graft_group_terms *terms = to.terms + row * digits;
+    for (size_t first = 0; first < w.k; first += w.group, terms += to.count) {
+        float scale = group_scale(&w, a, first);
+        bool usable = scale >= FLT_MIN;
+        vf32 inverse = vf32_splat(usable ? 1 / scale : 0), sums[DIGITS] = {0};
+        for (size_t k = first; k < first + w.group; k += GRAFT_CHUNK) {
+            int8_t codes[DIGITS][GRAFT_CHUNK];
+            UNROLL for (size_t i = 0; i < GRAFT_CHUNK; i += LANES) {
+                vf32 rest = usable ? load_padded(a, k + i, w.k) * inverse : vf32_zero();
+                UNROLL for (size_t d = 0; d < digits; d++) {
+                    vf32 digit = vf32_round(rest);
+                    sums[d] += digit;
+                    vi32_store_8(codes[d] + i, vi32_from_f32(digit));
+                    rest = (rest - digit) * RADIX;
+                }
+            }
+            UNROLL for (size_t d = 0; d < digits; d++)
+                vec_reorder_16(place_of(&to, row * digits + d, k, 1), codes[d], orders[w.format - GRAFT_WEIGHTS_Q2]);
+        }
+        UNROLL for (size_t d = 0; d < digits; d++, scale *= 1 / RADIX) {
+            float total = vf32_sum(sums[d]);
+            terms[d] = (graft_group_terms){total * scale, scale, (int32_t)(-total * middle)};
+        }
     }
+}
+
+static void lay_out_codes(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to, size_t row) {
+    round_row(w, a, to, row, 1);
 }
 
 /* A lone row takes two sums by turns, or each would wait. */
@@ -121,15 +134,28 @@ VEC_INLINE void multiply_codes(const graft_narrow_tile *t, size_t bits, size_t r
 #endif
 #define DEFINE_CODE_TILE(bits, r) static void ISA(gemm_i8_q##bits##_##r)(const graft_narrow_tile *t) { multiply_codes(t, bits, r); }
 #define LIST_CODE_TILE(bits, r) ISA(gemm_i8_q##bits##_##r),
-#define CODE_METHOD(bits) [GRAFT_WEIGHTS_Q##bits] = {"gemm_i8_q" #bits, CODE_ROWS, 1, lay_out_codes, {CODE_TILES(LIST_CODE_TILE, bits)}}
+#define CODE_METHOD(bits) [GRAFT_WEIGHTS_Q##bits] = {"gemm_i8_q" #bits, CODE_ROWS, 1, 1, lay_out_codes, {CODE_TILES(LIST_CODE_TILE, bits)}}
 CODE_TILES(DEFINE_CODE_TILE, 2)
 CODE_TILES(DEFINE_CODE_TILE, 4)
 /* clang-format on */
 #endif
 
-/* ---- bfloat16 ---- */
-
 #if defined(GRAFT_ISA_AVX512)
+
+/* ---- Three digits ---- */
+
+static void lay_out_digits(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to, size_t row) {
+    round_row(w, a, to, row, DIGITS);
+}
+
+static void add_digits(float *sums, size_t rows) {
+    for (size_t r = 0; r < rows; r++) EACH_HALF(v) {
+        const float *first = sums + r * DIGITS * STRIP + v * LANES;
+        vf32_store(sums + r * STRIP + v * LANES, vf32_load(first) + (vf32_load(first + STRIP) + vf32_load(first + 2 * STRIP)));
+    }
+}
+
+/* ---- bfloat16 ---- */
 
 static void lay_out_bf16(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
                          size_t row) {
@@ -163,14 +189,22 @@ VEC_INLINE void multiply_bf16(const graft_narrow_tile *t, size_t rows) {
 #define LIST_BF16_TILE(name, r) ISA(name##_##r),
 UP_TO_12(DEFINE_BF16_TILE, gemm_bf16)
 CODE_TILES(DEFINE_CODE_TILE, 8)
+#define DEFINE_DIGIT_TILES(bits) \
+    static void digits_q##bits##_1(const graft_narrow_tile *t) { ISA(gemm_i8_q##bits##_3)(t); add_digits(t->sums, 1); } \
+    static void digits_q##bits##_2(const graft_narrow_tile *t) { ISA(gemm_i8_q##bits##_6)(t); add_digits(t->sums, 2); }
+#define DIGIT_METHOD(bits) [GRAFT_WEIGHTS_Q##bits] = {"gemv_i24_q" #bits, 2, DIGITS, DIGITS, lay_out_digits, {digits_q##bits##_1, digits_q##bits##_2}}
+DEFINE_DIGIT_TILES(2)
+DEFINE_DIGIT_TILES(4)
+DEFINE_DIGIT_TILES(8)
 
 const graft_gemm_rounded_kernels ISA(gemm_rounded) = {{
-    [GRAFT_WEIGHTS_BF16] = {"gemm_bf16", GRAFT_NARROW_ROWS, 2, lay_out_bf16, {UP_TO_12(LIST_BF16_TILE, gemm_bf16)}},
-    CODE_METHOD(2), CODE_METHOD(4), CODE_METHOD(8)}};
+    [GRAFT_WEIGHTS_BF16] = {"gemm_bf16", GRAFT_NARROW_ROWS, 2, 0, lay_out_bf16, {UP_TO_12(LIST_BF16_TILE, gemm_bf16)}},
+    CODE_METHOD(2), CODE_METHOD(4), CODE_METHOD(8)},
+    {DIGIT_METHOD(2), DIGIT_METHOD(4), DIGIT_METHOD(8)}};
 /* clang-format on */
 
 #elif defined(GRAFT_ISA_AVX2)
-const graft_gemm_rounded_kernels ISA(gemm_rounded) = {{CODE_METHOD(2), CODE_METHOD(4)}};
+const graft_gemm_rounded_kernels ISA(gemm_rounded) = {.rounded = {CODE_METHOD(2), CODE_METHOD(4)}};
 #else
 const graft_gemm_rounded_kernels ISA(gemm_rounded) = {0};
 #endif

@@ -123,7 +123,7 @@ static void multiply(graft_call *c, product *p, const float *residual, float *y)
     if (is_narrow(c)) {
         p->narrow.data = c->in[WEIGHTS].data;
         g->narrow = &p->narrow;
-        graft_gemm_narrow(c->cx, g);
+        graft_gemm_narrow(c->cx, g, NULL);
     } else {
         g->b = c->in[WEIGHTS].data;
         graft_gemm_parallel(c->cx, g);
