@@ -1,6 +1,7 @@
 /* Runs convolutions, and the nodes between them, with the channels last. Needs known ranks.
  * Afterwards a value whose format is GRAFT_NHWC, at any rank, holds its ONNX tensor that way. */
 #include "passes/layout.h"
+#include "passes/match_codes.h"
 
 static bool is_image_rank(int rank) { return rank >= 3 && rank <= 5; }
 
@@ -52,6 +53,17 @@ graft_value graft_to_first(graft_builder *b, graft_value value, int rank) {
     return graft_emit_with_list(b, "Transpose", value, "perm", perm, rank);
 }
 
+/* Moves the codes under a DequantizeLinear instead: they are smaller, and a reader may take them.
+ */
+static graft_value transposed_codes(graft_builder *b, const graft_node *dequantizer,
+                                    const int64_t *perm, int rank) {
+    graft_node *node = GRAFT_EMIT(b, "DequantizeLinear",
+                                  graft_transposed(b, graft_input(dequantizer, 0), perm, rank),
+                                  graft_input(dequantizer, 1), graft_input(dequantizer, 2));
+    graft_infer_node(node);
+    return graft_output(node, 0);
+}
+
 /* Readers that transpose one value each make a node; merging common subexpressions joins them. */
 graft_value graft_to_last(graft_node *reader, graft_value value, int rank) {
     const graft_shape *shape = &value->tensor.shape;
@@ -62,6 +74,9 @@ graft_value graft_to_last(graft_node *reader, graft_value value, int rank) {
                                      (const int64_t[]){0, 1, 2, 3, 4}, rank - shape->rank);
     int64_t perm[GRAFT_MAX_RANK];
     for (int i = 0; i < rank; i++) perm[graft_axis_in_last(rank, i)] = i;
+    graft_coding coding;
+    if (graft_match_coding(value ? value->node : NULL, "DequantizeLinear", &coding))
+        return transposed_codes(&b, value->node, perm, rank);
     return graft_transposed(&b, value, perm, rank);
 }
 

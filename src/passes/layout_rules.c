@@ -1,4 +1,5 @@
 /* How each operator runs with its channels last. */
+#include "ops/quant/quantize.h"
 #include "passes/layout.h"
 #include "passes/match_activation.h"
 
@@ -122,6 +123,23 @@ static bool fills_vectors(const graft_node *node) {
     return on_floats(node) && !indices && x->rank >= 3 && (x->dims[1] < 0 || x->dims[1] >= 4);
 }
 
+static bool on_many_codes(const graft_node *node) {
+    const graft_tensor *x = &graft_input(node, 0)->tensor;
+    return graft_dtype_in(x->dtype, GRAFT_BYTES) && !(node->n_out > 1 && node->out[1]->uses) &&
+           x->shape.rank >= 3 && x->shape.dims[1] >= 4;
+}
+
+/* Whether its scale and zero point are the same for all elements. */
+static bool per_tensor(const graft_node *node) {
+    for (int i = 1; i < node->n_in; i++)
+        if (graft_input(node, i) && !graft_is_single(&graft_input(node, i)->tensor)) return false;
+    return true;
+}
+
+static bool to_bytes(const graft_node *node) { return node->out[0]->tensor.dtype == GRAFT_I8; }
+
+static void read_in_any_order(graft_node *node, int rank) { graft_layout_input(node, 0, rank); }
+
 static bool along_channels(const graft_node *node) {
     int rank = graft_input(node, 0)->tensor.shape.rank;
     return rank > 0 && graft_axis_in_last(rank, graft_get_int(node, "axis")) == rank - 1;
@@ -137,6 +155,12 @@ static const graft_layout_rule rules[] = {
     RULE("InstanceNormalization", LEADS, by_flag, .applies = fills_vectors),
     RULE("GroupNormalization", LEADS, by_flag, .applies = fills_vectors),
     RULE("LRN", LEADS, by_flag, .applies = fills_vectors),
+    RULE("ConvInteger", LEADS, by_flag),
+    RULE("MaxPool", LEADS, by_flag, .applies = on_many_codes),
+    RULE("QuantizeLinear", FOLLOWS, move_first_input, .applies = per_tensor),
+    RULE("DequantizeLinear", FOLLOWS, move_first_input, .applies = per_tensor),
+    RULE("AscendQuant", FOLLOWS, move_first_input, .applies = to_bytes),
+    RULE("QuantizeRange", FOLLOWS, read_in_any_order),
     RULE("MaxPool", ON_THE_WAY, by_flag),
     RULE("AveragePool", ON_THE_WAY, by_flag),
     RULE("LpPool", FOLLOWS, by_flag),

@@ -5,7 +5,18 @@ import pytest
 
 import graft
 from quantised import codes, f32, i8, i32, scales
-from support import Const, check, make_model, node, one_node, randn, run, run_ort, run_reference
+from support import (
+    Const,
+    check,
+    make_model,
+    node,
+    node_types,
+    one_node,
+    randn,
+    run,
+    run_ort,
+    run_reference,
+)
 
 
 def packed(scale):
@@ -146,7 +157,11 @@ def cnn(x, ranges=None):
 def test_a_deploy_model_matches_its_float_original():
     x = randn(2, 3, 12, 12)
     *inputs, expected = run_reference(cnn(x), {"x0": x})
-    check(cnn(x, [x, *inputs]), {"x0": x}, expected, 0.03, threads=2)
+    model = cnn(x, [x, *inputs])
+    check(model, {"x0": x}, expected, 0.03, threads=2)
+    check(model, {"x0": x}, run(model, {"x0": x}, optimize=0), 0)
+    assert sum(name.startswith("Packed") for name in node_types(model)) == len(LAYERS)
+    assert "AscendDequant" not in node_types(model)
 
 
 def behind_quant(op, inputs, offset=3.0, **attributes):

@@ -113,3 +113,10 @@ def test_lstm(gates):
     inputs += constants(scale, zero, scale / 2, zero)
     options = {"hidden_size": 8, "direction": "bidirectional"}
     check(*microsoft("DynamicQuantizeLSTM", inputs, 3, **options), tolerance=0.02)
+
+
+@pytest.mark.parametrize("causal", [0, 1])
+def test_attention(causal):
+    w, bias, w_scale = constants(codes(i8, 24, 72) // 2, randn(72), scales(72, size=0.003))
+    inputs = [codes(u8, 2, 5, 24), w, bias, f32(0.02), w_scale, i32([5, 3]), u8(120)]
+    check(*microsoft("QAttention", inputs, num_heads=3, unidirectional=causal))

@@ -1,5 +1,6 @@
 /* MaxPool, AveragePool, LpPool, and their Global forms, whose window is the whole image. */
 #include "kernels/pooling.h"
+#include "kernels/quantize.h"
 #include "ops/conv/window.h"
 
 typedef enum kind { MAXIMUM, AVERAGE, NORM } kind;
@@ -169,21 +170,28 @@ static graft_status run_fast(graft_call *c) {
                                                  : graft_pool_windows(c->cx, &p);
 }
 
+static graft_status run_on_codes(graft_call *c) {
+    graft_max_pool_codes(c->cx, &((const graft_pooling *)c->state)->window,
+                         c->in[0].dtype == GRAFT_I8, c->out[0].data, c->in[0].data);
+    return GRAFT_OK;
+}
+
 static graft_status prepare(graft_call *c) {
     const variant *v = c->variant;
     graft_pooling p = {.average = v->kind == AVERAGE,
                        .count_include_pad = ((const attrs *)c->attrs)->count_include_pad};
     GRAFT_TRY(resolve(c, &p.window));
     graft_window_widen(&p.window);
-    if (c->in[0].dtype != GRAFT_F32 || v->kind == NORM || wants_indices(c) ||
+    bool codes = graft_dtype_size(c->in[0].dtype) == 1;
+    if ((c->in[0].dtype != GRAFT_F32 && !codes) || v->kind == NORM || wants_indices(c) ||
         p.window.inputs == 0 || (!v->global && !graft_pooling_serves(&p.window)))
         return GRAFT_OK;
     if (!p.window.channels_last) { /* each channel is an image of its own */
         p.window.batch *= p.window.channels;
         p.window.channels = 1;
     }
-    graft_pooling *kept =
-        graft_use_kernel(c, p.average ? "average_pool_f32" : "max_pool_f32", run_fast, sizeof p);
+    const char *name = codes ? "max_pool_i8" : p.average ? "average_pool_f32" : "max_pool_f32";
+    graft_pooling *kept = graft_use_kernel(c, name, codes ? run_on_codes : run_fast, sizeof p);
     if (kept) *kept = p;
     return graft_ctx_status(c->cx);
 }

@@ -1,5 +1,6 @@
 /* AscendQuant: clamp(round(x * scale + offset)). AscendDequant: x * deq_scale along `axis`. */
 #include "ops/quant/amct.h"
+#include "kernels/quantize.h"
 #include "ops/choice.h"
 #include "ops/quant/quantize.h"
 
@@ -40,6 +41,19 @@ static graft_status quant(graft_call *c) {
                              high);
     graft_narrow(&c->out[0], GRAFT_I8, y);
     return GRAFT_OK;
+}
+
+static graft_status quant_fast(graft_call *c) {
+    const quant_attrs *a = c->attrs;
+    graft_quantizer q = {GRAFT_I8, .factor = (float)a->scale, .offset = (float)a->offset};
+    graft_quantize(c->cx, &q, c->out[0].data, c->in[0].data, graft_tensor_count(&c->out[0]));
+    return GRAFT_OK;
+}
+
+static graft_status prepare_quant(graft_call *c) {
+    if (c->in[0].dtype == GRAFT_F32 && c->out[0].dtype == GRAFT_I8 && rounding_of(c) == 0)
+        graft_use_kernel(c, "quantize_f32", quant_fast, 0);
+    return graft_ctx_status(c->cx);
 }
 
 typedef struct dequant_attrs {
@@ -118,7 +132,7 @@ static const graft_field dequant_fields[] = {GRAFT_FIELD(dequant_attrs, axis), {
 const graft_op graft_ops_amct[] = {
     {"AscendQuant", GRAFT_PORTS({"x", F16 | F32}),
      GRAFT_PORTS({"y", GRAFT_TYPE(GRAFT_I8) | GRAFT_TYPE(GRAFT_I4)}), quant_fields, infer_quant,
-     quant, .flags = FLAGS},
+     quant, prepare_quant, .flags = FLAGS},
     {"AscendDequant",
      GRAFT_PORTS({"x", GRAFT_TYPE(GRAFT_I32)}, {"deq_scale", GRAFT_TYPE(GRAFT_U64) | F16}),
      GRAFT_PORTS({"y", F32}), dequant_fields, infer_dequant, dequant, .flags = FLAGS},

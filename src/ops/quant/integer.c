@@ -131,6 +131,12 @@ static graft_status matmul(graft_call *c) {
     return GRAFT_OK;
 }
 
+static graft_status prepare_matmul(graft_call *c) {
+    graft_product p;
+    GRAFT_TRY(resolve_product(c, &p));
+    return graft_integer_prepare_product(c, &p);
+}
+
 /* ---- ConvInteger ---- */
 
 static graft_status resolve_conv(const graft_call *c, graft_conv_shape *shape) {
@@ -188,13 +194,28 @@ static graft_status conv(graft_call *c) {
     return GRAFT_OK;
 }
 
+static graft_status prepare_conv(graft_call *c) {
+    graft_conv_shape shape;
+    GRAFT_TRY(resolve_conv(c, &shape));
+    return graft_integer_prepare_conv(c, shape);
+}
+
 static const graft_port outputs[] = {{"y", GRAFT_TYPE(GRAFT_I32) | GRAFT_TYPE(GRAFT_F32)}, {0}};
 static const graft_field matmul_fields[] = {GRAFT_FIELD(matmul_attrs, transB), {0}};
 static const graft_field conv_fields[] = {
     GRAFT_CONV_FIELDS, GRAFT_FIELD(graft_conv_integer_attrs, transposed), {0}};
 
+<<<<<<< HEAD
 const graft_op graft_ops_integer[] = {{"MatMulInteger", matmul_inputs, outputs, matmul_fields,
                                        infer_matmul, matmul, .flags = GRAFT_OP_SYMBOLIC},
                                       {"ConvInteger", inputs, outputs, conv_fields, infer_conv,
                                        conv, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK},
                                       {0}};
+=======
+const graft_op graft_ops_integer[] = {
+    {"MatMulInteger", inputs, outputs, matmul_fields, infer_matmul, matmul, prepare_matmul,
+     .flags = GRAFT_OP_SYMBOLIC},
+    {"ConvInteger", inputs, outputs, conv_fields, infer_conv, conv, prepare_conv,
+     .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK},
+    {0}};
+>>>>>>> fb351b7 (Run int8 models on fast kernels)

@@ -1,6 +1,7 @@
 /* QuantizeLinear and DequantizeLinear as in ONNX, and QuantizeRange: the scale and the zero point
  * that DynamicQuantizeLinear chooses. */
 #include "ops/quant/quantize.h"
+#include "kernels/quantize.h"
 #include <inttypes.h>
 
 typedef struct attrs {
@@ -180,6 +181,52 @@ static void dequantize_chunk(const graft_call *c, chunk *k) {
 static graft_status quantize(graft_call *c) { return run(c, quantize_chunk); }
 static graft_status dequantize(graft_call *c) { return run(c, dequantize_chunk); }
 
+/* ---- The fast kernels, between float32 and 8 bits ---- */
+
+static graft_status quantize_fast(graft_call *c) {
+    graft_quantizer q = {c->out[0].dtype, .divisor = (float)graft_load(&c->in[SCALE], 0),
+                         .zero = (int)graft_load_parameter(&c->in[ZERO], 0, 0)};
+    if (q.divisor == 0) return quantize(c);
+    graft_quantize(c->cx, &q, c->out[0].data, c->in[X].data, graft_tensor_count(&c->out[0]));
+    return GRAFT_OK;
+}
+
+static graft_status prepare_quantize(graft_call *c) {
+    if (c->in[X].dtype == GRAFT_F32 && c->in[SCALE].dtype == GRAFT_F32 &&
+        precision_of(c) == GRAFT_F32 && graft_dtype_in(c->out[0].dtype, GRAFT_BYTES) &&
+        graft_is_single(&c->in[SCALE]) && graft_is_single_or_absent(&c->in[ZERO]))
+        graft_use_kernel(c, "quantize_f32", quantize_fast, 0);
+    return graft_ctx_status(c->cx);
+}
+
+static graft_status dequantize_fast(graft_call *c) {
+    graft_dequantization d = *(const graft_dequantization *)c->state;
+    d.x = c->in[X].data;
+    d.scales = c->in[SCALE].data;
+    d.zeros = c->in[ZERO].data;
+    d.y = c->out[0].data;
+    graft_dequantize(c->cx, &d);
+    return GRAFT_OK;
+}
+
+static graft_status prepare_dequantize(graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_tensor *x = &c->in[X], *zero = &c->in[ZERO];
+    size_t count = graft_tensor_count(x), length = graft_tensor_count(&c->in[SCALE]);
+    if (!graft_dtype_in(x->dtype, GRAFT_BYTES) || c->in[SCALE].dtype != GRAFT_F32 ||
+        c->out[0].dtype != GRAFT_F32 || a->block_size ||
+        (graft_present(zero) && graft_tensor_count(zero) != length))
+        return GRAFT_OK;
+    int axis = length == 1 ? -1 : graft_resolve_axis(c->cx, x->shape.rank, a->axis);
+    size_t inner = (size_t)graft_shape_product(&x->shape, axis + 1, x->shape.rank);
+    graft_dequantization *d =
+        inner > 1 ? graft_use_kernel(c, "dequantize_f32", dequantize_fast, sizeof *d) : NULL;
+    if (d)
+        *d = (graft_dequantization){
+            .is_signed = x->dtype == GRAFT_I8, .count = count, .inner = inner, .length = length};
+    return graft_ctx_status(c->cx);
+}
+
 /* ---- QuantizeRange ---- */
 
 static graft_status infer_range(graft_call *c) {
@@ -203,6 +250,17 @@ static graft_status range(graft_call *c) {
     return store_range(c, low, high);
 }
 
+static graft_status range_fast(graft_call *c) {
+    float bounds[2] = {0, 0};
+    GRAFT_TRY(graft_find_range(c->cx, c->in[X].data, graft_tensor_count(&c->in[X]), bounds));
+    return store_range(c, bounds[0], bounds[1]);
+}
+
+static graft_status prepare_range(graft_call *c) {
+    graft_use_kernel(c, "range_f32", range_fast, 0);
+    return graft_ctx_status(c->cx);
+}
+
 #define SHARED_FIELDS \
     GRAFT_FIELD_OR(attrs, axis, 1), GRAFT_FIELD(attrs, block_size), GRAFT_FIELD(attrs, output_dtype)
 static const graft_field quantize_fields[] = {
@@ -217,13 +275,14 @@ const graft_op graft_ops_quantize[] = {
     {"QuantizeLinear",
      GRAFT_PORTS({"x", REALS | I32}, {"scale", SCALES | I32},
                  {"zero_point", CODES | I32 | GRAFT_MAY_OMIT}),
-     GRAFT_PORTS({"y", CODES | I32}), quantize_fields, infer_quantize, quantize, .flags = OPEN},
+     GRAFT_PORTS({"y", CODES | I32}), quantize_fields, infer_quantize, quantize, prepare_quantize,
+     .flags = OPEN},
     {"DequantizeLinear",
      GRAFT_PORTS({"x", CODES | I32 | GRAFT_UNALIGNED}, {"scale", SCALES},
                  {"zero_point", CODES | I32 | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT}),
-     GRAFT_PORTS({"y", REALS}), dequantize_fields, infer_dequantize, dequantize,
+     GRAFT_PORTS({"y", REALS}), dequantize_fields, infer_dequantize, dequantize, prepare_dequantize,
      .flags = OPEN | GRAFT_OP_FOLDS_LATE},
     {"QuantizeRange", GRAFT_PORTS({"x", F32}),
      GRAFT_PORTS({"scale", F32}, {"zero_point", GRAFT_TYPE(GRAFT_U8)}), NULL, infer_range, range,
-     .flags = OPEN},
+     prepare_range, .flags = OPEN},
     {0}};

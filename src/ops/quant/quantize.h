@@ -11,6 +11,10 @@ static inline bool graft_is_single(const graft_tensor *t) {
     return t->shape.rank >= 0 && graft_shape_product(&t->shape, 0, t->shape.rank) == 1;
 }
 
+static inline bool graft_is_single_or_absent(const graft_tensor *t) {
+    return !graft_present(t) || graft_is_single(t);
+}
+
 /* Whether it has one element, or may have once its sizes are known. */
 static inline bool graft_may_be_single(const graft_tensor *t) {
     for (int i = 0; i < t->shape.rank; i++)

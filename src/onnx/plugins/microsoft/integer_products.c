@@ -1,5 +1,6 @@
 /* ONNX Runtime's operators that multiply by int8 weights. */
 #include "../copy.h"
+#include "heads.h"
 
 static graft_value transposed(graft_builder *b, graft_value x, graft_ints perm) {
     graft_node *node = GRAFT_EMIT(b, "Transpose", x);
@@ -66,6 +67,17 @@ static graft_status expand_dynamic(const graft_node *node, graft_builder *b) {
     return yield_with_bias(b, y, graft_data(b, BIAS));
 }
 
+static graft_status expand_attention(const graft_node *node, graft_builder *b) {
+    enum { X, W, BIAS, X_SCALE, W_SCALE, MASK, X_ZERO, W_ZERO, PAST };
+    GRAFT_TRY(require_inputs(node, b, GRAFT_INTS(X, W, BIAS, X_SCALE, W_SCALE)));
+    graft_value bias = graft_data(b, BIAS);
+    graft_value qkv =
+        GRAFT_APPLY(b, "MatMulInteger", graft_data(b, X), graft_data(b, W), graft_data(b, X_ZERO),
+                    graft_data(b, W_ZERO), NULL, graft_data(b, X_SCALE), graft_data(b, W_SCALE));
+    qkv = GRAFT_APPLY(b, "Add", GRAFT_APPLY(b, "CastLike", qkv, bias), bias);
+    return graft_ms_attend(node, b, qkv, graft_data(b, MASK), graft_data(b, PAST), NULL);
+}
+
 static graft_status parse_lstm(const graft_onnx_node *src, graft_node *dst) {
     graft_onnx_copy_strings(src, dst, "activations");
     graft_onnx_copy_floats(src, dst, "activation_alpha");
@@ -77,17 +89,9 @@ static graft_status parse_lstm(const graft_onnx_node *src, graft_node *dst) {
     return GRAFT_OK;
 }
 
-static graft_value as_float(graft_builder *b, graft_value x) {
-    graft_node *cast = GRAFT_EMIT(b, "Cast", x);
-    graft_set_dtype(cast, "to", GRAFT_F32);
-    return graft_output(cast, 0);
-}
-
 /* One number for each direction, or for each gate of each, as a column. */
 static graft_value by_gate(graft_builder *b, graft_value parameter) {
-    graft_node *column = GRAFT_EMIT(b, "Reshape", as_float(b, parameter));
-    graft_set_ints(column, "shape", GRAFT_INTS(0, -1, 1));
-    return graft_output(column, 0);
+    return graft_ms_reshape(b, graft_ms_cast(b, parameter, GRAFT_F32), GRAFT_INTS(0, -1, 1));
 }
 
 /* The weights are widened. ONNX Runtime also rounds the inputs and the state to 8 bits at each
@@ -98,7 +102,8 @@ static graft_status expand_lstm(const graft_node *node, graft_builder *b) {
     graft_value inputs[FLOAT_INPUTS];
     for (int i = 0; i < FLOAT_INPUTS; i++) inputs[i] = graft_data(b, i);
     for (int i = W, scale = W_SCALE; i <= R; i++, scale = R_SCALE) {
-        graft_value codes = as_float(b, transposed(b, inputs[i], GRAFT_INTS(0, 2, 1)));
+        graft_value codes =
+            graft_ms_cast(b, transposed(b, inputs[i], GRAFT_INTS(0, 2, 1)), GRAFT_F32);
         graft_value steps = GRAFT_APPLY(b, "Sub", codes, by_gate(b, graft_data(b, scale + 1)));
         inputs[i] = GRAFT_APPLY(b, "Mul", steps, by_gate(b, graft_data(b, scale)));
     }
@@ -112,5 +117,6 @@ const graft_plugin graft_onnx_integer_products[] = {
     {"com.microsoft::1::QGemm", .parse = parse_gemm, .expand = expand_gemm},
     {"com.microsoft::1::MatMulIntegerToFloat", .expand = expand_to_float},
     {"com.microsoft::1::DynamicQuantizeMatMul", .expand = expand_dynamic},
+    {"com.microsoft::1::QAttention", .parse = graft_ms_parse_attention, .expand = expand_attention},
     {"com.microsoft::1::DynamicQuantizeLSTM", .parse = parse_lstm, .expand = expand_lstm},
     {0}};

@@ -1,0 +1,142 @@
+/* Cuts an int8 product into blocks of outputs by panels of filters, and shares them among threads.
+ * The sums of a few tiles wait in the first level of cache for their epilogue. */
+#include "base/pool.h"
+#include "kernels/gemm_tile.h"
+#include "kernels/int8/image.h"
+#include <stdalign.h>
+
+#define CHUNK ((size_t)4 * GRAFT_INT8_ROWS) /* outputs that are finished together */
+#define SHORT_BLOCK (2 * CHUNK)             /* stays in the first level for all the panels */
+#define LONG_BLOCK (16 * CHUNK)
+
+typedef struct job {
+    const graft_int8_product *p;
+    const graft_int8_kernels *kernels;
+    const graft_quantize_kernels *quantize;
+    graft_int8_tile_fn *const (*tiles)[GRAFT_INT8_ROWS];
+    graft_int8_layout l;
+    graft_int8_image image;
+    size_t outputs, block, panels; /* `panels` of one group */
+    bool streams;                  /* the weights come from afar for every block */
+    int32_t *input_sums;           /* [group][output], or NULL */
+} job;
+
+static void multiply_chunk(const job *j, graft_int8_tile *t, int32_t *sums, size_t rows,
+                           size_t vectors) {
+    t->sums = sums;
+    for (size_t height; rows; rows -= height) {
+        height = graft_tile_height(rows, GRAFT_INT8_ROWS);
+        j->tiles[vectors - 1][height - 1](t);
+    }
+}
+
+static graft_int8_tile tile_of(const job *j, size_t channel, const size_t *offsets, size_t at,
+                               const int32_t *start) {
+    const uint8_t *weights = j->p->weights + j->l.panels_at + at;
+    return (graft_int8_tile){j->image.data + channel,
+                             offsets,
+                             j->image.taps,
+                             j->l.taps,
+                             j->l.depth,
+                             weights,
+                             start,
+                             .prefetch = (uintptr_t)weights};
+}
+
+static void sum_inputs(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const job *j = arg;
+    static const int32_t zeros[GRAFT_INT8_PANEL];
+    alignas(GRAFT_ALIGN) int32_t sums[CHUNK * GRAFT_INT8_PANEL];
+    size_t offsets[CHUNK];
+    for (size_t rows; begin < end; begin += rows) {
+        rows = GRAFT_MIN(CHUNK, end - begin);
+        graft_int8_locate(&j->image, begin, rows, offsets);
+        for (size_t group = 0; group < j->l.groups; group++) {
+            graft_int8_tile t =
+                tile_of(j, group * j->l.channels, offsets, j->l.groups * j->l.group_bytes, zeros);
+            multiply_chunk(j, &t, sums, rows, 1);
+            for (size_t r = 0; r < rows; r++)
+                j->input_sums[group * j->outputs + begin + r] = sums[r * GRAFT_INT8_PANEL];
+        }
+    }
+}
+
+/* The outputs from `first`, whose windows start at `offsets`, of one panel. */
+static void multiply_panel(const job *j, size_t first, size_t count, const size_t *offsets,
+                           size_t group, size_t panel) {
+    const graft_int8_product *p = j->p;
+    const graft_int8_layout *l = &j->l;
+    size_t column = panel * l->panel, filter = group * l->filters + column;
+    size_t depth = l->taps * l->depth, y_size = graft_dtype_size(p->epilogue.y.dtype);
+    size_t residual_size = p->residual ? graft_dtype_size(p->epilogue.residual) : 0;
+    alignas(GRAFT_ALIGN) int32_t sums[CHUNK * GRAFT_INT8_PANEL];
+    graft_int8_columns columns;
+    graft_sums s = {sums, .columns = GRAFT_MIN(l->panel, l->filters - column), columns.scale,
+                    columns.shift, .stride = (size_t)p->shape.filters};
+    size_t vectors = graft_ceil_div(s.columns, l->lanes);
+    j->kernels->read_columns(p, l, j->image.zero, filter, s.columns, &columns);
+
+    graft_int8_tile t = tile_of(j, l->depthwise ? column : group * l->channels, offsets,
+                                group * l->group_bytes + column * depth, columns.start);
+    if (j->streams || first == 0) { /* past the last panel lie the next layer's weights */
+        size_t tiles = graft_ceil_div(count, GRAFT_INT8_ROWS);
+        t.prefetch += vectors * l->lanes * depth;
+        t.prefetch_step = GRAFT_MIN(graft_ceil_div(4 * l->panel, tiles), GRAFT_ALIGN);
+    }
+    for (; count; first += s.rows, count -= s.rows) {
+        s.rows =
+            count < CHUNK + GRAFT_INT8_ROWS && count > CHUNK ? CHUNK / 2 : GRAFT_MIN(CHUNK, count);
+        size_t at = first * s.stride + filter;
+        s.y = (char *)p->y + at * y_size;
+        s.residual = p->residual ? (const char *)p->residual + at * residual_size : NULL;
+        multiply_chunk(j, &t, sums, s.rows, vectors);
+        if (j->input_sums)
+            j->kernels->correct(&s, columns.zeros, j->input_sums + group * j->outputs + first);
+        j->quantize->finish(&p->epilogue, &s);
+    }
+}
+
+static void multiply_units(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const job *j = arg;
+    size_t offsets[LONG_BLOCK], panels = j->l.groups * j->panels;
+    while (begin < end) {
+        size_t first = begin / panels * j->block, count = GRAFT_MIN(j->block, j->outputs - first);
+        graft_int8_locate(&j->image, first, count, offsets);
+        for (size_t i = begin % panels; i < panels && begin < end; i++, begin++)
+            multiply_panel(j, first, count, offsets, i / j->panels, i % j->panels);
+    }
+}
+
+/* Whichever is larger, the weights or the inputs, is read once, and is what threads divide. */
+static void choose_blocks(const graft_ctx *cx, job *j) {
+    size_t weights = j->l.groups * j->l.group_bytes;
+    size_t row = (size_t)j->p->shape.window.channels;
+    j->streams =
+        weights > cx->cpu.l2 / 2 || weights > j->outputs * (row + j->l.groups * j->l.filters);
+    size_t most = j->streams ? GRAFT_MIN(GRAFT_MAX(cx->cpu.l2 / 2 / row, SHORT_BLOCK), LONG_BLOCK)
+                             : SHORT_BLOCK;
+    size_t blocks = graft_ceil_div(j->outputs, most);
+    j->block = graft_round_up(graft_ceil_div(j->outputs, blocks), GRAFT_INT8_ROWS);
+}
+
+graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
+    job j = {p, GRAFT_KERNELS(cx, int8), GRAFT_KERNELS(cx, quantize),
+             .l = graft_int8_layout_of(cx, &p->shape),
+             .outputs = (size_t)(p->shape.window.batch * p->shape.window.outputs)};
+    j.tiles = j.kernels->tile[cx->cpu.vnni][j.l.depthwise];
+    j.panels = graft_ceil_div(j.l.filters, j.l.panel);
+    GRAFT_TRY(graft_int8_read_image(cx, p, &j.l, &j.image));
+    size_t depth = j.l.taps * j.l.depth;
+    if (p->asymmetric && !j.l.depthwise) {
+        j.input_sums = graft_scratch(cx, j.outputs, j.l.groups * sizeof *j.input_sums);
+        if (!j.input_sums) return graft_ctx_status(cx);
+        graft_parallel_for(cx, j.outputs, CHUNK * graft_grain(CHUNK * j.l.groups * depth),
+                           sum_inputs, &j);
+    }
+    choose_blocks(cx, &j);
+    graft_parallel_for(cx, graft_ceil_div(j.outputs, j.block) * j.l.groups * j.panels,
+                       graft_grain(j.block * (depth + 32) * 2), multiply_units, &j);
+    return GRAFT_OK;
+}

@@ -1,0 +1,38 @@
+/* Turns the quantised sum of two dequantised tensors, perhaps with a Relu or Clip, into AddCodes.
+ * Runs after products have taken the residuals that they can. */
+#include "ops/quant/packed_integer.h"
+#include "passes/match_activation.h"
+#include "passes/match_codes.h"
+
+static void fuse(graft_node *add) {
+    graft_coding a, b, y;
+    graft_activation activation = {0};
+    graft_epilogue e = {.middle = true};
+    graft_node *left = graft_input(add, 0)->node, *right = graft_input(add, 1)->node;
+    graft_node *last = graft_sole_consumer(add->out[0]);
+    if (graft_match_activation(last, &activation)) last = graft_sole_consumer(last->out[0]);
+    if (!graft_match_coding(left, "DequantizeLinear", &a) ||
+        !graft_match_coding(right, "DequantizeLinear", &b) ||
+        !graft_match_coding(last, "QuantizeLinear", &y) || a.dtype != y.dtype ||
+        b.dtype != y.dtype || !graft_activation_bounds(&activation, &e.low, &e.high) ||
+        graft_rank_of(add->out[0]) < 0)
+        return;
+    e.low /= y.scale;
+    e.high /= y.scale;
+    e.scale = a.scale / y.scale;
+    e.residual_scale = b.scale / y.scale;
+    e.offset = -((float)a.zero * e.scale + (float)b.zero * e.residual_scale);
+    e.y = (graft_quantizer){y.dtype, .factor = 1, .zero = y.zero};
+    graft_builder builder = graft_builder_before(last);
+    builder.source = add;
+    graft_node *fused =
+        GRAFT_EMIT(&builder, "AddCodes", graft_input(left, 0), graft_input(right, 0));
+    graft_set_epilogue(fused, &e);
+    graft_replace_node(last, graft_output(fused, 0));
+}
+
+graft_status graft_pass_fuse_add_codes(graft_graph *graph) {
+    GRAFT_EACH_NODE (node, graph)
+        if (graft_node_is(node, "Add")) fuse(node);
+    return graft_ctx_status(graft_graph_ctx(graph));
+}
