@@ -23,7 +23,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wvla -ffp-contract=off -fno-math-err
 add_compile_definitions(_GNU_SOURCE)
 if(GRAFT_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=${GRAFT_SANITIZE} -fno-sanitize-recover=all)
+  add_compile_definitions(GRAFT_SANITIZED)
   add_link_options(-fsanitize=${GRAFT_SANITIZE})
+endif()
+if(GRAFT_SANITIZE MATCHES fuzzer) # the mutators know the formats; tracing would only slow kernels
+  add_compile_options(-fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls)
 endif()
 
 include(cmake/library.cmake)

@@ -3,6 +3,8 @@
 PYTHON ?= python3
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
+FUZZERS ?= onnx compiled tensors
+FUZZ_SECONDS ?= 60
 
 VENV := build/venv/bin
 SANITIZERS := address,undefined,float-cast-overflow
@@ -10,11 +12,14 @@ CHECKED := -DGRAFT_TESTS=ON -DGRAFT_WERROR=ON
 C_FILES := $(shell find include src cli plugins python examples tests bench -name '*.[ch]' 2>/dev/null)
 CTEST := ctest --parallel $(JOBS) --output-on-failure --no-tests=error --progress --test-dir
 PYTEST := OMP_NUM_THREADS=1 $(VENV)/python -m pytest
+# The tests leave their models here, for the fuzzers to start from.
+SEEDS := $(CURDIR)/build/seeds
 KERNEL_TESTS := $(patsubst %,tests/python/test_%.py,attention conv_kernels elementwise matmul move \
                   normalization recurrent reduce sampling vector_math)
 
 .PHONY: all demo test test-c test-sanitized test-threads test-neon test-python test-clients lint \
-        format bench install clean checked coverage packages test-packages
+        format bench install clean checked coverage packages test-packages sanitized seeds \
+        test-fuzz fuzz
 .NOTPARALLEL:
 
 all:
@@ -26,7 +31,7 @@ demo: all
 	build/graft run examples/demo/shapes.onnx -i examples/demo/circle.png --labels examples/demo/labels.txt
 	build/examples/demo examples/demo/shapes.onnx
 
-test: lint test-c test-sanitized test-threads test-python
+test: lint test-c test-sanitized test-threads test-python test-fuzz
 
 # The same build as `all`, with the C tests, and with warnings as errors.
 checked:
@@ -34,16 +39,19 @@ checked:
 	cmake -S . -B build -G Ninja $(CHECKED)
 	cmake --build build --parallel $(JOBS)
 
-test-c: checked
-	$(CTEST) build
-
-# A sanitizer must not end the command with 1, which tests of bad input expect.
-test-sanitized: checked build/venv/ready
+sanitized: checked
 	cmake -S . -B build/asan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=$(SANITIZERS)
 	cmake --build build/asan --parallel $(JOBS)
+
+test-c: checked | $(SEEDS)/models
+	GRAFT_SEEDS=$(SEEDS)/models $(CTEST) build
+
+# A sanitizer must not end the command with 1, which tests of bad input expect.
+test-sanitized: sanitized build/venv/ready
 	$(CTEST) build/asan
 	GRAFT_COMMAND=build/asan/graft ASAN_OPTIONS=exitcode=70 UBSAN_OPTIONS=exitcode=70 \
-	    $(PYTEST) -n $(JOBS) tests/python/test_backend.py::test_graft_test tests/python/test_command*.py
+	    $(PYTEST) -n $(JOBS) tests/python/test_backend.py::test_graft_test tests/python/test_command*.py \
+	    tests/python/test_starvation.py
 
 test-threads: checked
 	cmake -S . -B build/tsan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=thread
@@ -69,8 +77,34 @@ coverage: checked build/venv/ready
 	$(VENV)/gcovr build/coverage --filter src/ --merge-lines --txt build/coverage.txt \
 	    --gcov-ignore-parse-errors all --print-summary --fail-under-line 90
 
-test-python: checked build/venv/ready
-	$(PYTEST) -n $(JOBS) tests/python
+test-python: checked build/venv/ready | $(SEEDS)/models
+	GRAFT_SEEDS=$(SEEDS)/models $(PYTEST) -n $(JOBS) tests/python
+
+$(SEEDS)/models $(SEEDS)/tensors:
+	mkdir -p $@
+
+seeds: $(if $(wildcard $(SEEDS)/tensors),,test-c test-python) build/venv/ready | $(SEEDS)/tensors
+	$(VENV)/python tests/python/seeds.py $(SEEDS)/models $(SEEDS)/tensors
+
+# Every seed, and then mutants from a fixed stream. An input that fails is left in build/asan.
+test-fuzz: sanitized seeds
+	build/asan/tests/fuzz/fuzz_onnx 5000 build/asan/failed.onnx $(SEEDS)/models
+	build/asan/tests/fuzz/fuzz_compiled 5000 build/asan/failed.graft $(SEEDS)/models
+	build/asan/tests/fuzz/fuzz_tensors 5000 build/asan/failed.tensor $(SEEDS)/tensors
+
+# libFuzzer, for FUZZ_SECONDS each. Its corpora and what it finds stay in build/fuzz.
+fuzz: seeds
+	@scripts/install-packages fuzz
+	cmake -S . -B build/fuzz -G Ninja -DGRAFT_TESTS=ON -DCMAKE_C_COMPILER=clang \
+	    -DGRAFT_SANITIZE=$(SANITIZERS),fuzzer-no-link
+	cmake --build build/fuzz --parallel $(JOBS) --target fuzzers
+	for name in $(FUZZERS); do \
+	    mkdir -p build/fuzz/corpus/$$name && \
+	    build/fuzz/tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	        -max_len=131072 -len_control=0 -artifact_prefix=build/fuzz/$$name- -print_final_stats=1 \
+	        build/fuzz/corpus/$$name $(SEEDS)/$$([ $$name = tensors ] && echo tensors || echo models) \
+	        || exit; \
+	done
 
 test-clients: all build/clients-venv/ready
 	build/clients-venv/bin/python -m pytest -m '' tests/python/test_clients.py tests/python/test_ray.py

@@ -4,9 +4,13 @@ find_library(JANSSON_LIBRARY jansson REQUIRED)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS *.c)
-add_executable(graft ${cli_sources})
+list(FILTER cli_sources EXCLUDE REGEX "/main.c$")
+add_library(graft_command OBJECT ${cli_sources})
+target_link_libraries(graft_command PUBLIC graft_internal ${JANSSON_LIBRARY} ${MINIZIP_LIBRARY})
+
+add_executable(graft main.c)
 graft_link_whole(graft)
-target_link_libraries(graft PRIVATE ${JANSSON_LIBRARY} ${MINIZIP_LIBRARY})
+target_link_libraries(graft PRIVATE graft_command)
 set_target_properties(graft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 set(report_page ${CMAKE_CURRENT_SOURCE_DIR}/report.html)

@@ -21,3 +21,7 @@ foreach(source ${programs})
   endif()
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+if(TARGET graft_text)
+  add_subdirectory(fuzz)
+endif()

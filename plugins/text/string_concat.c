@@ -31,6 +31,7 @@ graft_status concat_run(graft_call *c) {
     const graft_shape *shape = &c->out[0].shape;
     graft_string *z = c->out[0].data;
     for (int64_t i = 0, count = (int64_t)graft_tensor_count(&c->out[0]); i < count; i++) {
+        GRAFT_TRY(graft_check_cancel(c->cx));
         z[i] = keep_text(c->cx, broadcast_element(&c->in[0], shape, i),
                          broadcast_element(&c->in[1], shape, i));
         GRAFT_TRY(graft_ctx_status(c->cx));

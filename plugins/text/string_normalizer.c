@@ -69,6 +69,7 @@ graft_status normalizer_run(graft_call *c) {
 
     graft_string *kept = stop + stops;
     for (size_t i = 0; i < count; i++) {
+        GRAFT_TRY(graft_check_cancel(c->cx));
         graft_string word = ((const graft_string *)c->in[0].data)[i],
                      folded = in_case(c->cx, word, fold);
         if (!bsearch(&folded, stop, stops, sizeof *stop, order_text))

@@ -59,6 +59,7 @@ graft_status split_run(graft_call *c) {
     size_t count = graft_tensor_count(&c->in[0]);
     int64_t *lengths = c->out[1].data, longest = 0;
     for (size_t i = 0; i < count; i++) {
+        GRAFT_TRY(graft_check_cancel(c->cx));
         lengths[i] = split(c->attrs, x[i], NULL);
         if (lengths[i] > longest) longest = lengths[i];
     }

@@ -26,8 +26,7 @@ static uint64_t plugins_used(const graft_model *model) {
     return digest;
 }
 
-/* All that the prepared part depends on, beside the source and the other options. */
-static const char *make_tag(graft_ctx *cx, const graft_model *model) {
+const char *graft_compiled_tag(graft_ctx *cx, const graft_model *model) {
     const graft_cpu *cpu = &model->cpu;
     const char *precision = model->options.precision;
     return graft_arena_printf(cx, &cx->scratch, "graft %s+%s %s%s%s l1=%zu l2=%zu%s plugins=%llx",
@@ -127,7 +126,7 @@ static graft_module *decode(graft_ctx *cx, const graft_model *model, const graft
 graft_status graft_open_prepared_part(graft_ctx *cx, graft_model *model) {
     const graft_container *c = &model->container;
     const graft_section *graph = graft_find_section(c, GRAFT_SECTION_GRAPH);
-    const char *ours = make_tag(cx, model),
+    const char *ours = graft_compiled_tag(cx, model),
                *theirs = next_text(graft_find_section(c, GRAFT_SECTION_TAG), &(size_t){0});
     if (!ours) return cx->status;
     bool same_tag = graph && theirs && strcmp(ours, theirs) == 0;
@@ -210,7 +209,7 @@ graft_status graft_write_compiled(graft_ctx *cx, const graft_model *model, const
     writer w = {.cx = cx};
     graft_encoded graph = {0};
     add_portable_part(&w, model);
-    add_text(&w, make_tag(cx, model));
+    add_text(&w, graft_compiled_tag(cx, model));
     end_text(&w, GRAFT_SECTION_TAG);
     if (cx->status == GRAFT_OK && graft_encode_graph(cx, model->module->main, w.drafts.at,
                                                      w.drafts.len, &graph) == GRAFT_OK) {

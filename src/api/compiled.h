@@ -4,6 +4,9 @@
 
 #include "api/model.h"
 
+/* All that the prepared part depends on, beside the source and the other options. */
+const char *graft_compiled_tag(graft_ctx *cx, const graft_model *model);
+
 /* Opens the container in model->bytes, adopts its options, and points model->bytes at the source
  * model inside. */
 graft_status graft_open_portable_part(graft_ctx *cx, graft_model *model);

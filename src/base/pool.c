@@ -161,3 +161,26 @@ void graft_parallel_for(graft_ctx *cx, size_t count, size_t grain, graft_task_fn
     close_gate(pool);
     atomic_store(&pool->holder, 0);
 }
+
+typedef struct slice {
+    graft_task_fn *task;
+    void *arg;
+    size_t start;
+} slice;
+
+static void run_in_slice(void *arg, size_t begin, size_t end, int worker) {
+    const slice *s = arg;
+    s->task(s->arg, s->start + begin, s->start + end, worker);
+}
+
+graft_status graft_parallel_slices(graft_ctx *cx, size_t count, size_t grain, double cost,
+                                   graft_task_fn *task, void *arg) {
+    const double patience = 1 << 24; /* operations of one worker between two questions */
+    size_t grains = (size_t)(patience / (1 + cost * (double)grain)) + 1;
+    size_t length = grains * grain * (size_t)graft_workers(cx);
+    for (slice s = {task, arg, 0}; s.start < count; s.start += length) {
+        GRAFT_TRY(graft_check_cancel(cx));
+        graft_parallel_for(cx, GRAFT_MIN(length, count - s.start), grain, run_in_slice, &s);
+    }
+    return GRAFT_OK;
+}

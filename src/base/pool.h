@@ -8,6 +8,11 @@
 graft_pool *graft_pool_create(graft_ctx *cx, int threads);
 void graft_pool_free(graft_pool *pool);
 
+/* graft_parallel_for over items that may cost up to `cost` operations each. It goes a slice at a
+ * time, and asks before each whether the run is cancelled. */
+graft_status graft_parallel_slices(graft_ctx *cx, size_t count, size_t grain, double cost,
+                                   graft_task_fn *task, void *arg);
+
 /* The grain for graft_parallel_for when one item costs about `cost` simple vector-friendly
  * operations or bytes moved. Waking a second thread pays from a few microseconds of work. */
 static inline size_t graft_grain(size_t cost) { return 32768 / (cost ? cost : 1) + 1; }

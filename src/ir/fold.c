@@ -2,6 +2,7 @@
 #include "ir/edit.h"
 #include "ir/infer.h"
 #include "ir/site.h"
+#include <float.h>
 #include <string.h>
 
 #define ALWAYS_FOLDED ((size_t)16 << 10) /* bytes that are never worth keeping narrow */
@@ -68,23 +69,44 @@ static bool share(folding *f) {
     return true;
 }
 
+/* Charges the arithmetic, and what the kernel reads beyond the `written` bytes. One that only moves
+ * an input reads no more of it than it writes. */
+static graft_status spend_effort(folding *f, size_t written) {
+    double read = 0;
+    for (int i = 0; i < f->node->n_in; i++)
+        if (graft_input(f->node, i) &&
+            !(graft_port_at(f->node->op->inputs, i)->mask & (GRAFT_CARRIES | GRAFT_SHAPE_ONLY)))
+            read += (double)graft_tensor_bytes(&f->site.in[i]);
+    double bytes = f->site.flops / FLOPS_PER_BYTE + GRAFT_MAX(read - (double)written, 0) / 4;
+    GRAFT_REQUIRE(f->site.call.cx, bytes <= (double)f->allowance, "too slow to fold");
+    f->node->graph->module->folded_bytes += (size_t)bytes;
+    return GRAFT_OK;
+}
+
+/* A kernel that asks whether it is cancelled may run for long. Unless its operator has stated the
+ * work, the answer is yes, and the node is left for the run, which can have a deadline. */
+static graft_status run_if_bounded(graft_site *site) {
+    graft_ctx *cx = site->call.cx;
+    double deadline = cx->deadline;
+    if (site->flops == 0) cx->deadline = DBL_MIN;
+    graft_site_run(site);
+    cx->deadline = deadline;
+    if (cx->status == GRAFT_CANCELLED && site->flops == 0) cx->status = GRAFT_UNSUPPORTED;
+    return cx->status;
+}
+
 static graft_status compute(folding *f) {
     static const graft_host host = {.allocate = allocate};
     graft_site *site = &f->site;
     graft_call *c = &site->call;
-    graft_module *module = f->node->graph->module;
     site->host = &host;
     site->user = f;
-    GRAFT_REQUIRE(c->cx,
-                  site->flops / FLOPS_PER_BYTE <= (double)GRAFT_MAX(f->allowance, ALWAYS_FOLDED),
-                  "too slow to fold");
     for (int i = 0; i < c->n_out; i++) {
         if (!graft_present(&c->out[i]) || (site->dynamic && site->dynamic[i])) continue;
         if (!(c->out[i].data = allocate(site, i, graft_tensor_bytes(&c->out[i]))))
             return c->cx->status;
     }
-    module->folded_bytes += (size_t)(site->flops / FLOPS_PER_BYTE);
-    if (!graft_site_is_idle(site)) GRAFT_TRY(graft_site_run(site));
+    if (!graft_site_is_idle(site)) GRAFT_TRY(run_if_bounded(site));
     for (int i = 0; i < c->n_out; i++)
         if (f->results[i]) f->results[i]->tensor = c->out[i];
     return GRAFT_OK;
@@ -115,6 +137,7 @@ static graft_status evaluate(folding *f) {
         bytes += graft_tensor_bytes(&f->site.call.out[i]);
     }
     GRAFT_REQUIRE(cx, bytes <= f->allowance, "too large to fold");
+    GRAFT_TRY(spend_effort(f, bytes));
     GRAFT_TRY(graft_site_prepare(&f->site));
     if (share(f)) return cx->status;
     GRAFT_TRY(load_inputs(f, true));

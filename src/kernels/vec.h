@@ -22,7 +22,9 @@
 
 #define VEC_INLINE static inline __attribute__((always_inline))
 #define VEC_OF(type) type __attribute__((vector_size(LANES * sizeof(type))))
-#ifdef __clang__
+#if defined(GRAFT_SANITIZED) /* unrolled checks take minutes to compile */
+#define UNROLL
+#elif defined(__clang__)
 #define UNROLL _Pragma("unroll")
 #else
 #define UNROLL _Pragma("GCC unroll 32")

@@ -1,6 +1,18 @@
 /* Lowering bodies: the main graph, subgraphs, and the functions that they call. */
 #include "onnx/importer.h"
 
+#define BYTES_PER_NODE 256 /* at which a few large nodes count as many small ones */
+
+graft_status graft_import_charge(graft_importer *im, size_t nodes, size_t bytes) {
+    size_t limit = (size_t)im->cx->options->max_nodes;
+    im->work += nodes;
+    im->reread += bytes;
+    if (im->work <= limit && im->reread <= limit * BYTES_PER_NODE + 8 * im->model->size)
+        return GRAFT_OK;
+    return graft_fail(im->cx, GRAFT_LIMIT, "the model expands past the limit max_nodes (%zu)",
+                      limit);
+}
+
 /* The caller takes the scope off the importer's depth when it is done. */
 static graft_status open_scope(graft_scope *scope) {
     graft_importer *im = scope->importer;
@@ -11,10 +23,7 @@ static graft_status open_scope(graft_scope *scope) {
                           "subgraphs and functions nest past the limit max_depth (%lld)",
                           (long long)cx->options->max_depth);
     /* Calls multiply, and a body costs time by its size even where it leaves no node behind. */
-    im->work += scope->body->nodes.len + symbols / 16;
-    if (im->work > (size_t)cx->options->max_nodes)
-        return graft_fail(cx, GRAFT_LIMIT, "the model expands past the limit max_nodes (%lld)",
-                          (long long)cx->options->max_nodes);
+    GRAFT_TRY(graft_import_charge(im, scope->body->nodes.len + symbols / 16, 0));
     scope->values = GRAFT_NEW(cx, &cx->scratch, graft_value, symbols);
     scope->needed = GRAFT_NEW(cx, &cx->scratch, bool, symbols);
     return cx->status;
@@ -138,6 +147,7 @@ graft_status graft_import_call(const graft_onnx_node *src, const bool *wanted,
     size_t n_out = src->op->outputs.len;
     graft_scope scope = {.importer = im, .body = body, .graph = src->scope->graph, .call = src};
     GRAFT_TRY(check_call(im->cx, src));
+    GRAFT_TRY(graft_import_charge(im, 0, src->function->size));
     if (open_scope(&scope) == GRAFT_OK) {
         for (int i = 0; i < src->n_in; i++)
             if (body->inputs.at[i]) scope.values[body->inputs.at[i]->id] = src->inputs[i];
@@ -172,6 +182,9 @@ static graft_status import_main(graft_importer im, graft_interface ports) {
     if (open_scope(&scope) == GRAFT_OK &&
         add_inputs(&scope, ports.inputs, ports.n_inputs) == GRAFT_OK)
         import_graph(&scope, ports.outputs, ports.n_outputs);
+    /* Weights earn room for folding, but not again each time that the same bytes are named. A byte
+     * holds four elements at most. */
+    im.module->borrowed_bytes = GRAFT_MIN(im.module->borrowed_bytes, 4 * im.model->size);
     graft_arena_rewind(&cx->scratch, mark);
     return cx->status;
 }

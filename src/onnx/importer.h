@@ -10,8 +10,12 @@ typedef struct graft_importer {
     const graft_onnx_model *model;
     graft_onnx_reporter reporter;
     int depth;
-    size_t work; /* nodes seen, in every call of a function */
+    size_t work;   /* nodes seen, in every call of a function */
+    size_t reread; /* bytes of functions, and of the attributes that calls pass to them */
 } graft_importer;
+
+/* Counts work that a call repeats, and fails past the limit max_nodes. */
+graft_status graft_import_charge(graft_importer *im, size_t nodes, size_t bytes);
 
 /* One lowering of a body. */
 typedef struct graft_scope {

@@ -40,6 +40,7 @@ typedef enum graft_onnx_attr_type {
 typedef struct graft_onnx_attr {
     const char *name;
     const char *ref; /* the attribute of the enclosing function that it stands for, or NULL */
+    size_t size;     /* in the file */
     graft_onnx_attr_type type;
     union {
         int64_t i;
@@ -101,6 +102,7 @@ typedef struct graft_onnx_function {
     graft_onnx_body *body;
     graft_onnx_opsets opsets;
     graft_table defaults; /* graft_onnx_attr, by name */
+    size_t size;          /* in the file */
 } graft_onnx_function;
 
 typedef struct graft_onnx_file {
@@ -112,6 +114,7 @@ typedef struct graft_onnx_file {
 
 struct graft_onnx_model {
     graft_arena arena;
+    size_t size; /* of the file and its external data */
     int64_t ir_version;
     const char *producer, *producer_version;
     graft_onnx_opsets opsets;

@@ -70,6 +70,8 @@ graft_binding graft_onnx_bind(const graft_onnx_node *src, const char *name) {
 graft_binding graft_onnx_bind_as(const graft_onnx_node *src, const char *name,
                                  graft_onnx_attr_type type) {
     graft_binding found = graft_onnx_bind(src, name);
+    if (found.attr && found.scope != src->scope)
+        graft_import_charge(src->scope->importer, 0, found.attr->size);
     if (!found.attr || found.attr->type == type) return found;
     if (found.attr->type != GRAFT_ONNX_UNTYPED || type < GRAFT_ONNX_FLOATS)
         graft_fail(graft_onnx_ctx(src), GRAFT_INVALID, "attribute '%s' is not %s: it is %s", name,

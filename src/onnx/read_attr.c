@@ -67,6 +67,7 @@ static graft_status read_value(graft_reader *r, graft_string message, graft_onnx
 graft_status graft_read_attr(graft_reader *r, graft_string message, graft_onnx_attr *attr) {
     memset(attr, 0, sizeof *attr);
     attr->name = "";
+    attr->size = message.len;
     int64_t declared = 0;
     GRAFT_EACH_FIELD (w, r->cx, message) {
         if (w.field == ATTR_NAME) attr->name = graft_read_name(r, &w);

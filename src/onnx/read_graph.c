@@ -167,7 +167,7 @@ graft_status graft_read_function(graft_reader *r, graft_string message) {
     graft_onnx_body *body = new_body(r);
     if (!f || !body) return cx->status;
     *f = (graft_onnx_function){
-        .domain = GRAFT_ONNX_DOMAIN, .name = "", .overload = "", .body = body};
+        .domain = GRAFT_ONNX_DOMAIN, .name = "", .overload = "", .body = body, .size = message.len};
     GRAFT_EACH_FIELD (w, cx, message) {
         if (w.field == FUNCTION_NAME) f->name = graft_read_name(r, &w);
         if (w.field == FUNCTION_DOMAIN) f->domain = graft_read_domain(r, &w);

@@ -128,6 +128,8 @@ static graft_status read_model(graft_reader *r) {
     graft_string file = {r->source.bytes, r->source.bytes ? r->source.size : 0};
     model->producer = model->producer_version = "";
     if (read_fields(r, file) != GRAFT_OK) return graft_explain_near_miss(r->cx, file);
+    model->size = file.len;
+    for (size_t i = 0; i < model->files.len; i++) model->size += model->files.at[i]->mapping.size;
     GRAFT_TRY(name_nodes(r->cx, model));
     for (size_t i = 0; i < model->bodies.len; i++)
         GRAFT_TRY(graft_onnx_sort(r->cx, model->bodies.at[i]));

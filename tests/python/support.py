@@ -20,6 +20,7 @@ from onnx import helper, numpy_helper
 
 import emulated
 import graft
+import seeds
 from command import ROOT, call_json
 
 BUILD = Path(os.environ.get("GRAFT_BUILD", ROOT / "build")).resolve()
@@ -109,6 +110,7 @@ def load(model, threads=1, **options):
 
 
 def run(model, feed, **options):
+    seeds.leave(_source(model), feed)
     if emulated.COMMAND and options.get("isa") == "neon":
         with _as_file(model) as path:
             return emulated.run(path, feed, **options)

@@ -4,6 +4,7 @@
 #include "base/tensor.h"
 #include "onnx/fields.h"
 #include "support/notation.h"
+#include "support/seeds.h"
 #include "support/sketch.h"
 #include "support/unit.h"
 #include <math.h>
@@ -142,6 +143,14 @@ static graft_status judge(const trial *t, graft_status status, const session *s)
     return GRAFT_OK;
 }
 
+static void leave_seed(const trial *t, graft_message *file) {
+    for (size_t i = 0; i < t->inputs.len; i++)
+        if (is_fed(t, i))
+            graft_seed_add_input(file, port_name(t->cx, 'x', t->inputs, i),
+                                 &t->inputs.at[i].tensor);
+    graft_seed_save(file);
+}
+
 static graft_status attempt(trial *t, graft_isa isa, feeding feed) {
     t->feed = feed;
     graft_message file = build_model(t);
@@ -150,6 +159,7 @@ static graft_status attempt(trial *t, graft_isa isa, feeding feed) {
     graft_runner_free(s.runner);
     graft_model_free(s.model);
     graft_env_free(s.env);
+    if (isa == GRAFT_SCALAR && feed != FIXED) leave_seed(t, &file);
     graft_buffer_free(&file.buffer);
     return graft_annotate(t->cx, "%s, %s", graft_isa_name(isa), feeding_names[feed]);
 }

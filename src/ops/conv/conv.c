@@ -134,10 +134,9 @@ graft_status graft_conv_reference(graft_ctx *cx, const graft_conv_shape *shape, 
     j.patches =
         graft_scratch(cx, (size_t)j.depth, (size_t)graft_workers(cx) * BLOCK * sizeof(double));
     GRAFT_TRY(graft_ctx_status(cx));
-    graft_parallel_for(cx, (size_t)(w->batch * shape->groups * j.blocks),
-                       graft_grain((size_t)(j.depth * shape->filters / shape->groups) * BLOCK),
-                       convolve_blocks, &j);
-    return GRAFT_OK;
+    size_t cost = (size_t)(j.depth * shape->filters / shape->groups) * BLOCK;
+    return graft_parallel_slices(cx, (size_t)(w->batch * shape->groups * j.blocks),
+                                 graft_grain(cost), (double)cost, convolve_blocks, &j);
 }
 
 static graft_status resolve(const graft_call *c, graft_conv_shape *shape) {

@@ -19,6 +19,9 @@ static graft_status infer(graft_call *c) {
     GRAFT_REQUIRE(c->cx, c->in[0].shape.rank >= 2, "the input has rank %d, so no channels",
                   c->in[0].shape.rank);
     GRAFT_REQUIRE(c->cx, a->size >= 1, "size must be positive, not %" PRId64, a->size);
+    const graft_shape *x = &c->in[0].shape;
+    int64_t reach = GRAFT_MIN(a->size, x->dims[a->channels_last ? x->rank - 1 : 1]);
+    graft_set_flops(c, 2 * (double)graft_tensor_count(&c->in[0]) * (double)reach);
     return graft_infer_same(c);
 }
 
@@ -44,8 +47,10 @@ static graft_status reference(graft_call *c) {
     double *y = graft_wide_output(c->cx, &c->out[0], GRAFT_F64);
     GRAFT_TRY(graft_ctx_status(c->cx));
     for (int64_t n = 0; n < shape->dims[0]; n++)
-        for (int64_t p = 0, at = n * s.image; p < positions; p++, at += s.position)
+        for (int64_t p = 0, at = n * s.image; p < positions; p++, at += s.position) {
+            GRAFT_TRY(graft_check_cancel(c->cx));
             normalize_pixel(a, channels, s.channel, x + at, y + at);
+        }
     graft_narrow(&c->out[0], GRAFT_F64, y);
     return GRAFT_OK;
 }

@@ -66,6 +66,9 @@ static graft_status infer(graft_call *c) {
         y = c->in[0].shape;
         for (int i = 2; i < y.rank; i++) y.dims[i - w.channels_last] = 1;
     }
+    double reads = (double)w.batch * (double)w.channels * (double)w.outputs;
+    for (int i = 0; i < w.rank; i++) reads *= (double)GRAFT_MIN(w.axis[i].kernel, w.axis[i].in);
+    graft_set_flops(c, reads);
     if (v->kind == MAXIMUM && !v->global) GRAFT_TRY(graft_declare_output(c, 1, GRAFT_I64, y));
     return graft_declare_output(c, 0, c->in[0].dtype, y);
 }

@@ -7,6 +7,7 @@ static graft_status infer(graft_call *c) {
                       !graft_dims_differ(shape.dims[shape.rank - 2], shape.dims[shape.rank - 1]),
                   "an input of shape %s does not hold square matrices",
                   graft_shape_text(&shape).text);
+    graft_set_flops(c, (double)graft_tensor_count(&c->in[0]) * (double)shape.dims[shape.rank - 1]);
     shape.rank -= 2;
     return graft_declare_output(c, 0, c->in[0].dtype, shape);
 }
@@ -25,9 +26,10 @@ static double pivot(double *m, size_t n, size_t k) {
 }
 
 /* Gaussian elimination, in place. */
-static double determinant(double *m, size_t n) {
+static double determinant(graft_ctx *cx, double *m, size_t n) {
     double product = 1;
     for (size_t k = 0; k < n; k++) {
+        if (n - k > 64 && graft_check_cancel(cx) != GRAFT_OK) return 0;
         product *= pivot(m, n, k);
         if (m[k * n + k] == 0) return 0;
         product *= m[k * n + k];
@@ -46,7 +48,8 @@ static graft_status reference(graft_call *c) {
     if (!matrix) return graft_ctx_status(c->cx);
     for (size_t i = 0, count = graft_tensor_count(&c->out[0]); i < count; i++) {
         for (size_t k = 0; k < n * n; k++) matrix[k] = graft_load(x, i * n * n + k);
-        graft_store(&c->out[0], i, determinant(matrix, n));
+        graft_store(&c->out[0], i, determinant(c->cx, matrix, n));
+        GRAFT_TRY(graft_ctx_status(c->cx));
     }
     return GRAFT_OK;
 }

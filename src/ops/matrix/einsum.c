@@ -110,6 +110,9 @@ static graft_status resolve(graft_call *c, equation *e) {
 static graft_status infer(graft_call *c) {
     equation e;
     GRAFT_TRY(resolve(c, &e));
+    double products = c->n_in;
+    for (int label = 0; label < GRAFT_EINSUM_LABELS; label++) products *= (double)e.sizes[label];
+    graft_set_flops(c, products);
     graft_shape y = {.rank = e.terms[c->n_in].rank};
     for (int i = 0; i < y.rank; i++) y.dims[i] = e.sizes[e.terms[c->n_in].labels[i]];
     return graft_declare_output(c, 0, c->in[0].dtype, y);

@@ -77,16 +77,17 @@ static graft_status infer_gemm(graft_call *c) {
     return graft_require_broadcast(c->cx, "C", &c->in[2].shape, &c->out[0].shape);
 }
 
-#define MULTIPLY(name, type)                                                          \
-    static void name(const graft_product *p, const type *a, const type *b, type *y) { \
-        for (int64_t i = 0; i < p->m; i++, y += p->n) {                               \
-            for (int64_t j = 0; j < p->n; j++) y[j] = 0;                              \
-            for (int64_t q = 0; q < p->k; q++) {                                      \
-                type factor = a[i * p->a_row + q * p->a_column];                      \
-                for (int64_t j = 0; j < p->n; j++)                                    \
-                    y[j] += factor * b[q * p->b_row + j * p->b_column];               \
-            }                                                                         \
-        }                                                                             \
+#define MULTIPLY(name, type)                                                                  \
+    static void name(graft_ctx *cx, const graft_product *p, const type *a, const type *b,     \
+                     type *y) {                                                               \
+        for (int64_t i = 0; i < p->m && graft_check_cancel(cx) == GRAFT_OK; i++, y += p->n) { \
+            for (int64_t j = 0; j < p->n; j++) y[j] = 0;                                      \
+            for (int64_t q = 0; q < p->k; q++) {                                              \
+                type factor = a[i * p->a_row + q * p->a_column];                              \
+                for (int64_t j = 0; j < p->n; j++)                                            \
+                    y[j] += factor * b[q * p->b_row + j * p->b_column];                       \
+            }                                                                                 \
+        }                                                                                     \
     }
 MULTIPLY(multiply_reals, double)      /* NOLINT(bugprone-macro-parentheses) */
 MULTIPLY(multiply_integers, uint64_t) /* NOLINT(bugprone-macro-parentheses) */
@@ -108,11 +109,12 @@ static graft_status multiply(graft_call *c, void **result) {
         int64_t at_a, at_b, at_y = i * p.m * p.n;
         graft_product_offsets(&p, i, &at_a, &at_b);
         if (wide == GRAFT_F64)
-            multiply_reals(&p, (const double *)a + at_a, (const double *)b + at_b,
+            multiply_reals(c->cx, &p, (const double *)a + at_a, (const double *)b + at_b,
                            (double *)y + at_y);
         else
-            multiply_integers(&p, (const uint64_t *)a + at_a, (const uint64_t *)b + at_b,
+            multiply_integers(c->cx, &p, (const uint64_t *)a + at_a, (const uint64_t *)b + at_b,
                               (uint64_t *)y + at_y);
+        GRAFT_TRY(graft_ctx_status(c->cx));
     }
     return GRAFT_OK;
 }

@@ -243,9 +243,9 @@ static graft_status run(graft_call *c, const forest *f) {
              (size_t)dims[1],
              (size_t)a->n_targets};
     GRAFT_TRY(graft_ctx_status(c->cx));
-    graft_parallel_for(c->cx, (size_t)dims[0],
-                       graft_round_up(graft_grain(64 * a->tree_roots.len), WALKS), score, &j);
-    return GRAFT_OK;
+    size_t cost = 64 * a->tree_roots.len;
+    return graft_parallel_slices(c->cx, (size_t)dims[0], graft_round_up(graft_grain(cost), WALKS),
+                                 (double)cost, score, &j);
 }
 
 static graft_status reference(graft_call *c) {

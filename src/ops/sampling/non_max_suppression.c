@@ -103,7 +103,8 @@ static graft_status reference(graft_call *c) {
     j.chosen = graft_scratch(c->cx, lists * j.limit, sizeof *j.chosen);
     j.chosen_count = graft_scratch(c->cx, lists, sizeof *j.chosen_count);
     GRAFT_TRY(graft_ctx_status(c->cx));
-    graft_parallel_for(c->cx, lists, graft_grain(8 * j.count), suppress, &j);
+    GRAFT_TRY(graft_parallel_slices(c->cx, lists, graft_grain(8 * j.count),
+                                    (double)j.count * (double)j.limit, suppress, &j));
     return write_indices(c, &j, lists);
 }
 

@@ -157,7 +157,7 @@ static graft_status align_maximum(graft_call *c, const pooling *p) {
     for (size_t i = 0, count = graft_tensor_count(&c->out[0]); i < count; i++) {
         size_t bin = i % p->bins, channel = i / p->bins % p->channels;
         const region *r = &p->regions[i / p->bins / p->channels];
-        if (bin == 0) GRAFT_TRY(graft_check_cancel(c->cx));
+        GRAFT_TRY(graft_check_cancel(c->cx));
         size_t plane = (r->image * p->channels + channel) * p->plane;
         graft_store(&c->out[0], i,
                     bin_maximum(&c->in[0], plane, r, bin / p->columns, bin % p->columns));
@@ -207,6 +207,7 @@ static graft_status reference_pool(graft_call *c) {
     GRAFT_TRY(graft_ctx_status(c->cx));
     for (size_t point = 0; point < (size_t)y[0] * bins; point++) {
         size_t index = point / bins, bin = point % bins;
+        GRAFT_TRY(graft_check_cancel(c->cx));
         double image = graft_load(&c->in[1], 5 * index);
         GRAFT_REQUIRE(c->cx, image >= 0 && image < (double)x[0], "batch index %g is out of range",
                       image);

@@ -128,6 +128,7 @@ static graft_status lay_out(graft_call *c, transform *t) {
 static graft_status infer(graft_call *c) {
     transform t;
     GRAFT_TRY(lay_out(c, &t));
+    graft_set_flops(c, 5 * (double)t.outer * (double)t.inner * (double)t.n * log2((double)t.n + 1));
     return graft_declare_output(c, 0, c->in[0].dtype, t.shape);
 }
 
