@@ -33,7 +33,12 @@ def tables(operators: list[dict[str, Any]]) -> Iterator[str]:
 
 def page(command: Path) -> str:
     registry = json.loads(subprocess.check_output([command, "ops", "--json"]))
-    return "\n".join([PAGE.read_text().split(MARK)[0] + MARK, *excuses(), *tables(registry["operators"])]) + "\n"
+    return (
+        "\n".join(
+            [PAGE.read_text().split(MARK)[0] + MARK, *excuses(), *tables(registry["operators"])]
+        )
+        + "\n"
+    )
 
 
 if __name__ == "__main__":

@@ -56,7 +56,8 @@ static PyObject *model_new(PyTypeObject *type, PyObject *args, PyObject *keyword
     model *self = (model *)PyType_GenericAlloc(type, 0);
     if (self) {
         self->source = Py_NewRef(source);
-        if (!open_handle(self, env, is_path) || !index_inputs(self) || !start_guessing(self)) Py_CLEAR(self);
+        if (!open_handle(self, env, is_path) || !index_inputs(self) || !start_guessing(self))
+            Py_CLEAR(self);
     }
     graft_env_free(env);
     return (PyObject *)self;

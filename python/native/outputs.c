@@ -1,5 +1,5 @@
-/* Where a run's outputs go: into the caller's arrays, or into new ones. A new array is a copy, unless
- * the output was large the last time; then the runner is offered memory to compute it in. */
+/* Where a run's outputs go: into the caller's arrays, or into new ones. A new array is a copy,
+ * unless the output was large the last time; then the runner is offered memory to compute it in. */
 #include "native.h"
 
 enum { LEAST_OFFER = 1 << 16, ALIGNMENT = 64 };
@@ -29,9 +29,8 @@ static PyObject *find(PyObject *dict, PyObject *key) {
 static bool offer(native_outputs *call, PyObject *key, size_t index) {
     size_t size = call->guesses[index] + call->guesses[index] / 16;
     if (!call->offers && !(call->offers = PyDict_New())) return false;
-    PyObject *block =
-        PyObject_CallFunction(imports.empty, "nO", (Py_ssize_t)(size + ALIGNMENT),
-                              PyTuple_GetItem(imports.dtypes, GRAFT_U8));
+    PyObject *block = PyObject_CallFunction(imports.empty, "nO", (Py_ssize_t)(size + ALIGNMENT),
+                                            PyTuple_GetItem(imports.dtypes, GRAFT_U8));
     Py_buffer view;
     bool ok = block && PyDict_SetItem(call->offers, key, block) == 0 &&
               PyObject_GetBuffer(block, &view, PyBUF_WRITABLE) == 0;
@@ -40,7 +39,8 @@ static bool offer(native_outputs *call, PyObject *key, size_t index) {
     char *start = (char *)view.buf + -(uintptr_t)view.buf % ALIGNMENT;
     PyBuffer_Release(&view);
     graft_error error;
-    return native_check(graft_runner_offer_output(call->runner, index, start, size, &error), &error);
+    return native_check(graft_runner_offer_output(call->runner, index, start, size, &error),
+                        &error);
 }
 
 bool native_bind_outputs(native_outputs *call) {

@@ -183,5 +183,6 @@ bool native_room(PyObject *array, const graft_info *output, void **data, size_t 
 PyObject *native_view_of(PyObject *array, size_t offset, const graft_tensor *tensor) {
     PyObject *dtype = plain_dtype(tensor->dtype);
     if (!dtype) return native_copy(tensor);
-    return PyObject_CallFunction(imports.ndarray, "NOOn", native_shape(&tensor->shape), dtype, array, (Py_ssize_t)offset);
+    return PyObject_CallFunction(imports.ndarray, "NOOn", native_shape(&tensor->shape), dtype,
+                                 array, (Py_ssize_t)offset);
 }

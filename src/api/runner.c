@@ -11,9 +11,9 @@ struct graft_runner {
     graft_ctx cx;
     graft_engine engine;
     graft_arena arena;
-    graft_table names;   /* of inputs and overridable initializers, to their entries in `given` */
-    graft_tensor *given; /* the inputs, then those initializers; GRAFT_UNDEFINED if not set */
-    graft_tensor *fed;   /* the graph's inputs in this run */
+    graft_table names;    /* of inputs and overridable initializers, to their entries in `given` */
+    graft_tensor *given;  /* the inputs, then those initializers; GRAFT_UNDEFINED if not set */
+    graft_tensor *fed;    /* the graph's inputs in this run */
     graft_binding *bound; /* NULL until an output is bound */
     /* Strings and containers. Runs take turns, so that one may read the results of the last. */
     graft_arena results[2];
@@ -148,7 +148,8 @@ graft_status graft_runner_set_input(graft_runner *runner, const char *name,
     return graft_take_error(&runner->cx, error);
 }
 
-static graft_status bind(graft_runner *runner, size_t index, graft_binding binding, graft_error *error) {
+static graft_status bind(graft_runner *runner, size_t index, graft_binding binding,
+                         graft_error *error) {
     graft_ctx *cx = &runner->cx;
     size_t count = runner->model->io.n_outputs;
     if (!runner->bound) runner->bound = GRAFT_NEW(cx, &runner->arena, graft_binding, count);
@@ -165,7 +166,7 @@ graft_status graft_runner_bind_output(graft_runner *runner, size_t index, void *
 }
 
 graft_status graft_runner_offer_output(graft_runner *runner, size_t index, void *buffer,
-                                      size_t capacity, graft_error *error) {
+                                       size_t capacity, graft_error *error) {
     return bind(runner, index, (graft_binding){buffer, capacity, true}, error);
 }
 

@@ -48,9 +48,9 @@ typedef struct graft_conv_method {
     bool takes_residual, takes_planes;
 } graft_conv_method;
 
-extern const graft_conv_method graft_conv_direct, graft_conv_bf16, graft_conv_transposed, graft_conv_depthwise,
-    graft_conv_grouped, graft_conv_subpixel, graft_conv_stem, graft_conv_winograd_line,
-    graft_conv_winograd2, graft_conv_winograd4, graft_conv_winograd4_lean;
+extern const graft_conv_method graft_conv_direct, graft_conv_bf16, graft_conv_transposed,
+    graft_conv_depthwise, graft_conv_grouped, graft_conv_subpixel, graft_conv_stem,
+    graft_conv_winograd_line, graft_conv_winograd2, graft_conv_winograd4, graft_conv_winograd4_lean;
 
 /* The fastest method for a widened shape, as far as that is known, or NULL if none serves it.
  * Winograd's are left out unless the weights are packed just `once`. */
@@ -60,7 +60,8 @@ const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv
 const graft_conv_method *graft_conv_method_named(const char *name, const graft_conv_shape *shape);
 
 /* Whether graft_conv_bf16 is allowed, and faster than the method that was chosen. */
-bool graft_conv_prefers_bf16(const graft_ctx *cx, const graft_conv_method *chosen, const graft_conv_shape *shape);
+bool graft_conv_prefers_bf16(const graft_ctx *cx, const graft_conv_method *chosen,
+                             const graft_conv_shape *shape);
 
 /* Whether it is a plain matrix multiply of all the pixels. */
 bool graft_conv_is_pointwise(const graft_conv_shape *shape);

@@ -63,15 +63,16 @@ static size_t first_row(const job *j, size_t tile) {
 
 static graft_narrow_rows rows_of(const job *j, const room *own, size_t first, size_t tile) {
     size_t m = first_row(j, tile) - first_row(j, first);
-    return (graft_narrow_rows){own->rows.values + m * j->row_bytes, own->rows.terms + m * j->row_terms,
-                               j->height + (tile < j->taller)};
+    return (graft_narrow_rows){own->rows.values + m * j->row_bytes,
+                               own->rows.terms + m * j->row_terms, j->height + (tile < j->taller)};
 }
 
 static void lay_out_band(const job *j, const room *own, size_t first, size_t end) {
     for (size_t tile = first, m = first_row(j, first); tile < end; tile++) {
         graft_narrow_rows rows = rows_of(j, own, first, tile);
         for (size_t r = 0; r < rows.count; r++, m++) {
-            const float *a = j->source ? j->source->row(j->source->arg, m, own->gathered) : j->g->a + m * j->g->lda;
+            const float *a = j->source ? j->source->row(j->source->arg, m, own->gathered)
+                                       : j->g->a + m * j->g->lda;
             j->method->lay_out(j->g->narrow, a, &rows, r);
         }
     }
@@ -94,7 +95,9 @@ static void multiply_tile(const job *j, const graft_narrow_tile *t, size_t m, si
     if (residual) prefetch_tile(residual, g->ldr, rows, columns);
     j->method->tile[rows - 1](t);
     GRAFT_KERNELS(j->cx, gemm_narrow)->store(g, t->sums, m, rows, n, residual && !late);
-    if (apart) GRAFT_KERNELS(j->cx, activation)->apply(&g->activation, c, g->ldc, c, g->ldc, rows, columns);
+    if (apart)
+        GRAFT_KERNELS(j->cx, activation)
+            ->apply(&g->activation, c, g->ldc, c, g->ldc, rows, columns);
     if (late) GRAFT_KERNELS(j->cx, gemm)->add(c, g->ldc, residual, g->ldr, rows, columns);
 }
 
@@ -127,8 +130,10 @@ static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
  * pass over the weights. */
 static size_t tiles_in_band(const job *j) {
     const size_t least_rows = 24, cache = GRAFT_MAX(j->cx->cpu.l2, 128 << 10);
-    size_t rows = GRAFT_MIN(cache / 3 / j->row_bytes, GRAFT_MAX(cache / 4 / (j->g->n * sizeof(float)), 256));
-    size_t bands = graft_ceil_div(j->tiles, graft_ceil_div(GRAFT_MAX(rows, least_rows), j->method->rows));
+    size_t rows =
+        GRAFT_MIN(cache / 3 / j->row_bytes, GRAFT_MAX(cache / 4 / (j->g->n * sizeof(float)), 256));
+    size_t bands =
+        graft_ceil_div(j->tiles, graft_ceil_div(GRAFT_MAX(rows, least_rows), j->method->rows));
     size_t shared = graft_round_up(bands, (size_t)graft_workers(j->cx));
     size_t most = j->g->m / (j->strips < shared ? j->method->rows : least_rows);
     return graft_ceil_div(j->tiles, GRAFT_MAX(bands, GRAFT_MIN(shared, most)));

@@ -29,8 +29,8 @@ static inline graft_lookahead graft_lookahead_over(size_t work) {
 static inline void graft_lookahead_add(graft_lookahead *a, const float *data, size_t first,
                                        size_t count) {
     if (data)
-        a->streams[a->count++] = (struct graft_stream){(uintptr_t)data + first * sizeof *data,
-                                                       count * sizeof *data, 0};
+        a->streams[a->count++] =
+            (struct graft_stream){(uintptr_t)data + first * sizeof *data, count * sizeof *data, 0};
 }
 
 static inline void graft_lookahead_advance(graft_lookahead *a, size_t work) {

@@ -38,7 +38,7 @@ typedef struct graft_narrow_method {
     const char *name;
     size_t rows;         /* the most in a tile; 0 if the instruction set lacks the method */
     size_t element_size; /* of A as it is laid out */
- size_t digits; /* terms for each group of a row */
+    size_t digits;       /* terms for each group of a row */
     void (*lay_out)(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
                     size_t row);
     graft_narrow_tile_fn *tile[GRAFT_NARROW_ROWS]; /* by rows, less one */
@@ -48,7 +48,7 @@ typedef struct graft_gemm_narrow_kernels {
     graft_narrow_method exact[GRAFT_WEIGHT_FORMATS];
     void (*widen)(const graft_narrow_matrix *w, float *panel, size_t k, size_t depth, size_t n);
     /* Stores a tile's sums at row m and column n of C, with the bias, perhaps the residual, and
- * the activation if that only clamps. */
+     * the activation if that only clamps. */
     void (*store)(const graft_gemm *g, const float *sums, size_t m, size_t rows, size_t n,
                   bool with_residual);
 } graft_gemm_narrow_kernels;
@@ -57,8 +57,8 @@ GRAFT_DECLARE_KERNELS(gemm_narrow);
 /* With A rounded. AVX-512's need VNNI, or its bfloat16 dot product. */
 typedef struct graft_gemm_rounded_kernels {
     graft_narrow_method rounded[GRAFT_WEIGHT_FORMATS];
-/* To three 8-bit digits, which hold the largest of a group as closely as float32 does. */
-graft_narrow_method by_digits[GRAFT_WEIGHT_FORMATS];
+    /* To three 8-bit digits, which hold the largest of a group as closely as float32 does. */
+    graft_narrow_method by_digits[GRAFT_WEIGHT_FORMATS];
 } graft_gemm_rounded_kernels;
 GRAFT_DECLARE_KERNELS(gemm_rounded);
 

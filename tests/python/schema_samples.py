@@ -57,9 +57,24 @@ def table():
     yield "Cast-1", [x], {"to": "FLOAT"}, [x]
     yield "CastLike", [x, x], {}, [x]
     yield "BitCast", [x], {"to": 1}, [x]
-    yield "BatchNormalization-1", [image, *np.float32([[2, 2], [0, 0], [0, 0], [4, 4]])], {"consumed_inputs": [0]}, [image]
-    yield "DepthToSpace-1", [image.reshape(2, 16, 1, 1)], {"blocksize": 4}, [image.reshape(2, 1, 4, 4)]
-    yield "RoiAlign-10", [image * 0 + 1, np.float32([[0, 0, 2, 2]]), ints[:1] - 1], {}, [np.ones((1, 2, 1, 1), np.float32)]
+    yield (
+        "BatchNormalization-1",
+        [image, *np.float32([[2, 2], [0, 0], [0, 0], [4, 4]])],
+        {"consumed_inputs": [0]},
+        [image],
+    )
+    yield (
+        "DepthToSpace-1",
+        [image.reshape(2, 16, 1, 1)],
+        {"blocksize": 4},
+        [image.reshape(2, 1, 4, 4)],
+    )
+    yield (
+        "RoiAlign-10",
+        [image * 0 + 1, np.float32([[0, 0, 2, 2]]), ints[:1] - 1],
+        {},
+        [np.ones((1, 2, 1, 1), np.float32)],
+    )
     yield "Identity", [x], {}, [x]
     yield "Tile-1", [x, np.float32(2), np.float32(0)], {}, [np.tile(x, (2, 1))]
     yield "Pad-1", [x], {"paddings": [0, 1, 0, 0]}, [np.pad(x, ((0, 0), (1, 0)))]
@@ -80,7 +95,12 @@ def table():
     yield "CategoryMapper", [ints], {"cats_int64s": [1, 2], "cats_strings": ["a", "b"]}, [words]
     yield "CategoryMapper", [words], {"cats_int64s": [1, 2], "cats_strings": ["a", "b"]}, [ints]
     yield "FeatureVectorizer", [x, x], {"inputdimensions": [3, 3]}, [np.hstack([x, x])]
-    yield "Imputer", [x], {"imputed_value_floats": [1.0], "imputed_value_int64s": [1]}, [x + (x < 1)]
+    yield (
+        "Imputer",
+        [x],
+        {"imputed_value_floats": [1.0], "imputed_value_int64s": [1]},
+        [x + (x < 1)],
+    )
     yield "LabelEncoder-1", [ints - 1], {"classes_strings": ["a", "b"]}, [words]
     yield "LabelEncoder-1", [words], {"classes_strings": ["a", "b"]}, [ints - 1]
     lists = {"int64s": ints, "floats": np.float32([1, 2]), "strings": words}

@@ -65,7 +65,9 @@ def calling(leaf, levels, **attributes):
 def test_calls_are_charged_for_the_size_of_what_they_repeat():
     long_list = node("Constant", "", "c")
     long_list.attribute.add(name="value_ints", ref_attr_name="k", type=7)
-    assert_close(run(calling([node("Neg", "a", "b")], 8), {"x": randn(1)}, max_nodes=1000), [randn(1)])
+    assert_close(
+        run(calling([node("Neg", "a", "b")], 8), {"x": randn(1)}, max_nodes=1000), [randn(1)]
+    )
     for model in [
         calling([node("Sum", ["a"] * 5000, "b")], 8),
         calling([node("Add", "a c", "b"), node("Constant", "", "c", value_ints=[1] * 5000)], 8),
@@ -84,7 +86,9 @@ def test_folding_stops_at_its_limit_and_the_run_does_the_rest():
 
 def test_folding_is_charged_for_what_it_reads():
     sums = [node("ReduceSum", "z", f"s{k}", name=f"n{k}") for k in range(50)]
-    model = make_model([*filled("z", 100_000), *sums, node("Concat", [n.output[0] for n in sums], "y", axis=0)], {})
+    model = make_model(
+        [*filled("z", 100_000), *sums, node("Concat", [n.output[0] for n in sums], "y", axis=0)], {}
+    )
     arguments = "--set", "max_fold_bytes=1000000", "--disable-pass", "merge_common"
     assert 40 < node_types(model, "optimized", *arguments).count("ReduceSum") < 50
 

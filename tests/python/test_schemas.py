@@ -27,7 +27,9 @@ CHANGED = {
     "prelu_broadcast": 7,
 }
 # Samples that suit every type better than the richest one does.
-PREFERRED = "resize_upsample_scales_nearest$|gridsample_nearest$|col2im$|test_equal$|dequantizelinear_axis"
+PREFERRED = (
+    "resize_upsample_scales_nearest$|gridsample_nearest$|col2im$|test_equal$|dequantizelinear_axis"
+)
 # Where the type is part of the meaning, so that the result of another tells nothing.
 ONLY_RUNS = "TreeEnsemble T=.*16|Attention U=.*bool|NonZero T=.*string|Window T2=.*int|^Q.*(Linear T[23]|Conv T3|MatMul T3)="
 MAPS = {"CastMap", "DictVectorizer", "ZipMap"}  # test_ml.py has these
@@ -110,7 +112,9 @@ def execute(schema, sample, kinds, **options):
     """Runs the sample, with `kinds` as the types of its inputs."""
     names = ["" if v is None else f"x{i}" for i, v in enumerate(sample.inputs)]
     results = ["" if v is None else f"y{i}" for i, v in enumerate(sample.outputs)]
-    only = node(schema.name, names[: schema.max_input], results, domain=schema.domain, **sample.attributes)
+    only = node(
+        schema.name, names[: schema.max_input], results, domain=schema.domain, **sample.attributes
+    )
     graph = helper.make_graph(
         [only],
         "one",
@@ -118,7 +122,9 @@ def execute(schema, sample, kinds, **options):
         [helper.make_empty_tensor_value_info(name) for name in results if name],
     )
     opsets = {"": 21} | {schema.domain: schema.since_version}
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid(*o) for o in opsets.items()])
+    model = helper.make_model(
+        graph, opset_imports=[helper.make_opsetid(*o) for o in opsets.items()]
+    )
     return run(model, {n: v for n, v in zip(names, sample.inputs, strict=True) if n}, **options)
 
 
@@ -164,11 +170,17 @@ def assert_agrees(actual, expected, kind):
 
 def retype(schema, sample, variable, kind):
     """The sample with a type variable bound anew, and the types of its inputs."""
-    inputs, kinds, attributes = list(sample.inputs), kinds_of(sample.inputs), dict(sample.attributes)
+    inputs, kinds, attributes = (
+        list(sample.inputs),
+        kinds_of(sample.inputs),
+        dict(sample.attributes),
+    )
     variables = [port(schema.inputs, i).type_str for i in range(len(inputs))]
     if schema.name == "If":  # whose branches give the value that follows the condition
         variables[1:] = ["V"]
-    linked = re.search("(?<!Reverse)Sequence|Optional|BitCast", schema.name)  # one element type throughout
+    linked = re.search(
+        "(?<!Reverse)Sequence|Optional|BitCast", schema.name
+    )  # one element type throughout
     for i, value in enumerate(inputs):
         if value is None:
             continue
@@ -215,7 +227,14 @@ def richest(found):
         finite = all(np.isfinite(v).all() for v in arrays if v.dtype == np.float32)
         sizes = [v.size for v in arrays]
         usual = "float)" in kind_of(values[0])
-        return bool(re.search(PREFERRED, sample.name)), all(sizes), len(values), usual, finite, -abs(sum(sizes) - 60)
+        return (
+            bool(re.search(PREFERRED, sample.name)),
+            all(sizes),
+            len(values),
+            usual,
+            finite,
+            -abs(sum(sizes) - 60),
+        )
 
     return max(found, key=merit)
 

@@ -75,7 +75,9 @@ def test_light_models(path):
     count = np.prod(image.shape)
     feed = {image.name: (np.arange(count).reshape(image.shape) / count).astype(np.float32)}
     outputs = compiled.run(feed)
-    stored = onnx.numpy_helper.to_array(onnx.load_tensor(path.with_name(f"{path.stem}_output_0.pb")))
+    stored = onnx.numpy_helper.to_array(
+        onnx.load_tensor(path.with_name(f"{path.stem}_output_0.pb"))
+    )
     np.testing.assert_allclose(outputs[0], stored, rtol=2e-3, atol=1e-7)
     np.testing.assert_allclose(outputs[-1], run_ort(model, feed)[-1], rtol=1e-3)
 

@@ -8,8 +8,9 @@
 void graft_seed_add_input(graft_message *model, const char *name, const graft_tensor *value) {
     graft_message inner = {.cx = model->cx};
     graft_onnx_encode_value(model->cx, name, value, &inner.buffer, &inner.size);
-    graft_put_message(
-        model, graft_dtype_in(value->dtype, GRAFT_CONTAINER) ? SEED_CONTAINER : SEED_TENSOR, &inner);
+    graft_put_message(model,
+                      graft_dtype_in(value->dtype, GRAFT_CONTAINER) ? SEED_CONTAINER : SEED_TENSOR,
+                      &inner);
 }
 
 void graft_seed_save(const graft_message *model) {

@@ -3,7 +3,8 @@
 #include "kernels/gemm_narrow.h"
 
 static bool serves(const graft_conv_shape *shape) {
-    return shape->groups == 1 && !shape->window.transposed && shape->window.rank == GRAFT_SPATIAL_AXES;
+    return shape->groups == 1 && !shape->window.transposed &&
+           shape->window.rank == GRAFT_SPATIAL_AXES;
 }
 
 bool graft_conv_prefers_bf16(const graft_ctx *cx, const graft_conv_method *chosen,
@@ -11,13 +12,17 @@ bool graft_conv_prefers_bf16(const graft_ctx *cx, const graft_conv_method *chose
     /* Winograd's large tiles save more than bfloat16 does, and thin layers wait for memory. */
     const int64_t least_width = 64;
     return cx->cpu.bf16 && graft_asks_bf16(cx->options) && serves(shape) &&
-           (chosen == &graft_conv_direct || chosen == &graft_conv_winograd2 || chosen == &graft_conv_winograd4_lean) &&
-           shape->filters >= least_width && shape->window.channels * shape->window.taps >= least_width;
+           (chosen == &graft_conv_direct || chosen == &graft_conv_winograd2 ||
+            chosen == &graft_conv_winograd4_lean) &&
+           shape->filters >= least_width &&
+           shape->window.channels * shape->window.taps >= least_width;
 }
 
 static graft_narrow_matrix matrix_of(const graft_conv_shape *shape, const void *data) {
-    return (graft_narrow_matrix){GRAFT_WEIGHTS_BF16, (size_t)(shape->window.taps * shape->window.channels),
-                                 (size_t)shape->filters, GRAFT_CHUNK, .rounds_a = true, .data = data};
+    return (graft_narrow_matrix){
+        GRAFT_WEIGHTS_BF16,     (size_t)(shape->window.taps * shape->window.channels),
+        (size_t)shape->filters, GRAFT_CHUNK,
+        .rounds_a = true,       .data = data};
 }
 
 static size_t packed_size(const graft_ctx *cx, const graft_conv_shape *shape) {
@@ -36,7 +41,8 @@ static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_con
         for (size_t c = 0; c < channels; c++)
             for (size_t t = 0; t < taps; t++)
                 by_tap[f * w.k + t * channels + c] = graft_conv_weight(weights, from++, f);
-    graft_narrow_pack(cx, &w, &(graft_weight_source){by_tap, GRAFT_F32, .k_stride = 1, .n_stride = w.k}, packed);
+    graft_narrow_pack(
+        cx, &w, &(graft_weight_source){by_tap, GRAFT_F32, .k_stride = 1, .n_stride = w.k}, packed);
     graft_arena_rewind(&cx->scratch, mark);
     return GRAFT_OK;
 }
@@ -44,7 +50,8 @@ static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_con
 static const float *gather_window(const void *arg, size_t pixel, float *room) {
     const graft_conv *conv = arg;
     const graft_window *w = &conv->shape.window;
-    const graft_window_axis *depth = &w->axis[GRAFT_DEPTH], *height = &w->axis[GRAFT_HEIGHT], *width = &w->axis[GRAFT_WIDTH];
+    const graft_window_axis *depth = &w->axis[GRAFT_DEPTH], *height = &w->axis[GRAFT_HEIGHT],
+                            *width = &w->axis[GRAFT_WIDTH];
     int64_t line = (int64_t)pixel / width->out, plane = line / height->out;
     int64_t x = (int64_t)pixel % width->out, y = line % height->out, z = plane % depth->out;
     const float *image = conv->x + plane / depth->out * w->inputs * w->channels;
@@ -60,7 +67,8 @@ static const float *gather_window(const void *arg, size_t pixel, float *room) {
                     memset(to, 0, bytes);
                     continue;
                 }
-                const float *from = image + ((from_z * height->in + from_y) * width->in + from_x) * w->channels;
+                const float *from =
+                    image + ((from_z * height->in + from_y) * width->in + from_x) * w->channels;
                 if (w->taps == 1) return from;
                 memcpy(to, from, bytes);
             }
@@ -72,11 +80,15 @@ static const float *gather_window(const void *arg, size_t pixel, float *room) {
 static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     const graft_window *window = &conv->shape.window;
     graft_narrow_matrix w = matrix_of(&conv->shape, conv->weights);
-    graft_gemm g = graft_pointwise_gemm(conv, conv->x, conv->y, 0, (size_t)(window->batch * window->outputs));
+    graft_gemm g =
+        graft_pointwise_gemm(conv, conv->x, conv->y, 0, (size_t)(window->batch * window->outputs));
     g.k = w.k;
     g.narrow = &w;
-    graft_gemm_narrow(cx, &g, graft_conv_is_pointwise(&conv->shape) ? NULL : &(graft_row_source){gather_window, conv});
+    graft_gemm_narrow(
+        cx, &g,
+        graft_conv_is_pointwise(&conv->shape) ? NULL : &(graft_row_source){gather_window, conv});
     return cx->status;
 }
 
-const graft_conv_method graft_conv_bf16 = {"conv_bf16", serves, packed_size, pack, run, .takes_residual = true};
+const graft_conv_method graft_conv_bf16 = {"conv_bf16", serves, packed_size,
+                                           pack,        run,    .takes_residual = true};

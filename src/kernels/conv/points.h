@@ -11,7 +11,8 @@ typedef struct graft_point_steps {
 } graft_point_steps;
 
 /* C = A B, for `count` points from the matrices of `g` on. It looks only at the sizes, the three
- * matrices, the lookahead and, for one tap, the offsets. While it works on one B it prefetches the next. */
+ * matrices, the lookahead and, for one tap, the offsets. While it works on one B it prefetches the
+ * next. */
 void graft_multiply_points(const graft_ctx *cx, const graft_gemm *g, size_t count,
                            graft_point_steps steps);
 

@@ -123,7 +123,8 @@ static void multiply(const job *j, size_t count, size_t filter, size_t end, cons
                         .b = j->conv->weights + f * POINTS * depth,
                         .c = room + POINTS * steps.a + f - filter,
                         .ldc = GRAFT_WINOGRAD_SLAB,
-                        .offsets = offsets, .lookahead = ahead};
+                        .offsets = offsets,
+                        .lookahead = ahead};
         graft_multiply_points(j->cx, &g, POINTS - 1, steps);
         g.k = (size_t)j->axis->kernel / TILE * channels;
         g.a += (POINTS - 1) * steps.a;
@@ -202,14 +203,15 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     job j = {cx,
              conv,
              &w->axis[along],
- .inner = 1,
+             .inner = 1,
              .pieces = pieces_of(&conv->shape),
              .lda = (size_t)w->channels};
     for (int i = along + 1; i < w->rank; i++) j.inner *= (size_t)w->axis[i].out;
     size_t dilation = (size_t)j.axis->dilation,
            whole_line = graft_ceil_div((size_t)j.axis->out, TILE * dilation);
     j.streams = j.inner == 1 && whole_line >= (size_t)16 * STRETCH &&
-        graft_lookahead_pays(cx, (size_t)(w->batch * w->outputs * (w->channels + conv->shape.filters)));
+                graft_lookahead_pays(
+                    cx, (size_t)(w->batch * w->outputs * (w->channels + conv->shape.filters)));
     j.per_line = j.streams && dilation > 1 ? STRETCH : whole_line;
     j.stretches = graft_ceil_div(whole_line, j.per_line);
     j.tiles = (size_t)(w->batch * w->outputs / j.axis->out) * dilation * j.stretches * j.per_line;

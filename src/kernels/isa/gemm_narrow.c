@@ -96,8 +96,8 @@ VEC_INLINE void multiply(const graft_narrow_tile *t, graft_weight_format format,
 static void store(const graft_gemm *g, const float *sums, size_t m, size_t rows, size_t n,
                   bool with_residual) {
     const size_t ldc = g->ldc, ldr = g->ldr;
- float low, high;
- graft_activation_bounds(&g->activation, &low, &high);
+    float low, high;
+    graft_activation_bounds(&g->activation, &low, &high);
     for (size_t j = n; j < GRAFT_MIN(n + STRIP, g->n); j += LANES, sums += LANES) {
         size_t left = g->n - j;
         vf32 bias = g->bias ? vf32_load_upto(g->bias + j, left) : vf32_zero();
@@ -107,7 +107,10 @@ static void store(const graft_gemm *g, const float *sums, size_t m, size_t rows,
             vf32 y = vf32_load(sums + r * STRIP) + bias;
             if (residual) y += vf32_load_upto(residual + r * ldr, left);
             y = vf32_clamp(y, vf32_splat(low), vf32_splat(high));
-if (left >= LANES) vf32_store(c + r * ldc, y); else vf32_store_upto(c + r * ldc, y, left);
+            if (left >= LANES)
+                vf32_store(c + r * ldc, y);
+            else
+                vf32_store_upto(c + r * ldc, y, left);
         }
     }
 }

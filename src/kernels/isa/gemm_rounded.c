@@ -35,8 +35,8 @@ VEC_INLINE float group_scale(const graft_narrow_matrix *w, const float *a, size_
 
 /* Each digit of a row is laid out as a row of its own. Masking a word of weights leaves every
  * second or fourth k in its bytes, so A goes in that order too. */
-VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a, const graft_narrow_rows *rows,
-                          size_t row, size_t digits) {
+VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a,
+                          const graft_narrow_rows *rows, size_t row, size_t digits) {
     static const uint8_t orders[][GRAFT_CHUNK] = {
         {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15},
         {0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15},
@@ -61,7 +61,8 @@ VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a, con
                 }
             }
             UNROLL for (size_t d = 0; d < digits; d++)
-                vec_reorder_16(place_of(&to, row * digits + d, k, 1), codes[d], orders[w.format - GRAFT_WEIGHTS_Q2]);
+                vec_reorder_16(place_of(&to, row * digits + d, k, 1), codes[d],
+                               orders[w.format - GRAFT_WEIGHTS_Q2]);
         }
         UNROLL for (size_t d = 0; d < digits; d++, scale *= 1 / RADIX) {
             float total = vf32_sum(sums[d]);
@@ -70,7 +71,8 @@ VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a, con
     }
 }
 
-static void lay_out_codes(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to, size_t row) {
+static void lay_out_codes(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
+                          size_t row) {
     round_row(w, a, to, row, 1);
 }
 
@@ -144,15 +146,18 @@ CODE_TILES(DEFINE_CODE_TILE, 4)
 
 /* ---- Three digits ---- */
 
-static void lay_out_digits(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to, size_t row) {
+static void lay_out_digits(const graft_narrow_matrix *w, const float *a,
+                           const graft_narrow_rows *to, size_t row) {
     round_row(w, a, to, row, DIGITS);
 }
 
 static void add_digits(float *sums, size_t rows) {
     for (size_t r = 0; r < rows; r++) EACH_HALF(v) {
-        const float *first = sums + r * DIGITS * STRIP + v * LANES;
-        vf32_store(sums + r * STRIP + v * LANES, vf32_load(first) + (vf32_load(first + STRIP) + vf32_load(first + 2 * STRIP)));
-    }
+            const float *first = sums + r * DIGITS * STRIP + v * LANES;
+            vf32_store(sums + r * STRIP + v * LANES,
+                       vf32_load(first) +
+                           (vf32_load(first + STRIP) + vf32_load(first + 2 * STRIP)));
+        }
 }
 
 /* ---- bfloat16 ---- */

@@ -205,17 +205,9 @@ static const graft_field matmul_fields[] = {GRAFT_FIELD(matmul_attrs, transB), {
 static const graft_field conv_fields[] = {
     GRAFT_CONV_FIELDS, GRAFT_FIELD(graft_conv_integer_attrs, transposed), {0}};
 
-<<<<<<< HEAD
-const graft_op graft_ops_integer[] = {{"MatMulInteger", matmul_inputs, outputs, matmul_fields,
-                                       infer_matmul, matmul, .flags = GRAFT_OP_SYMBOLIC},
-                                      {"ConvInteger", inputs, outputs, conv_fields, infer_conv,
-                                       conv, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK},
-                                      {0}};
-=======
 const graft_op graft_ops_integer[] = {
-    {"MatMulInteger", inputs, outputs, matmul_fields, infer_matmul, matmul, prepare_matmul,
+    {"MatMulInteger", matmul_inputs, outputs, matmul_fields, infer_matmul, matmul, prepare_matmul,
      .flags = GRAFT_OP_SYMBOLIC},
     {"ConvInteger", inputs, outputs, conv_fields, infer_conv, conv, prepare_conv,
      .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK},
     {0}};
->>>>>>> fb351b7 (Run int8 models on fast kernels)
