@@ -65,9 +65,11 @@ static graft_status run_and_show(cli_session *s) {
     size_t shown = (size_t)cli_count(app, "show", 8);
     size_t top = (size_t)cli_count(app, "top", labels_path ? 5 : 0);
     cli_names labels = {0};
+    graft_runner_set_deadline(s->runner, cli_number(app, "timeout", 0));
     if (labels_path) cli_read_labels(app, labels_path, &labels);
     GRAFT_TRY(app->cx->status);
     GRAFT_TRY(cli_run(s, NULL));
+    if (graft_model_output_count(s->model) == 0) puts("the model has no outputs");
     const graft_info *info;
     for (size_t i = 0; (info = graft_model_output(s->model, i)); i++) {
         const graft_tensor *output = graft_runner_output(s->runner, i);
@@ -98,6 +100,7 @@ static const cli_option options[] = {
     {"top", "N", .help = "print the N best classes of the first output"},
     {"labels", "FILE", .help = "their names: one a line, or a Hugging Face config.json"},
     {"show", "N", .help = "print this many values of each output (default: 8)"},
+    {"timeout", "SECONDS", .help = "fail if the run takes longer"},
     {0}};
 
 const cli_command cli_command_run = {

@@ -17,7 +17,6 @@ struct graft_ctx {
 
     graft_arena scratch;  /* graft_scratch; whoever calls a step rewinds it */
     graft_arena *results; /* graft_result_memory */
-    int process;          /* this one, from the first use of the pool until it is parked; else 0 */
 
     atomic_bool cancelled;
     double deadline; /* by graft_now; 0: none */

@@ -9,10 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define EAGER_SPINS 512 /* some microseconds, after which a waiting thread offers its core */
-#define AWAKE_SECONDS                                                          \
-    1e-3 /* bridges a run's serial steps, and the gap between a decoder's runs \
-          */
+#define EAGER_SPINS 512    /* some microseconds, after which a waiting thread offers its core */
+#define AWAKE_SECONDS 1e-3 /* bridges serial steps, and the gap between a decoder's runs */
 
 /* Each worker starts on its own run of the work, so that it meets the same rows, in its own cache,
  * from one step to the next. When that is done it helps with the others'. */

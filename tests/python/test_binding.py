@@ -63,7 +63,8 @@ FOREVER = {"n": 2**62}
 @pytest.mark.parametrize("code", range(1, len(ELEMENT_TYPES)))
 def test_every_element_type_comes_back(code):
     x = np.array([["é", ""], ["a\0b", "d"]] if code == TensorProto.STRING else [[1, 0], [-1, 1]])
-    x = x.astype(helper.tensor_dtype_to_np_dtype(code))
+    known = code in helper.get_all_tensor_dtypes()  # this onnx lacks the 6-bit floats
+    x = x.astype(helper.tensor_dtype_to_np_dtype(code) if known else ELEMENT_TYPES[code].numpy_name)
     model = identity_of(code)
     assert model.inputs[0].type == f"tensor({ELEMENT_TYPES[code].onnx_name})"
     for value in (x, x.T, x[:0], x[0, 0, ...]):

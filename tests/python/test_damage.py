@@ -29,6 +29,7 @@ def survive(path, *arguments):
     """Runs damaged copies of a model, and counts them by their exit status."""
     content, rng, statuses = path.read_bytes(), random.Random(1), Counter()
     command = ["prlimit", f"--as={2 << 30}", COMMAND, "run", path, "--threads", "2", *arguments]
+    command += ["--timeout", "1"]  # one bit turns a Loop's three trips into billions
     for _ in range(TRIES):
         path.write_bytes(damage(content, rng))
         result = subprocess.run(command, capture_output=True, timeout=10)

@@ -207,7 +207,7 @@ def tiny_decoder(fused):
                 is_causal=1,
             ),
         ]
-    nodes.append(node("MatMul", "y head", "logits"))
+    nodes += [node("Add", "x y", "z"), node("MatMul", "z head", "logits")]
     return make_model(nodes, feed, ["logits", *present], constants, 23, shapes), feed
 
 

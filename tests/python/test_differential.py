@@ -1,6 +1,6 @@
 """Random graphs: optimised against -O0, and -O0 against an oracle.
 
-GRAFT_SEEDS=FIRST:END runs other seeds than CI's.
+GRAFT_GRAPHS=FIRST:END runs other seeds than CI's.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from random_graph import Graph, Unfit
 from random_moves import MOVES
 from support import isas, load, run_ort
 
-FIRST, END = map(int, os.environ.get("GRAFT_SEEDS", "0:400").split(":"))
+FIRST, END = map(int, os.environ.get("GRAFT_GRAPHS", "0:400").split(":"))
 BATCH = 20
 
 

@@ -126,7 +126,7 @@ def test_add(dtype, other, activation):
 def test_a_residual_that_broadcasts_is_added_apart():
     g = Graph()
     y = g.round_trip(g.conv(g.input(1, 8, 1, 1), 8, 8, 1, 1), 0.01931)
-    g.quantize(g.add("Add", y, g.input(2, 8, 3, 3)))
+    g.quantize(g.add("Add", y, g.input(2, 8, 13, 13)))
     g.check([CONV, "AddCodes"])
 
 

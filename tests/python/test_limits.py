@@ -21,6 +21,7 @@ def test_the_rank_is_limited_in_declarations_and_in_results():
     with pytest.raises(graft.LimitError, match=r"input 'x0'.*max_rank"):
         load(model, max_rank=3)
     nodes = [node("Unsqueeze", "x0 axes", "y", name="n")]
+    nodes.append(node("Size", "y", "size"))
     with pytest.raises(graft.LimitError, match=r"node 'n'.*max_rank"):
         load(make_model(nodes, feed, constants={"axes": np.arange(9)}))
 
@@ -73,7 +74,7 @@ def test_calls_are_charged_for_the_size_of_what_they_repeat():
         calling([node("Add", "a c", "b"), node("Constant", "", "c", value_ints=[1] * 5000)], 8),
         calling([node("Add", "a c", "b"), long_list], 8, k=[1] * 5000),
     ]:
-        with pytest.raises(graft.LimitError, match="expands past the limit max_nodes"):
+        with pytest.raises(graft.LimitError, match="the limit max_nodes"):
             load(model, max_nodes=2000)
 
 

@@ -130,7 +130,7 @@ def test_the_first_ir_version_has_no_opsets_and_no_attribute_types():
     "content, message",
     [
         (b"", "empty"),
-        (b"plain text, of some length\n", "not ONNX"),
+        (b"plain text, of some length\n", "not an ONNX model"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"\x08\x08", "has no graph"),
     ],
