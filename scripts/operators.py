@@ -1,4 +1,4 @@
-"""Writes the tables of docs/operators.md from the registry: `python3 scripts/operators.py [COMMAND]`."""
+"""Writes the tables of docs/operators.md from the registry: `operators.py [COMMAND]`."""
 
 import itertools
 import json

@@ -1,7 +1,7 @@
 """Seeds for the fuzzers, in the form that tests/support/seeds.h describes.
 
-The tests leave their models in the folder that GRAFT_SEEDS names. `seeds.py MODELS TENSORS` adds the
-demo and ONNX's backend cases to the first folder, and writes tensor files in the second.
+The tests leave their models in the folder that GRAFT_SEEDS names. `seeds.py MODELS TENSORS` adds
+the demo and ONNX's backend cases to the first folder, and writes tensor files in the second.
 """
 
 import hashlib

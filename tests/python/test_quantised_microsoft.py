@@ -102,6 +102,8 @@ def test_products_to_float(dtype, columns):
     )
     inputs = [codes(u8, 2, 7, 45), b, f32(0.03), b_scale, u8(100), b_zero, bias]
     check(*microsoft("MatMulIntegerToFloat", inputs))
+    inputs[2:4] = inputs[3], inputs[2]
+    check(*microsoft("MatMulIntegerToFloat", inputs))
     check(*microsoft("DynamicQuantizeMatMul", [randn(2, 7, 45), b, b_scale, b_zero, bias]))
 
 

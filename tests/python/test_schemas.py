@@ -31,7 +31,10 @@ PREFERRED = (
     "resize_upsample_scales_nearest$|gridsample_nearest$|col2im$|test_equal$|dequantizelinear_axis"
 )
 # Where the type is part of the meaning, so that the result of another tells nothing.
-ONLY_RUNS = "TreeEnsemble T=.*16|Attention U=.*bool|NonZero T=.*string|Window T2=.*int|^Q.*(Linear T[23]|Conv T3|MatMul T3)="
+ONLY_RUNS = (
+    "TreeEnsemble T=.*16|Attention U=.*bool|NonZero T=.*string|Window T2=.*int"
+    "|^Q.*(Linear T[23]|Conv T3|MatMul T3)="
+)
 MAPS = {"CastMap", "DictVectorizer", "ZipMap"}  # test_ml.py has these
 
 

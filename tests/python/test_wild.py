@@ -1,6 +1,7 @@
 """What real exporters write, and what has broken other runtimes."""
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def test_matches_onnx_runtime(name):
 
 def test_odd_names_stay_distinct():
     names = ["a/b:0", "a_b_0", "A/B:0", "int", "0", " ", "%s%n", "é\n", "x" * 5000, "x" * 5001]
-    nodes = [node("Add", [a, names[0]], [b]) for a, b in zip(names, names[1:], strict=False)]
+    nodes = [node("Add", [a, names[0]], [b]) for a, b in pairwise(names)]
     feed = {names[0]: randn(3)}
     check(make_model(nodes, feed, names[1:]), feed)
 

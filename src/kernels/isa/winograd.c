@@ -266,8 +266,10 @@ static void line_output(const graft_winograd_tile *restrict tile, const float *p
             vf32 up = vf32_load(points + 2 * i * stride + f),
                  down = vf32_load(points + (2 * i + 1) * stride + f);
             float power = 1;
-            UNROLL for (size_t j = 0; j < 4; j++, power *= line_points[i]) y[j] =
-                plus(y[j], power, j % 2 ? up - down : up + down);
+            UNROLL for (size_t j = 0; j < 4; j++) {
+                y[j] = plus(y[j], power, j % 2 ? up - down : up + down);
+                power *= line_points[i];
+            }
         }
         finish_row(4, tile, 0, f, y);
     }

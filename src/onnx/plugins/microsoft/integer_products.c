@@ -46,12 +46,16 @@ static graft_status yield_with_bias(graft_builder *b, graft_value y, graft_value
     return graft_yield(b, 0, bias ? GRAFT_APPLY(b, "Add", y, bias) : y);
 }
 
+/* The scales broadcast over the result, and ONNX Runtime's optimiser writes them in either order.
+ */
 static graft_status expand_to_float(const graft_node *node, graft_builder *b) {
     enum { A, B, A_SCALE, B_SCALE, A_ZERO, B_ZERO, BIAS };
     GRAFT_TRY(require_inputs(node, b, GRAFT_INTS(A, B, A_SCALE, B_SCALE)));
-    graft_value y =
-        GRAFT_APPLY(b, "MatMulInteger", graft_data(b, A), graft_data(b, B), graft_data(b, A_ZERO),
-                    graft_data(b, B_ZERO), NULL, graft_data(b, A_SCALE), graft_data(b, B_SCALE));
+    graft_value y = GRAFT_APPLY(b, "MatMulInteger", graft_data(b, A), graft_data(b, B),
+                                graft_data(b, A_ZERO), graft_data(b, B_ZERO));
+    graft_value scale = GRAFT_APPLY(b, "Mul", graft_ms_cast(b, graft_data(b, A_SCALE), GRAFT_F32),
+                                    graft_ms_cast(b, graft_data(b, B_SCALE), GRAFT_F32));
+    y = GRAFT_APPLY(b, "Mul", graft_ms_cast(b, y, GRAFT_F32), scale);
     y = GRAFT_APPLY(b, "CastLike", y, graft_data(b, A_SCALE));
     return yield_with_bias(b, y, graft_data(b, BIAS));
 }
