@@ -56,7 +56,7 @@ test-sanitized: sanitized build/venv/ready
 test-threads: checked
 	cmake -S . -B build/tsan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=thread
 	cmake --build build/tsan --parallel $(JOBS) --target unit_server
-	TSAN_OPTIONS=die_after_fork=0 build/tsan/tests/unit_server
+	build/tsan/tests/unit_server
 
 # For machines that are not AArch64 themselves.
 test-neon: checked build/venv/ready

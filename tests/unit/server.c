@@ -164,6 +164,9 @@ static void another_thread_cancels_a_run_and_the_runner_goes_on(void **state) {
 }
 
 static void a_forked_child_runs(void **state) {
+#ifdef __SANITIZE_THREAD__
+    skip(); /* ThreadSanitizer cannot follow a child that starts threads */
+#endif
     fixture *f = *state;
     assert_true(runs_right(f, f->model, 1));
     pid_t child = fork();
