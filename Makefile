@@ -14,8 +14,8 @@ CTEST := ctest --parallel $(JOBS) --output-on-failure --no-tests=error --progres
 PYTEST := OMP_NUM_THREADS=1 $(VENV)/python -m pytest
 # The tests leave their models here, for the fuzzers to start from.
 SEEDS := $(CURDIR)/build/seeds
-KERNEL_TESTS := $(patsubst %,tests/python/test_%.py,attention conv_kernels elementwise matmul move \
-                  normalization recurrent reduce sampling vector_math)
+KERNEL_TESTS := $(patsubst %,tests/python/test_%.py,attention conv_kernels elementwise int8_kernels \
+                  matmul move narrow normalization recurrent reduce sampling vector_math)
 
 .PHONY: all demo test test-c test-sanitized test-threads test-neon test-python test-clients lint \
         format bench install clean checked coverage packages test-packages sanitized seeds \
