@@ -58,9 +58,9 @@ static graft_status run_pass(graft_module *module, const pass *p) {
 static bool needs_alignment(graft_value constant) {
     GRAFT_EACH_USE (use, constant) {
         if (!use->node || use->index >= use->node->n_in) return true;
-        if (!(graft_port_at(use->node->op->inputs, use->index)->mask &
-              (GRAFT_UNALIGNED | GRAFT_SHAPE_ONLY)))
-            return true;
+        /* A graph from a file is not verified yet, and may have inputs to spare. */
+        const graft_port *port = graft_port_at(use->node->op->inputs, use->index);
+        if (!port || !(port->mask & (GRAFT_UNALIGNED | GRAFT_SHAPE_ONLY))) return true;
     }
     return false;
 }

@@ -46,6 +46,7 @@ static void go_through_npy(cli *app, const graft_tensor *value) {
 static void go_round(cli *app, const graft_tensor *value, const char *type) {
     graft_tensor again;
     graft_string bytes = encoded(app, value);
+    if (!graft_dtype_in(value->dtype, GRAFT_CONTAINER)) type = NULL; /* a sparse one is now dense */
     graft_onnx_decode_value(app->cx, &app->arena, bytes.data, bytes.len, type, &again);
     if (app->cx->status == GRAFT_LIMIT) return;
     insist(app->cx->status == GRAFT_OK, "reading .pb", app);

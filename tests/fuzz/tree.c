@@ -156,7 +156,8 @@ fuzz_field *fuzz_add_int(fuzz *f, fuzz_field *message, uint32_t number, int64_t 
 fuzz_field *fuzz_add(fuzz *f, fuzz_field *message, uint32_t number, graft_string bytes) {
     fuzz_field *field = fuzz_add_int(f, message, number, 0);
     field->type = PB_WT_STRING;
-    field->bytes = bytes;
+    field->bytes =
+        (graft_string){graft_arena_copy(f->cx, &f->cx->scratch, bytes.data, bytes.len), bytes.len};
     unfold(f, field, kind_of(message->kind, number), 0);
     return field;
 }

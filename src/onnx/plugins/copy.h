@@ -18,4 +18,14 @@ GRAFT_DEFINE_COPY(floats, graft_onnx_floats(src, name))
 GRAFT_DEFINE_COPY(strings, graft_onnx_strings(src, name))
 #undef GRAFT_DEFINE_COPY
 
+/* What every recurrent operator has. */
+static inline void graft_onnx_copy_recurrent(const graft_onnx_node *src, graft_node *dst) {
+    graft_onnx_copy_strings(src, dst, "activations");
+    graft_onnx_copy_floats(src, dst, "activation_alpha");
+    graft_onnx_copy_floats(src, dst, "activation_beta");
+    graft_onnx_copy_float(src, dst, "clip");
+    graft_onnx_copy_string(src, dst, "direction");
+    graft_onnx_copy_int(src, dst, "hidden_size");
+}
+
 #endif

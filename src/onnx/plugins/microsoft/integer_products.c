@@ -83,12 +83,7 @@ static graft_status expand_attention(const graft_node *node, graft_builder *b) {
 }
 
 static graft_status parse_lstm(const graft_onnx_node *src, graft_node *dst) {
-    graft_onnx_copy_strings(src, dst, "activations");
-    graft_onnx_copy_floats(src, dst, "activation_alpha");
-    graft_onnx_copy_floats(src, dst, "activation_beta");
-    graft_onnx_copy_float(src, dst, "clip");
-    graft_onnx_copy_string(src, dst, "direction");
-    graft_onnx_copy_int(src, dst, "hidden_size");
+    graft_onnx_copy_recurrent(src, dst);
     graft_onnx_copy_bool(src, dst, "input_forget");
     return GRAFT_OK;
 }

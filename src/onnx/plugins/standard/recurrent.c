@@ -11,12 +11,7 @@ typedef struct cell {
 
 static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
     const cell *kind = graft_onnx_variant(src);
-    graft_onnx_copy_strings(src, dst, "activations");
-    graft_onnx_copy_floats(src, dst, "activation_alpha");
-    graft_onnx_copy_floats(src, dst, "activation_beta");
-    graft_onnx_copy_float(src, dst, "clip");
-    graft_onnx_copy_string(src, dst, "direction");
-    graft_onnx_copy_int(src, dst, "hidden_size");
+    graft_onnx_copy_recurrent(src, dst);
     if (kind->flag) graft_onnx_copy_bool(src, dst, kind->flag);
     if (graft_onnx_opset(src) >= 14) graft_onnx_copy_bool(src, dst, "layout");
     /* Before opset 7 this said whether Y is wanted, which the node's outputs say too. */
