@@ -7,17 +7,20 @@ graft_status graft_site_init(graft_site *site, graft_ctx *cx, graft_arena *arena
                              const graft_node *node) {
     const graft_op *op = node->op;
     int in_ports = graft_port_count(op->inputs), out_ports = graft_port_count(op->outputs);
+    int given = node->n_in;
+    while (given && !graft_port_at(op->inputs, given - 1))
+        given--; /* omitted, and past the ports */
     size_t n_in = (size_t)GRAFT_MAX(node->n_in, in_ports),
            n_out = (size_t)GRAFT_MAX(node->n_out, out_ports);
     graft_tensor *tensors = GRAFT_NEW(cx, arena, graft_tensor, n_in + n_out);
     if (!tensors) return GRAFT_NO_MEMORY;
-    *site = (graft_site){.call = {cx, node->attrs, op->variant, tensors, tensors + n_in, node->n_in,
-                                  node->n_out, NULL},
-                         .node = node,
-                         .arena = arena,
-                         .in = tensors,
-                         .kernel = op->reference,
-                         .kernel_name = "reference"};
+    *site = (graft_site){
+        .call = {cx, node->attrs, op->variant, tensors, tensors + n_in, given, node->n_out, NULL},
+        .node = node,
+        .arena = arena,
+        .in = tensors,
+        .kernel = op->reference,
+        .kernel_name = "reference"};
     return GRAFT_OK;
 }
 
@@ -33,11 +36,19 @@ graft_status graft_site_bind(graft_site *site, const graft_attr *attr, const gra
     return GRAFT_OK;
 }
 
+/* What is known of a shape must not overflow either. */
+static graft_status check_known_sizes(graft_ctx *cx, graft_shape shape) {
+    size_t bytes;
+    for (int i = 0; i < shape.rank; i++) shape.dims[i] = GRAFT_MAX(shape.dims[i], 0);
+    return shape.rank < 0 ? cx->status : graft_shape_bytes(cx, GRAFT_U8, &shape, &bytes);
+}
+
 static graft_status check_inputs(const graft_site *site) {
     const graft_call *c = &site->call;
     for (int i = 0; i < c->n_in; i++) {
         graft_dtype dtype = c->in[i].dtype;
         if (dtype == GRAFT_UNDEFINED) continue;
+        if (site->symbolic) GRAFT_TRY(check_known_sizes(c->cx, c->in[i].shape));
         const graft_port *ports = site->node->op->inputs, *port = graft_port_at(ports, i);
         GRAFT_REQUIRE(c->cx, graft_dtype_in(dtype, port->mask), "input '%s' cannot be %s",
                       port->name, graft_dtype_name(dtype));
@@ -91,8 +102,7 @@ graft_status graft_declare_output(graft_call *c, int index, graft_dtype dtype, g
         return graft_shape_bytes(c->cx, dtype, &shape, &bytes);
     if (!site->dynamic) site->dynamic = GRAFT_NEW(c->cx, site->arena, bool, (size_t)c->n_out);
     if (site->dynamic) site->dynamic[index] = true;
-    for (int i = 0; i < shape.rank; i++) shape.dims[i] = GRAFT_MAX(shape.dims[i], 0);
-    return shape.rank < 0 ? c->cx->status : graft_shape_bytes(c->cx, GRAFT_U8, &shape, &bytes);
+    return check_known_sizes(c->cx, shape);
 }
 
 graft_status graft_allocate_output(graft_call *c, int index, graft_dtype dtype, graft_shape shape) {

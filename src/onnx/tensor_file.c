@@ -28,6 +28,10 @@ static graft_status decode_items(graft_reader *r, graft_string message, graft_dt
         graft_tensor *item = GRAFT_NEW(r->cx, r->arena, graft_tensor, 1);
         if (!item) return r->cx->status;
         GRAFT_TRY(decode(r, graft_wire_bytes(&w), w.field, item));
+        GRAFT_REQUIRE(r->cx,
+                      !items.len || item_field(item->dtype) == item_field(items.at[0]->dtype),
+                      "a container mixes %s and %s", graft_dtype_name(items.at[0]->dtype),
+                      graft_dtype_name(item->dtype));
         GRAFT_TRY(GRAFT_PUSH(r->cx, r->arena, items, item));
     }
     *value = vector(dtype, items.len, items.at);
@@ -42,7 +46,9 @@ static graft_status join_scalars(graft_reader *r, graft_tensor *values) {
     size_t size = graft_dtype_size(dtype);
     char *data = graft_arena_alloc(r->cx, r->arena, count, size);
     for (size_t i = 0; data && i < count; i++) {
-        GRAFT_REQUIRE(r->cx, items[i]->dtype == dtype && graft_tensor_count(items[i]) == 1,
+        GRAFT_REQUIRE(r->cx,
+                      items[i]->dtype == dtype && graft_tensor_count(items[i]) == 1 &&
+                          !graft_dtype_in(dtype, GRAFT_CONTAINER),
                       "a map's values must be scalars of one type");
         memcpy(data + i * size, items[i]->data, size);
     }

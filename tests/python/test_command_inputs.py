@@ -150,6 +150,14 @@ def test_files_that_find_no_input(difference, inputs, message):
     assert message in fault("run", difference, *(f"--input={i}" for i in inputs))
 
 
+def test_a_container_of_mixed_kinds_is_refused(tmp_path):
+    sequence = numpy_helper.from_list([randn(2)])
+    sequence.sequence_values.add().CopyFrom(numpy_helper.from_list([randn(2)]))
+    (tmp_path / "x.pb").write_bytes(sequence.SerializeToString())
+    line = fault("run", identity(tmp_path, [randn(2)]), "-i", tmp_path / "x.pb")
+    assert "x.pb" in line and "mixes float32 and sequence" in line
+
+
 def test_raw_bytes_take_the_shape_of_the_input(tmp_path):
     x, file = randn(4, 3), tmp_path / "x.bin"
     x.tofile(file)

@@ -26,6 +26,13 @@ def test_the_rank_is_limited_in_declarations_and_in_results():
         load(make_model(nodes, feed, constants={"axes": np.arange(9)}))
 
 
+@pytest.mark.parametrize("op", ["Flatten", "Shape", "Transpose"])
+def test_a_declared_shape_that_overflows_is_refused(op):
+    model = make_model([node(op, "x", "y")], {"x": randn(1, 1)}, shapes={"x": [2**36, 2**36]})
+    with pytest.raises(graft.Error, match="too large"):
+        load(model)
+
+
 def nested(innermost, *fields):
     """A message inside itself 5000 times, through these field numbers, outermost first."""
     for number in reversed(fields * 5000):

@@ -1,6 +1,7 @@
 /* What graft.h promises of a runner: ownership, bound outputs, plans and memory. */
 #include "api/model.h"
 #include "api/tools.h"
+#include "passes/passes.h"
 #include "support/notation.h"
 #include "support/sketch.h"
 #include "support/unit.h"
@@ -264,6 +265,27 @@ static void listed_shapes_are_planned_before_the_first_run(void **state) {
     assert_true(f->model->heap.used > ready);
 }
 
+/* A compiled file can hold such a node. */
+static void inputs_past_the_ports_are_ignored_if_omitted_and_else_refused(void **state) {
+    fixture *f = open_sketch(
+        state, "input x f32[1] *\nconst c f32[1] 2\ns = Add(x,c)\ny = Optional(s)\noutput y");
+    graft_module *module = f->model->module;
+    graft_ctx cx = {0};
+    graft_model_context(f->model, module->cx = &cx);
+    graft_set_input(module->main->last, 40, NULL);
+    assert_int_equal(graft_make_ready(module), GRAFT_OK);
+    graft_runner_free(f->runner);
+    assert_int_equal(graft_runner_create(f->model, &f->runner, NULL), GRAFT_OK);
+    give(f, "x", value(f, "f32[1] 1"));
+    run(f);
+    assert_int_equal(graft_tensor_count(graft_runner_output(f->runner, 0)), 1);
+    graft_set_input(module->main->last, 40, graft_input(module->main->first, 1));
+    assert_int_equal(graft_make_ready(module), GRAFT_INVALID);
+    assert_non_null(strstr(cx.error.message, "takes at most 1"));
+    graft_ctx_release(&cx);
+    module->cx = NULL;
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
@@ -279,6 +301,7 @@ int main(void) {
         TEST(memory_stays_level_and_trim_gives_it_back),
         TEST(trimming_does_not_replay_a_random_stream),
         TEST(listed_shapes_are_planned_before_the_first_run),
+        TEST(inputs_past_the_ports_are_ignored_if_omitted_and_else_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,7 +20,7 @@ static graft_status infer_construct(graft_call *c) {
 }
 
 static graft_status box_inputs(graft_call *c) {
-    for (int i = 0; i < c->n_in; i++)
+    for (int64_t i = 0; i < length_of(&c->out[0]); i++)
         graft_items(&c->out[0])[i] = graft_tensor_box(c->cx, &c->in[i]);
     return graft_ctx_status(c->cx);
 }
