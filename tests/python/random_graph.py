@@ -16,6 +16,7 @@ LARGEST_VALUE, LARGEST_SIZE = 200, 40000
 # rounding error into a large one.
 EXACT = {"Transpose", "Reshape", "Slice", "Concat", "Split", "Gather", "Neg", "Relu", "Identity"}
 EXACT |= {"QuantizeLinear", "DequantizeLinear"}
+WRONG_IN_NUMPY = {"GlobalMaxPool"}  # at any rank but 4
 SLOW_IN_NUMPY = {
     "Conv",
     "ConvTranspose",
@@ -56,7 +57,7 @@ def model_of(graph):
 
 
 def evaluate(node, feed):
-    by_runtime = node.op_type in SLOW_IN_NUMPY
+    by_runtime = node.op_type in SLOW_IN_NUMPY | WRONG_IN_NUMPY
     inputs = [declare(name, array, None) for name, array in feed.items() if by_runtime]
     outputs = [helper.make_empty_tensor_value_info(name) for name in node.output]
     graph = helper.make_graph([node], "one", inputs, outputs)

@@ -313,6 +313,8 @@ def quantised_layer(g, x, x_scale):
         channels = g.choice([1, 7, 40])
         w, scale = coded_weight(g, (x.shape[-1], channels), g.slip(1, 0))
         op, attributes = "Gemm" if x.rank == 2 and g.chance(0.5) else "MatMul", {}
+    if scale.size not in (1, channels):  # the scales lie along another axis
+        scale = np.array(2.0**-8)
     codes = g.rng.integers(-999, 999, channels, np.int32)
     bias = g.emit("DequantizeLinear", codes, scale * g.slip(x_scale, x_scale * 2), axis=0)
     if op == "MatMul":

@@ -201,6 +201,8 @@ def shape_arithmetic(g):
 @move
 def sequence(g):
     x = g.pick(lambda v: v.rank and v.array.size)
+    if not x.array.size:
+        raise Unfit
     axis = g.axis(x)
     parts = g.emit("SplitToSequence", x, axis=axis, keepdims=g.randrange(2))
     one = g.emit("SequenceAt", parts, g.ints(g.randrange(-x.shape[axis], x.shape[axis])))
@@ -213,7 +215,11 @@ def sequence(g):
 
 def subgraph(nodes, inputs, outputs):
     declared = (
-        [helper.make_tensor_value_info(*v, None) for v in side] for side in (inputs, outputs)
+        [
+            helper.make_tensor_value_info(name, kind, None if kind == 1 else [])
+            for name, kind in side
+        ]
+        for side in (inputs, outputs)
     )
     return helper.make_graph(nodes, "inner", *declared)
 

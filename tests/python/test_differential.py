@@ -30,7 +30,7 @@ def generate(seed):
             g.choice(MOVES)(g)
     g.pick()
     scale = max(np.abs(v.array).max(initial=1) for v in g.values if v.array.dtype == np.float32)
-    return *g.finish(), g.tolerance * scale
+    return *g.finish(), g.tolerance * scale, all(v.array.size for v in g.values)
 
 
 def differences(actual, expected, tolerance):
@@ -84,7 +84,7 @@ def check_rewritten(model, feed, expected, tolerance, isa):
 
 
 def check_seed(seed):
-    model, feed, expected, tolerance = generate(seed)
+    model, feed, expected, tolerance, is_full = generate(seed)
     unoptimised = load(model, optimize=0)
     plain = unoptimised.run(feed)
     if list(differences(plain, expected, tolerance)):  # onnx.reference is sometimes wrong
@@ -93,7 +93,7 @@ def check_seed(seed):
     optimised = (load if seed % 7 else load_compiled)(model, isa=isa)
     for _ in range(2):  # the second run finds the first one's values in the arena
         assert not list(differences(optimised.run(feed), plain, tolerance)), isa
-    if seed % 5 == 0:
+    if seed % 5 == 0 and is_full:  # an empty tensor can make ONNX Runtime divide by zero
         check_rewritten(model, feed, plain, tolerance, isa)
     feed = resized(model, feed, seed)
     try:
