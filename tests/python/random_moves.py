@@ -4,6 +4,8 @@ for. `g.slip` and `g.partner` make near misses of those. Layers are in random_la
 import numpy as np
 from onnx import helper
 
+from random_graph import Unfit
+
 MOVES = []
 
 
