@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import Const, check, one_node, randn, run_reference
+from support import Const, check, isas, one_node, randn, run, run_reference
 
 TRANSFORMS = [
     "half_pixel",
@@ -127,3 +127,17 @@ def test_deform_conv():
     attributes = {"group": 2, "offset_group": 2, "strides": [2, 1], "pads": [1, 1, 1, 1]}
     model, feed = one_node("DeformConv", inputs, dynamic=True, **attributes)
     check(model, feed, run_reference(model, feed))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("sizes", [(1, 3, 40, 37), (1, 3, 4, 5)])
+def test_8_bit_pictures_are_rounded_and_saturate(dtype, mode, sizes):
+    limits = np.iinfo(dtype)
+    x = np.random.default_rng(0).integers(limits.min, limits.max + 1, (1, 3, 9, 11), dtype)
+    rest = [None, None, Const(np.array(sizes))]
+    (exact,) = run(*one_node("Resize", [x.astype(np.float64), *rest], mode=mode), optimize=0)
+    for isa in isas():
+        (y,) = run(*one_node("Resize", [x, *rest], mode=mode), isa=isa)
+        assert y.dtype == dtype
+        assert np.abs(y - exact.clip(limits.min, limits.max)).max() <= 0.501

@@ -39,7 +39,8 @@ graft_status graft_resize_tabulate(graft_call *c, graft_allocate_fn *allocate,
 /* Copies each output element from its one tap, whatever the type. */
 void graft_resize_nearest(graft_call *c, const graft_resize_tables *tables);
 
-/* The fast float32 interpolation. The plan is NULL on failure. */
+/* The fast interpolation, in float32; 8-bit integers are widened to it. The plan is NULL on
+ * failure. */
 typedef struct graft_resize_plan graft_resize_plan;
 const graft_resize_plan *graft_resize_plan_f32(graft_call *c, const graft_resize_tables *tables);
 graft_status graft_resize_run_f32(graft_call *c, const graft_resize_plan *plan);

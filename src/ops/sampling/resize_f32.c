@@ -1,6 +1,7 @@
 /* Resize in float32. A pass sees its input as [outer, rows, columns, inner] and resizes the middle
  * two, so an image takes one pass in either layout. Each input row is resized once, into a small
  * ring of rows that the output rows are blended from. */
+#include "kernels/quantize.h"
 #include "kernels/resample.h"
 #include "ops/sampling/resize.h"
 
@@ -120,15 +121,21 @@ static graft_status run_pass(graft_ctx *cx, job *j) {
 }
 
 graft_status graft_resize_run_f32(graft_call *c, const graft_resize_plan *plan) {
-    job j = {.kernels = GRAFT_KERNELS(c->cx, resample), .x = c->in[0].data};
+    const graft_tensor *y = &c->out[0];
+    job j = {.kernels = GRAFT_KERNELS(c->cx, resample),
+             .x = graft_widen(c->cx, &c->in[0], GRAFT_F32)};
+    GRAFT_TRY(graft_ctx_status(c->cx));
     for (int i = 0; i < plan->count; i++) {
         const pass *p = j.pass = &plan->passes[i];
         j.width = p->columns.out * p->inner;
-        j.y = i + 1 == plan->count
-                  ? c->out[0].data
+        j.y = i + 1 == plan->count && y->dtype == GRAFT_F32
+                  ? y->data
                   : graft_scratch(c->cx, p->outer, p->rows.out * j.width * sizeof *j.y);
         GRAFT_TRY(run_pass(c->cx, &j));
         j.x = j.y;
     }
+    if (y->dtype != GRAFT_F32)
+        graft_quantize(c->cx, &(graft_quantizer){y->dtype, .factor = 1}, y->data, j.x,
+                       graft_tensor_count(y));
     return GRAFT_OK;
 }
