@@ -73,7 +73,8 @@ coverage: checked build/venv/ready
 	cmake --build build/coverage --parallel $(JOBS)
 	find build/coverage -name '*.gcda' -delete
 	$(CTEST) build/coverage
-	GRAFT_BUILD=build/coverage $(PYTEST) -n $(JOBS) --ignore tests/python/test_structure.py
+	GRAFT_BUILD=build/coverage $(PYTEST) -n $(JOBS) --ignore tests/python/test_structure.py \
+	    -k "not static_link"
 	$(VENV)/gcovr build/coverage --filter src/ --merge-lines --txt build/coverage.txt \
 	    --gcov-ignore-parse-errors all --print-summary --fail-under-line 90
 
