@@ -150,6 +150,22 @@ def test_files_that_find_no_input(difference, inputs, message):
     assert message in fault("run", difference, *(f"--input={i}" for i in inputs))
 
 
+@pytest.mark.parametrize(
+    "key_type, keys", [(onnx.TensorProto.INT64, [7, -2]), (onnx.TensorProto.STRING, [b"b", b"a"])]
+)
+def test_a_map_comes_back_from_a_pb_file(tmp_path, key_type, keys):
+    given = onnx.helper.make_map("x", key_type, keys, numpy_helper.from_list([randn(), randn()]))
+    (tmp_path / "x.pb").write_bytes(given.SerializeToString())
+    values = onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [])
+    kind = onnx.helper.make_map_type_proto(given.key_type, values)
+    model = make_model([node("Identity", "x", "y")], {"x": randn(1)})
+    for side in (model.graph.input, model.graph.output):
+        side[0].type.CopyFrom(kind)
+    call("run", save(tmp_path, model), "-i", tmp_path / "x.pb", "-o", tmp_path, "--format", "pb")
+    result = onnx.MapProto.FromString((tmp_path / "output_0.pb").read_bytes())
+    assert numpy_helper.to_dict(result) == numpy_helper.to_dict(given)
+
+
 def test_a_container_of_mixed_kinds_is_refused(tmp_path):
     sequence = numpy_helper.from_list([randn(2)])
     sequence.sequence_values.add().CopyFrom(numpy_helper.from_list([randn(2)]))
