@@ -58,9 +58,8 @@ static graft_status run_pass(graft_module *module, const pass *p) {
 static bool needs_alignment(graft_value constant) {
     GRAFT_EACH_USE (use, constant) {
         if (!use->node || use->index >= use->node->n_in) return true;
-        /* A graph from a file is not verified yet, and may have inputs to spare. */
         const graft_port *port = graft_port_at(use->node->op->inputs, use->index);
-        if (!port || !(port->mask & (GRAFT_UNALIGNED | GRAFT_SHAPE_ONLY))) return true;
+        if (!(port->mask & (GRAFT_UNALIGNED | GRAFT_SHAPE_ONLY))) return true;
     }
     return false;
 }
@@ -73,8 +72,8 @@ static graft_status align_constants(graft_graph *graph, void *arg) {
 }
 
 graft_status graft_make_ready(graft_module *module) {
-    GRAFT_TRY(graft_graph_visit(module->main, align_constants, NULL));
-    return graft_verify(module->main);
+    GRAFT_TRY(graft_verify(module->main));
+    return graft_graph_visit(module->main, align_constants, NULL);
 }
 
 graft_status graft_optimize(graft_module *module) {

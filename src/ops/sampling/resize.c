@@ -1,4 +1,5 @@
 #include "ops/sampling/resize.h"
+#include "ops/quant/quantize.h"
 #include "ops/sampling/sampler.h"
 
 typedef graft_resize_attrs attrs;
@@ -101,7 +102,7 @@ static graft_status prepare(graft_call *c) {
     GRAFT_TRY(graft_resize_tabulate(c, graft_plan_memory, &s.tables));
     bool copies_runs =
         s.tables.nearest && !(s.tables.rank && s.tables.axes[s.tables.rank - 1].taps);
-    bool are_codes = c->in[0].dtype == GRAFT_U8 || c->in[0].dtype == GRAFT_I8;
+    bool are_codes = graft_dtype_in(c->in[0].dtype, GRAFT_BYTES);
     if (are_codes ? !s.tables.nearest : c->in[0].dtype == GRAFT_F32 && !copies_runs)
         s.plan = graft_resize_plan_f32(c, &s.tables);
     const char *name = s.plan ? "resize_f32" : s.tables.nearest ? "resize_nearest" : "resize_f64";
