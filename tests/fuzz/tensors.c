@@ -34,10 +34,12 @@ static void go_through_npy(cli *app, const graft_tensor *value) {
     FILE *out = open_memstream(&bytes, &size);
     bool written = cli_write_npy(app, out, value) == GRAFT_OK;
     fclose(out);
-    /* An empty tensor's shape may be too large for the wider type that .npy has for its elements.
-     */
-    if (written && (graft_tensor_count(value) || graft_dtype_size(value->dtype) >= sizeof(float))) {
-        insist(!cli_decode_npy(app, (graft_string){bytes, size}, &again), "reading .npy", app);
+    bool read = written && cli_decode_npy(app, (graft_string){bytes, size}, &again) == GRAFT_OK;
+    /* An empty tensor's shape may be too large for the wider type that .npy gives it. */
+    bool too_large = !graft_tensor_count(value) && graft_dtype_size(value->dtype) < sizeof(float) &&
+                     strstr(app->cx->error.message, "is too large");
+    insist(read || !written || too_large, "reading .npy", app);
+    if (read) {
         insist(again.dtype != value->dtype || again.dtype == GRAFT_STRING ||
                    fuzz_same(encoded(app, &again), encoded(app, value)),
                "a .npy file came back changed", app);
