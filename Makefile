@@ -14,8 +14,7 @@ CTEST := ctest --parallel $(JOBS) --output-on-failure --no-tests=error --progres
 PYTEST := OMP_NUM_THREADS=1 $(VENV)/python -m pytest
 # The tests leave their models here, for the fuzzers to start from.
 SEEDS := $(CURDIR)/build/seeds
-KERNEL_TESTS := $(patsubst %,tests/python/test_%.py,attention conv_kernels elementwise int8_kernels \
-                  matmul move narrow normalization recurrent reduce sampling vector_math)
+KERNEL_TESTS := tests/cpu tests/ops/test_sampling.py
 
 .PHONY: all demo test test-c test-sanitized test-threads test-neon test-python test-clients lint \
         format bench install clean checked coverage packages test-packages sanitized seeds \
@@ -50,13 +49,13 @@ test-c: checked | $(SEEDS)/models
 test-sanitized: sanitized build/venv/ready
 	$(CTEST) build/asan
 	GRAFT_COMMAND=build/asan/graft ASAN_OPTIONS=exitcode=70 UBSAN_OPTIONS=exitcode=70 \
-	    $(PYTEST) -n $(JOBS) tests/python/test_backend.py::test_graft_test tests/python/test_command*.py \
-	    tests/python/test_starvation.py
+	    $(PYTEST) -n $(JOBS) tests/onnx/test_backend.py::test_graft_test tests/cli \
+	    tests/runtime/test_starvation.py
 
 test-threads: checked
 	cmake -S . -B build/tsan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=thread
-	cmake --build build/tsan --parallel $(JOBS) --target unit_server
-	build/tsan/tests/unit_server
+	cmake --build build/tsan --parallel $(JOBS) --target runtime_server
+	build/tsan/tests/runtime_server
 
 # For machines that are not AArch64 themselves.
 test-neon: checked build/venv/ready
@@ -73,19 +72,19 @@ coverage: checked build/venv/ready
 	cmake --build build/coverage --parallel $(JOBS)
 	find build/coverage -name '*.gcda' -delete
 	$(CTEST) build/coverage
-	GRAFT_BUILD=build/coverage $(PYTEST) -n $(JOBS) --ignore tests/python/test_structure.py \
+	GRAFT_BUILD=build/coverage $(PYTEST) -n $(JOBS) --ignore tests/project/test_structure.py \
 	    -k "not static_link"
 	$(VENV)/gcovr build/coverage --filter src/ --merge-lines --txt build/coverage.txt \
 	    --gcov-ignore-parse-errors all --print-summary --fail-under-line 90
 
 test-python: checked build/venv/ready | $(SEEDS)/models
-	GRAFT_SEEDS=$(SEEDS)/models $(PYTEST) -n $(JOBS) tests/python
+	GRAFT_SEEDS=$(SEEDS)/models $(PYTEST) -n $(JOBS)
 
 $(SEEDS)/models $(SEEDS)/tensors:
 	mkdir -p $@
 
 seeds: $(if $(wildcard $(SEEDS)/tensors),,test-c test-python) build/venv/ready | $(SEEDS)/tensors
-	$(VENV)/python tests/python/seeds.py $(SEEDS)/models $(SEEDS)/tensors
+	$(VENV)/python tests/support/seeds.py $(SEEDS)/models $(SEEDS)/tensors
 
 # Every seed, and then mutants from a fixed stream. An input that fails is left in build/asan.
 test-fuzz: sanitized seeds
@@ -121,7 +120,7 @@ packages: all build/packaging-venv/ready
 	mv build/wheel/*.tar.gz build/deb/*.deb dist
 
 test-packages: packages build/venv/ready
-	$(PYTEST) -m heavy tests/python/test_packages.py
+	$(PYTEST) -m heavy tests/project/test_packages.py
 
 lint: checked build/venv/ready
 	@echo clang-format; clang-format --dry-run --Werror $(C_FILES)

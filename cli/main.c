@@ -1,16 +1,16 @@
 /* The graft command: finds the command that is asked for, and turns its end into an exit status. */
-#include "command.h"
-#include "text.h"
+#include "support/command.h"
+#include "support/text.h"
 #include <errno.h>
 #include <string.h>
 
 #define COMMAND(name) extern const cli_command cli_command_##name;
-#include "commands.def"
+#include "commands/commands.def"
 #undef COMMAND
 
 static const cli_command *const commands[] = {
 #define COMMAND(name) &cli_command_##name,
-#include "commands.def"
+#include "commands/commands.def"
 #undef COMMAND
 };
 

@@ -11,8 +11,8 @@ add_library(graft_internal INTERFACE)
 target_include_directories(graft_internal INTERFACE include src)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-file(GLOB isa_sources CONFIGURE_DEPENDS src/kernels/isa/*.c)
-list(FILTER sources EXCLUDE REGEX "/src/kernels/isa/")
+file(GLOB_RECURSE isa_sources CONFIGURE_DEPENDS src/*.isa.c)
+list(FILTER sources EXCLUDE REGEX "\\.isa\\.c$")
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h src/*.def include/*.h)
 set(build_id ${PROJECT_BINARY_DIR}/generated/build_id.h)
 add_custom_command(OUTPUT ${build_id} DEPENDS ${sources} ${isa_sources} ${headers}
@@ -24,7 +24,7 @@ add_library(graft_core OBJECT ${sources} ${build_id})
 target_link_libraries(graft_core PRIVATE graft_internal)
 set(graft_objects $<TARGET_OBJECTS:graft_core>)
 
-# Builds kernels/isa/ for one instruction set, with the compiler flags that follow its name.
+# Builds the *.isa.c files for one instruction set, with the compiler flags that follow its name.
 macro(graft_add_isa isa)
   if(isa_sources)
     string(TOUPPER ${isa} upper)

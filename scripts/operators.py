@@ -15,7 +15,7 @@ MARK = "<!-- scripts/operators.py writes the rest of this page. -->\n"
 
 
 def excuses() -> Iterator[str]:
-    listed = tomllib.loads((ROOT / "tests/python/backend_excused.toml").read_text())
+    listed = tomllib.loads((ROOT / "tests/onnx/backend_excused.toml").read_text())
     yield "| Cases | Reason |\n|---|---|"
     for excuse in listed["excuse"]:
         cases = ", ".join(f"`{case.removeprefix('test_')}`" for case in excuse["cases"])

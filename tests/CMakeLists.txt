@@ -1,8 +1,9 @@
-# Each file in ops/ and unit/ is a program and a CTest test: ops/conv.c is ops_conv.
+# Each C file in a subject's folder is a program and a CTest test: runtime/server.c is
+# runtime_server, and ops/rows/conv.c is ops_conv.
 
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
-# All of graft and the row runner, linked once for all the programs in ops/.
+# All of graft and the row runner, linked once for all the programs in ops/rows/.
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(graft_test_support OBJECT ${support})
 target_include_directories(graft_test_support PUBLIC .)
@@ -10,9 +11,11 @@ target_link_libraries(graft_test_support PUBLIC graft_internal ${CMOCKA_LIBRARY}
 add_library(graft_cases SHARED ${graft_objects})
 target_link_libraries(graft_cases PUBLIC graft_test_support PRIVATE ${graft_dependencies})
 
-file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ops/*.c unit/*.c)
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     base/*.c cpu/*.c ops/rows/*.c runtime/*.c)
 foreach(source ${programs})
-  string(REGEX REPLACE "(.*)/(.*)\\.c" "\\1_\\2" name ${source})
+  string(REGEX REPLACE "^([a-z]+)/(rows/)?" "\\1_" name ${source})
+  cmake_path(GET name STEM name)
   add_executable(${name} ${source})
   if(source MATCHES "^ops/")
     target_link_libraries(${name} PRIVATE graft_cases)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.setdefault("GRAFT_BUILD", str(ROOT / "build"))).resolve()
 
 sys.path.insert(0, str(BUILD / "python"))

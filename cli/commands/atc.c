@@ -1,5 +1,5 @@
-#include "atc.h"
-#include "text.h"
+#include "commands/atc.h"
+#include "support/text.h"
 #include <stdlib.h>
 #include <string.h>
 

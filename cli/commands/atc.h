@@ -2,8 +2,8 @@
 #ifndef CLI_ATC_H
 #define CLI_ATC_H
 
-#include "command.h"
 #include "onnx/model.h"
+#include "support/command.h"
 
 extern const cli_option cli_atc_options[];
 

@@ -1,8 +1,8 @@
 /* The report of `graft compile --mode=3`, with the keys of atc's check_result.json. */
-#include "atc.h"
-#include "json.h"
-#include "session.h"
-#include "text.h"
+#include "commands/atc.h"
+#include "formats/json.h"
+#include "support/session.h"
+#include "support/text.h"
 
 typedef struct report {
     cli *app;

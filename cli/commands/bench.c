@@ -1,7 +1,7 @@
 /* graft bench: how long a model takes to load and to run. */
-#include "inputs.h"
-#include "report.h"
-#include "text.h"
+#include "report/report.h"
+#include "support/inputs.h"
+#include "support/text.h"
 #include <stdlib.h>
 #include <string.h>
 

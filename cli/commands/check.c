@@ -1,8 +1,8 @@
 /* graft check: all that stops a model from running, and what will run slowly. */
-#include "inputs.h"
-#include "nodes.h"
-#include "plan.h"
-#include "text.h"
+#include "report/nodes.h"
+#include "report/plan.h"
+#include "support/inputs.h"
+#include "support/text.h"
 #include <stdlib.h>
 #include <string.h>
 

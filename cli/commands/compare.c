@@ -1,9 +1,9 @@
 /* graft compare: the first node whose values diverge. */
-#include "difference.h"
-#include "expected.h"
-#include "inputs.h"
-#include "nodes.h"
-#include "text.h"
+#include "report/difference.h"
+#include "report/nodes.h"
+#include "support/expected.h"
+#include "support/inputs.h"
+#include "support/text.h"
 #include <math.h>
 
 /* What was found of one tensor. */

@@ -1,7 +1,7 @@
 /* graft compile: writes the compiled model. */
-#include "atc.h"
-#include "session.h"
-#include "text.h"
+#include "commands/atc.h"
+#include "support/session.h"
+#include "support/text.h"
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>

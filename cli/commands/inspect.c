@@ -1,10 +1,10 @@
 /* graft inspect: the graph at a stage of compilation. */
-#include "draw.h"
-#include "inputs.h"
 #include "ir/print.h"
-#include "nodes.h"
-#include "summary.h"
-#include "text.h"
+#include "report/draw.h"
+#include "report/nodes.h"
+#include "report/summary.h"
+#include "support/inputs.h"
+#include "support/text.h"
 
 enum { OPTIMIZED, LOWERED, PLAN };
 static const char *const stages[] = {"optimized", "lowered", "plan", NULL};

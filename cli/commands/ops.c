@@ -1,7 +1,7 @@
 /* graft ops: the registry. */
-#include "json.h"
-#include "session.h"
-#include "text.h"
+#include "formats/json.h"
+#include "support/session.h"
+#include "support/text.h"
 #include <stdlib.h>
 #include <string.h>
 

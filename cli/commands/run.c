@@ -1,11 +1,11 @@
 /* graft run: one run, with its outputs summarised and saved. */
 #include "base/tensor.h"
-#include "cut.h"
-#include "expected.h"
-#include "inputs.h"
-#include "json.h"
-#include "labels.h"
-#include "text.h"
+#include "formats/json.h"
+#include "formats/labels.h"
+#include "support/cut.h"
+#include "support/expected.h"
+#include "support/inputs.h"
+#include "support/text.h"
 #include <math.h>
 
 static const char *const formats[] = {"npy", "pb", NULL};

@@ -1,9 +1,9 @@
 /* graft test: folders in ONNX's test-data layout. */
-#include "difference.h"
-#include "files.h"
-#include "inputs.h"
-#include "json.h"
-#include "text.h"
+#include "formats/json.h"
+#include "report/difference.h"
+#include "support/files.h"
+#include "support/inputs.h"
+#include "support/text.h"
 
 static const cli_tolerance onnx_tolerance = {1e-3, 1e-7};
 

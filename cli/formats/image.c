@@ -1,11 +1,11 @@
 /* graft's own ImageDecoder and Resize do the work, each in a model of one node. */
-#include "image.h"
+#include "formats/image.h"
 #include "base/tensor.h"
-#include "inputs.h"
-#include "onnx/fields.h"
 #include "onnx/model.h"
-#include "onnx/wire.h"
-#include "text.h"
+#include "onnx/reader/fields.h"
+#include "onnx/reader/wire.h"
+#include "support/inputs.h"
+#include "support/text.h"
 #include <math.h>
 #include <string.h>
 

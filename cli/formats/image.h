@@ -2,7 +2,7 @@
 #ifndef CLI_IMAGE_H
 #define CLI_IMAGE_H
 
-#include "command.h"
+#include "support/command.h"
 
 extern const cli_option cli_image_options[];
 

@@ -1,6 +1,6 @@
-#include "json.h"
-#include "files.h"
-#include "text.h"
+#include "formats/json.h"
+#include "support/files.h"
+#include "support/text.h"
 #include <math.h>
 
 json_t *cli_json_text(cli *app, const char *text) {

@@ -2,7 +2,7 @@
 #ifndef CLI_JSON_H
 #define CLI_JSON_H
 
-#include "command.h"
+#include "support/command.h"
 #include <jansson.h>
 
 json_t *cli_json_text(cli *app, const char *text); /* any bytes; null for NULL */

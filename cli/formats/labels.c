@@ -1,6 +1,6 @@
-#include "labels.h"
-#include "json.h"
-#include "text.h"
+#include "formats/labels.h"
+#include "formats/json.h"
+#include "support/text.h"
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_LABELS_H
 #define CLI_LABELS_H
 
-#include "files.h"
+#include "support/files.h"
 
 /* Reads one label a line, or JSON: a list, an object by index, or a Hugging Face config.json. */
 graft_status cli_read_labels(cli *app, const char *path, cli_names *labels);

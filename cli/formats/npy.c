@@ -1,6 +1,6 @@
-#include "npy.h"
+#include "formats/npy.h"
 #include "base/walk.h"
-#include "text.h"
+#include "support/text.h"
 #include <ctype.h>
 #include <iconv.h>
 #include <inttypes.h>

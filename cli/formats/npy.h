@@ -2,7 +2,7 @@
 #ifndef CLI_NPY_H
 #define CLI_NPY_H
 
-#include "command.h"
+#include "support/command.h"
 #include <stdio.h>
 
 bool cli_is_npy(graft_string bytes);

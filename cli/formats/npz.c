@@ -1,8 +1,8 @@
 /* numpy's .npz format: a zip archive of .npy files. */
-#include "files.h"
-#include "npy.h"
-#include "text.h"
-#include "values.h"
+#include "formats/npy.h"
+#include "formats/values.h"
+#include "support/files.h"
+#include "support/text.h"
 #include <minizip/unzip.h>
 #include <string.h>
 

@@ -1,12 +1,12 @@
-#include "values.h"
-#include "files.h"
-#include "image.h"
-#include "npy.h"
-#include "onnx/fields.h"
-#include "onnx/near_miss.h"
-#include "onnx/tensor_file.h"
-#include "onnx/wire.h"
-#include "text.h"
+#include "formats/values.h"
+#include "formats/image.h"
+#include "formats/npy.h"
+#include "onnx/reader/fields.h"
+#include "onnx/reader/near_miss.h"
+#include "onnx/reader/tensor_file.h"
+#include "onnx/reader/wire.h"
+#include "support/files.h"
+#include "support/text.h"
 #include <string.h>
 
 bool cli_is_raw_file(const char *path) {

@@ -2,7 +2,7 @@
 #ifndef CLI_VALUES_H
 #define CLI_VALUES_H
 
-#include "command.h"
+#include "support/command.h"
 
 typedef struct cli_named {
     const char *name;

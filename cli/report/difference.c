@@ -1,6 +1,6 @@
-#include "difference.h"
+#include "report/difference.h"
 #include "base/tensor.h"
-#include "text.h"
+#include "support/text.h"
 #include <math.h>
 #include <string.h>
 

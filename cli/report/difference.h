@@ -2,7 +2,7 @@
 #ifndef CLI_DIFFERENCE_H
 #define CLI_DIFFERENCE_H
 
-#include "command.h"
+#include "support/command.h"
 
 typedef struct cli_tolerance {
     double relative, absolute;

@@ -1,7 +1,7 @@
-#include "draw.h"
+#include "report/draw.h"
 #include "ir/call.h"
-#include "nodes.h"
-#include "text.h"
+#include "report/nodes.h"
+#include "support/text.h"
 #include <errno.h>
 #include <spawn.h>
 #include <string.h>

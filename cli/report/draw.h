@@ -2,7 +2,7 @@
 #ifndef CLI_DRAW_H
 #define CLI_DRAW_H
 
-#include "plan.h"
+#include "report/plan.h"
 #include <stdio.h>
 
 /* In Graphviz's language. With a `plan`, which may be NULL, each node shows its kernel. */

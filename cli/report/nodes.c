@@ -1,6 +1,6 @@
-#include "nodes.h"
+#include "report/nodes.h"
 #include "ir/print.h"
-#include "text.h"
+#include "support/text.h"
 #include <string.h>
 
 const char *cli_origin_operator(const graft_origin *origin) {

@@ -2,7 +2,7 @@
 #ifndef CLI_NODES_H
 #define CLI_NODES_H
 
-#include "json.h"
+#include "formats/json.h"
 
 /* "Gemm", from "ai.onnx::13::Gemm". */
 const char *cli_origin_operator(const graft_origin *origin);

@@ -1,8 +1,8 @@
-#include "plan.h"
+#include "report/plan.h"
 #include "ir/call.h"
 #include "ir/edit.h"
-#include "nodes.h"
-#include "text.h"
+#include "report/nodes.h"
+#include "support/text.h"
 #include <string.h>
 
 typedef struct recorder {

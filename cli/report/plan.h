@@ -2,8 +2,8 @@
 #ifndef CLI_PLAN_H
 #define CLI_PLAN_H
 
-#include "json.h"
-#include "session.h"
+#include "formats/json.h"
+#include "support/session.h"
 
 typedef struct cli_step {
     const graft_node *node;

@@ -1,6 +1,6 @@
-#include "profile.h"
-#include "nodes.h"
-#include "text.h"
+#include "report/profile.h"
+#include "report/nodes.h"
+#include "support/text.h"
 #include <stdlib.h>
 
 enum { MOST_RUNS = 101, MOST_EVENTS = 200000 };

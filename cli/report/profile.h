@@ -2,7 +2,7 @@
 #ifndef CLI_PROFILE_H
 #define CLI_PROFILE_H
 
-#include "plan.h"
+#include "report/plan.h"
 
 /* One step over a whole run: one in a loop has the sums over its calls. */
 typedef struct cli_timed_step {

@@ -1,9 +1,9 @@
 /* The page is report.html, which draws the JSON that is written into it here. */
-#include "report.h"
-#include "base/pool.h"
-#include "files.h"
-#include "kernels/peak.h"
-#include "text.h"
+#include "report/report.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/peak.h"
+#include "support/files.h"
+#include "support/text.h"
 #include <stdlib.h>
 #include <string.h>
 

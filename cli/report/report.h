@@ -2,7 +2,7 @@
 #ifndef CLI_REPORT_H
 #define CLI_REPORT_H
 
-#include "profile.h"
+#include "report/profile.h"
 
 /* `timing` is what bench --json prints; this frees it. */
 graft_status cli_write_report(cli_session *s, json_t *timing, const cli_profile *profile,

@@ -1,6 +1,6 @@
-#include "summary.h"
+#include "report/summary.h"
 #include "onnx/model.h"
-#include "text.h"
+#include "support/text.h"
 #include <stdlib.h>
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef CLI_SUMMARY_H
 #define CLI_SUMMARY_H
 
-#include "plan.h"
+#include "report/plan.h"
 
 /* `plan` may be NULL, and the work and memory of a run are then left out. */
 void cli_print_summary(const cli_session *s, const cli_plan *plan);

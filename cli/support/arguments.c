@@ -1,6 +1,6 @@
 /* Reading a command's arguments by its tables of options. */
-#include "command.h"
-#include "text.h"
+#include "support/command.h"
+#include "support/text.h"
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>

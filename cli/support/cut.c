@@ -1,8 +1,8 @@
-#include "cut.h"
-#include "files.h"
-#include "inputs.h"
+#include "support/cut.h"
 #include "onnx/model.h"
-#include "text.h"
+#include "support/files.h"
+#include "support/inputs.h"
+#include "support/text.h"
 #include <fnmatch.h>
 #include <string.h>
 

@@ -1,8 +1,8 @@
-#include "expected.h"
+#include "support/expected.h"
 #include "base/tensor.h"
-#include "files.h"
-#include "json.h"
-#include "text.h"
+#include "formats/json.h"
+#include "support/files.h"
+#include "support/text.h"
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>

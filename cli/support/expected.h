@@ -2,8 +2,8 @@
 #ifndef CLI_EXPECTED_H
 #define CLI_EXPECTED_H
 
-#include "values.h"
-#include "watch.h"
+#include "formats/values.h"
+#include "support/watch.h"
 
 /* Beside the outputs that it saves, `run --tensors` lists their names in this file. */
 #define CLI_NAMES_FILE "names.json"

@@ -1,5 +1,5 @@
-#include "files.h"
-#include "text.h"
+#include "support/files.h"
+#include "support/text.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_FILES_H
 #define CLI_FILES_H
 
-#include "command.h"
+#include "support/command.h"
 #include <stdio.h>
 
 /* All of a file or pipe, in the command's arena and followed by a zero byte. */

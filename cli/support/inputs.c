@@ -1,7 +1,7 @@
-#include "inputs.h"
-#include "files.h"
-#include "npy.h"
-#include "text.h"
+#include "support/inputs.h"
+#include "formats/npy.h"
+#include "support/files.h"
+#include "support/text.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

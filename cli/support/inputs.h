@@ -2,9 +2,9 @@
 #ifndef CLI_INPUTS_H
 #define CLI_INPUTS_H
 
-#include "image.h"
-#include "session.h"
-#include "values.h"
+#include "formats/image.h"
+#include "formats/values.h"
+#include "support/session.h"
 
 extern const cli_option cli_input_options[];
 #define CLI_INPUT_OPTIONS cli_input_options, cli_image_options

@@ -1,6 +1,6 @@
-#include "session.h"
+#include "support/session.h"
 #include "passes/passes.h"
-#include "text.h"
+#include "support/text.h"
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_SESSION_H
 #define CLI_SESSION_H
 
-#include "command.h"
+#include "support/command.h"
 
 extern const cli_option cli_env_options[];   /* those that add operators */
 extern const cli_option cli_model_options[]; /* those that decide how a model is compiled */

@@ -1,4 +1,4 @@
-#include "text.h"
+#include "support/text.h"
 #include <ctype.h>
 #include <inttypes.h>
 #include <jansson.h>

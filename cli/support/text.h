@@ -3,7 +3,7 @@
 #ifndef CLI_TEXT_H
 #define CLI_TEXT_H
 
-#include "command.h"
+#include "support/command.h"
 #include <stdio.h>
 
 const char *cli_format(cli *app, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,8 +1,8 @@
-#include "watch.h"
+#include "support/watch.h"
+#include "cpu/kernels/move/copy.h"
 #include "ir/call.h"
 #include "ir/edit.h"
-#include "kernels/copy.h"
-#include "text.h"
+#include "support/text.h"
 
 typedef struct watcher {
     cli *app;

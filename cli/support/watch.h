@@ -4,7 +4,7 @@
 #ifndef CLI_WATCH_H
 #define CLI_WATCH_H
 
-#include "session.h"
+#include "support/session.h"
 
 /* It lasts for the callback. */
 typedef struct cli_sighting {

@@ -1,7 +1,7 @@
 #include "api/model.h"
 #include "api/compiled.h"
 #include "api/tools.h"
-#include "base/float_mode.h"
+#include "base/os/float_mode.h"
 #include "passes/passes.h"
 
 void graft_model_context(const graft_model *model, graft_ctx *cx) {

@@ -3,8 +3,8 @@
 #define GRAFT_API_MODEL_H
 
 #include "api/env.h"
-#include "base/file.h"
-#include "base/pool.h"
+#include "base/os/file.h"
+#include "base/os/pool.h"
 #include "onnx/onnx.h"
 #include "store/container.h"
 

@@ -1,6 +1,6 @@
 #include "api/model.h"
 #include "api/tools.h"
-#include "base/float_mode.h"
+#include "base/os/float_mode.h"
 #include "base/table.h"
 #include "base/tensor.h"
 #include "runtime/frame.h"

@@ -2,9 +2,9 @@
 #ifndef GRAFT_BASE_CTX_H
 #define GRAFT_BASE_CTX_H
 
-#include "base/cpu.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/os/cpu.h"
 
 typedef struct graft_pool graft_pool;
 

@@ -1,5 +1,5 @@
 /* Constants, and who owns their data. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "ir/edit.h"
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef GRAFT_ONNX_MODEL_H
 #define GRAFT_ONNX_MODEL_H
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/table.h"
 #include "onnx/onnx.h"
 

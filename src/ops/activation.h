@@ -7,7 +7,7 @@
 #ifndef GRAFT_OPS_ACTIVATION_H
 #define GRAFT_OPS_ACTIVATION_H
 
-#include "kernels/activation.h"
+#include "cpu/kernels/elementwise/activation.h"
 
 #define GRAFT_ACTIVATION_ATTRS \
     const char *activation;    \

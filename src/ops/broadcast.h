@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_MATRIX_BROADCAST_H
 #define GRAFT_OPS_MATRIX_BROADCAST_H
 
-#include "kernels/copy.h"
+#include "cpu/kernels/move/copy.h"
 #include "ops/ops.h"
 
 /* Fails if `from` surely does not broadcast to `to`. Either may be symbolic. */

@@ -3,7 +3,7 @@
 #ifndef GRAFT_OPS_OPS_H
 #define GRAFT_OPS_OPS_H
 
-#include "base/pool.h"
+#include "base/os/pool.h"
 #include "base/tensor.h"
 #include "base/walk.h"
 #include "ir/call.h"

@@ -1,4 +1,4 @@
-#include "base/pool.h"
+#include "base/os/pool.h"
 #include "ir/call.h"
 #include "ir/edit.h"
 #include "ir/verify.h"

@@ -1,7 +1,7 @@
 #include "store/container.h"
-#include "base/file.h"
+#include "base/os/file.h"
+#include "base/os/new_file.h"
 #include "base/table.h"
-#include "store/new_file.h"
 #include <string.h>
 
 #define XXH_INLINE_ALL

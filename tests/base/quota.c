@@ -1,6 +1,6 @@
 /* The default thread count, from the affinity mask and from cgroup files laid out in a folder. */
-#include "base/quota.h"
-#include "base/cpu.h"
+#include "base/os/quota.h"
+#include "base/os/cpu.h"
 #include "support/unit.h"
 #include <ftw.h>
 #include <sched.h>

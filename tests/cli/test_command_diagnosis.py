@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -35,7 +34,7 @@ PLUGGED = node("Double", INNER[1:2], "doubled", name="middle", domain="test.wron
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
     library = tmp_path_factory.mktemp("plugin") / "libwrong.so"
-    source = Path(__file__).with_name("wrong_kernel.c")
+    source = ROOT / "tests/data/wrong_kernel.c"
     subprocess.run(
         ["cc", "-shared", "-fPIC", f"-I{ROOT}/include", source, "-o", library], check=True
     )

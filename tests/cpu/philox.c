@@ -1,4 +1,4 @@
-#include "kernels/philox.h"
+#include "cpu/kernels/philox.h"
 #include "support/unit.h"
 
 /* The answers that Philox's authors give for inputs of all zeros and all ones. */

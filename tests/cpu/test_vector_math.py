@@ -1,4 +1,4 @@
-"""The error bounds that src/kernels/vec_math.h states, on every instruction set."""
+"""The error bounds that src/cpu/vec/vec_math.h states, on every instruction set."""
 
 import math
 

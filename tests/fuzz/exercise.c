@@ -1,7 +1,7 @@
 #include "exercise.h"
 #include "api/tools.h"
 #include "base/tensor.h"
-#include "onnx/tensor_file.h"
+#include "onnx/reader/tensor_file.h"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Drives a harness without libFuzzer, the same way every time: `fuzz_onnx MUTANTS LAST FOLDER`
  * tries each file in the folder, and then that many mutants of them. Each input is first written to
  * LAST, where a failure leaves it. */
-#include "base/file.h"
+#include "base/os/file.h"
 #include "fuzz.h"
 #include <fcntl.h>
 #include <glob.h>

@@ -6,7 +6,7 @@
  * Only under AddressSanitizer is each allocation from an arena one that can fail. */
 #include "base/table.h"
 #include "exercise.h"
-#include "onnx/tensor_file.h"
+#include "onnx/reader/tensor_file.h"
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* Fuzzes the command's readers of .npy, .npz, .pb and raw files. What they give is written out and
  * read again, and must come back the same. */
-#include "../../cli/image.h"
-#include "../../cli/npy.h"
-#include "../../cli/values.h"
 #include "base/tensor.h"
-#include "onnx/tensor_file.h"
+#include "formats/image.h"
+#include "formats/npy.h"
+#include "formats/values.h"
+#include "onnx/reader/tensor_file.h"
 #include "tree.h"
 #include <stdlib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #define GRAFT_FUZZ_TREE_H
 
 #include "fuzz.h"
-#include "onnx/fields.h"
-#include "onnx/wire.h"
+#include "onnx/reader/fields.h"
+#include "onnx/reader/wire.h"
 #include "support/seeds.h"
 
 /* clang-format off */

@@ -1,22 +1,14 @@
 """ONNX's own backend cases, through `graft test` and through `graft run --format pb`."""
 
 import json
-import tomllib
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from onnx import numpy_helper
 
+from backend_cases import ALL_CASES, CASES, EXCUSED, load_value
 from command import call
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-SUITES = ["node", "simple", "pytorch-converted", "pytorch-operator"]
-EXCUSES = tomllib.loads(Path(__file__).with_name("backend_excused.toml").read_text())["excuse"]
-EXCUSED = {case for excuse in EXCUSES for case in excuse["cases"]}
-ALL_CASES = sorted(folder for suite in SUITES for folder in (DATA / suite).iterdir())
-CASES = [case for case in ALL_CASES if case.name not in EXCUSED]
 SHARDS = 4
 
 every_shard = pytest.mark.parametrize("shard", range(SHARDS))
@@ -33,15 +25,6 @@ def test_graft_test(shard, level):
     cases = CASES[shard::SHARDS]
     result = call("test", level, "--threads", 1, *cases)
     assert result.stdout == f"{len(cases)} passed, 0 failed\n"
-
-
-def load_value(path, declared):
-    message, convert = {
-        "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
-        "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
-        "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
-    }[declared.type.WhichOneof("value")]
-    return convert(message.FromString(path.read_bytes()))
 
 
 def assert_matches(got, want, tolerance):

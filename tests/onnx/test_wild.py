@@ -9,8 +9,8 @@ import onnx
 import pytest
 from onnx import helper
 
+from backend_cases import DATA
 from support import check, load, make_model, node, randn, run, run_ort
-from test_backend import DATA
 
 TEXT = re.sub(r"(?m)^#.*\n", "", Path(__file__).with_name("wild_models.txt").read_text())
 MODELS = {paragraph.split()[1]: paragraph for paragraph in re.split(r"\n\n+", TEXT.strip())}

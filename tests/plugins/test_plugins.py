@@ -110,7 +110,7 @@ def test_the_installed_command_finds_the_bundled_plugins(site, case):
 
 def test_a_static_link_hands_over_a_table(site, tmp_path):
     flags = "pkg-config --static --cflags --libs graft | sed s/-lgraft/-l:libgraft.a/"
-    site.shell(f'cc "$1" -o host $({flags})', Path(__file__).with_name("static_host.c"))
+    site.shell(f'cc "$1" -o host $({flags})', ROOT / "tests/data/static_host.c")
     model, _ = one_node("Square", [randn(2)], domain="test")
     clash, result, refusal = site.shell('./host "$1"', save(tmp_path, model)).splitlines()
     assert "the key 'test::1::Square' is already registered" in clash

@@ -9,8 +9,13 @@ from command import BUILD, ROOT
 
 SOURCES = ROOT / "src"
 # Each includes only itself and those before it.
-LAYERS = ["base", "kernels", "ir", "ops", "onnx", "passes", "runtime", "store", "api"]
+LAYERS = ["base", "cpu/vec", "cpu/kernels", "ir", "ops", "onnx", "passes", "cpu/ops", "cpu/passes"]
+LAYERS += ["runtime", "store", "api"]
 PUBLIC_ONLY = ["include", "python", "plugins", "examples"]
+
+
+def layer_of(path):
+    return next((layer for layer in LAYERS if path.is_relative_to(SOURCES / layer)), None)
 
 
 def layers_included_by(folder):
@@ -19,11 +24,11 @@ def layers_included_by(folder):
         for name in re.findall(r'^#\s*include\s*["<]([^">]+)', path.read_text(), re.M):
             for header in ((base / name).resolve() for base in (path.parent, SOURCES)):
                 if header.exists() and header.is_relative_to(SOURCES):
-                    yield path.relative_to(ROOT), header.relative_to(SOURCES).parts[0]
+                    yield path.relative_to(ROOT), layer_of(header)
 
 
 def test_every_folder_has_its_place():
-    assert sorted(path.name for path in SOURCES.iterdir()) == sorted(LAYERS)
+    assert {layer_of(path) for path in SOURCES.rglob("*.*")} == set(LAYERS)
 
 
 @pytest.mark.parametrize("layer", LAYERS)

@@ -1,4 +1,4 @@
-"""graft in a process with a small stack or another locale. tests/unit/server.c has the threads."""
+"""graft in a process with a small stack or another locale. server.c has the threads."""
 
 import os
 import resource
@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
+from backend_cases import CASES
 from command import DEMO, call, save
 from support import load, make_model, node, randn
-from test_backend import CASES
 
 MAX_DEPTH = 32  # the default of the option
 

@@ -2,7 +2,7 @@
 #include "base/dtype.h"
 #include "base/shape.h"
 #include "base/tensor.h"
-#include "onnx/fields.h"
+#include "onnx/reader/fields.h"
 #include "support/notation.h"
 #include "support/seeds.h"
 #include "support/sketch.h"

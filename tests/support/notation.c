@@ -1,7 +1,7 @@
 #include "support/notation.h"
-#include "onnx/fields.h"
 #include "onnx/model.h"
-#include "onnx/tensor_file.h"
+#include "onnx/reader/fields.h"
+#include "onnx/reader/tensor_file.h"
 #include <stdlib.h>
 #include <string.h>
 

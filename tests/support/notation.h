@@ -3,7 +3,7 @@
 #ifndef GRAFT_TESTS_NOTATION_H
 #define GRAFT_TESTS_NOTATION_H
 
-#include "onnx/wire.h"
+#include "onnx/reader/wire.h"
 
 typedef struct graft_written {
     graft_tensor tensor; /* GRAFT_UNDEFINED if it is omitted */

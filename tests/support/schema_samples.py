@@ -10,8 +10,8 @@ import numpy as np
 import onnx
 from onnx import defs, helper, numpy_helper
 
+from backend_cases import CASES, load_value
 from support import node, randn
-from test_backend import CASES, load_value
 
 
 class Sample(NamedTuple):

@@ -1,7 +1,7 @@
 #include "support/seeds.h"
 #include "base/dtype.h"
 #include "base/table.h"
-#include "onnx/tensor_file.h"
+#include "onnx/reader/tensor_file.h"
 #include <stdio.h>
 #include <stdlib.h>
 

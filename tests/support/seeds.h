@@ -5,7 +5,7 @@
 #ifndef GRAFT_TESTS_SEEDS_H
 #define GRAFT_TESTS_SEEDS_H
 
-#include "onnx/wire.h"
+#include "onnx/reader/wire.h"
 
 enum {
     SEED_TENSOR = 100,    /* a TensorProto named after an input; its elements repeat as needed */

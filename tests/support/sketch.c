@@ -1,7 +1,7 @@
 #include "support/sketch.h"
 #include "base/dtype.h"
 #include "base/tensor.h"
-#include "onnx/fields.h"
+#include "onnx/reader/fields.h"
 #include "support/notation.h"
 #include <string.h>
 

@@ -9,7 +9,7 @@
 #ifndef GRAFT_TESTS_SKETCH_H
 #define GRAFT_TESTS_SKETCH_H
 
-#include "onnx/wire.h"
+#include "onnx/reader/wire.h"
 
 /* The caller frees its buffer. */
 graft_message graft_sketch(graft_ctx *cx, const char *text);

@@ -1,4 +1,4 @@
-#include "base/file.h"
+#include "base/os/file.h"
 #include "base/ctx.h"
 #include <errno.h>
 #include <fcntl.h>

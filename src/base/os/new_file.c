@@ -1,4 +1,4 @@
-#include "store/new_file.h"
+#include "base/os/new_file.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>

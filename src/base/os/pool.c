@@ -1,6 +1,6 @@
 /* The caller of a parallel loop starts on it at once, and waits only for the workers that have
  * joined in. So one that is asleep, or has lost its core to another process, delays nothing. */
-#include "base/pool.h"
+#include "base/os/pool.h"
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>

@@ -1,6 +1,6 @@
-#include "base/quota.h"
-#include "base/cpu.h"
+#include "base/os/quota.h"
 #include "base/memory.h"
+#include "base/os/cpu.h"
 #include <cpuinfo.h>
 #include <limits.h>
 #include <sched.h>

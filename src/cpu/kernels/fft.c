@@ -1,7 +1,7 @@
 /* Stockham's self-sorting transform, for lengths with small factors. Other lengths become a
  * convolution of such a length (Bluestein). An even number of reals is transformed as half as many
  * complex numbers, and the two halves of the spectrum are then told apart by their symmetry. */
-#include "kernels/fft.h"
+#include "cpu/kernels/fft.h"
 #include <math.h>
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_FFT_H
 #define GRAFT_KERNELS_FFT_H
 
-#include "kernels/allocate.h"
+#include "cpu/kernels/allocate.h"
 
 /* The real part, then the imaginary. C's operators work on both parts. */
 typedef double graft_complex __attribute__((vector_size(2 * sizeof(double))));

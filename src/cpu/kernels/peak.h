@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_PEAK_H
 #define GRAFT_KERNELS_PEAK_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 typedef struct graft_peak_kernels {
     /* Multiplies and adds in registers alone. The result only keeps the work alive. */

@@ -1,5 +1,5 @@
-#include "kernels/peak.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/peak.h"
+#include "cpu/vec/vec.h"
 
 #define CHAINS (REGISTERS - 4) /* independent ones, to hide the latency on every pipe */
 

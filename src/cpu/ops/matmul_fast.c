@@ -1,5 +1,5 @@
 /* The float32 product of two operands that are not packed beforehand. */
-#include "kernels/gemm_tile.h"
+#include "cpu/kernels/gemm/gemm_tile.h"
 #include "ops/matrix/matmul.h"
 
 typedef enum method {

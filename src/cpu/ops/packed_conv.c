@@ -1,7 +1,7 @@
 /* A float32 convolution with the channels last, packed weights and what follows it fused in. Only
  * passes make it, and its oracle is the graph that it came from. */
-#include "ops/conv/packed_conv.h"
-#include "kernels/gemm_pairs.h"
+#include "cpu/ops/packed_conv.h"
+#include "cpu/kernels/gemm/gemm_pairs.h"
 
 typedef graft_packed_conv_attrs attrs;
 static const graft_field fields[] = {GRAFT_CONV_FIELDS,

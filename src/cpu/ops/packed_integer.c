@@ -1,7 +1,7 @@
 /* The packed int8 products, and AddCodes, which shares their epilogue: the sum of two tensors of
  * codes, as graft_quantize_kernels describes it. */
-#include "ops/quant/packed_integer.h"
-#include "ops/matrix/broadcast.h"
+#include "cpu/ops/packed_integer.h"
+#include "ops/broadcast.h"
 #include "ops/quant/quantize.h"
 
 enum {

@@ -4,7 +4,7 @@
 #ifndef GRAFT_OPS_QUANT_PACKED_INTEGER_H
 #define GRAFT_OPS_QUANT_PACKED_INTEGER_H
 
-#include "kernels/int8.h"
+#include "cpu/kernels/quant/int8.h"
 #include "ops/activation.h"
 #include "ops/conv/conv.h"
 

@@ -1,10 +1,10 @@
 /* PackedMatMul: activation(X W + bias + residual) in float32, for weights that a pass has packed.
  * `next` names the weights that are multiplied by next, only so that they can be prefetched.
  * `pairs` is as in graft_gemm. NarrowMatMul is the same for a graft_narrow_matrix. */
-#include "kernels/gemm_narrow.h"
-#include "kernels/gemm_pairs.h"
+#include "cpu/kernels/gemm/gemm_narrow.h"
+#include "cpu/kernels/gemm/gemm_pairs.h"
 #include "ops/activation.h"
-#include "ops/matrix/broadcast.h"
+#include "ops/broadcast.h"
 #include <inttypes.h>
 
 typedef struct attrs {

@@ -1,8 +1,8 @@
 /* The recurrent operators on the matrix kernels. The input is projected for a block of steps in one
  * multiply; each step then multiplies the state and applies the gates. Threads take directions and
  * parts of the batch, which never wait for each other, or else share each step's multiply. */
-#include "kernels/gates.h"
-#include "kernels/gemm.h"
+#include "cpu/kernels/elementwise/gates.h"
+#include "cpu/kernels/gemm/gemm.h"
 #include "ops/recurrent/recurrent.h"
 
 enum {

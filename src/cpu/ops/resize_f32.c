@@ -1,8 +1,8 @@
 /* Resize in float32. A pass sees its input as [outer, rows, columns, inner] and resizes the middle
  * two, so an image takes one pass in either layout. Each input row is resized once, into a small
  * ring of rows that the output rows are blended from. */
-#include "kernels/quantize.h"
-#include "kernels/resample.h"
+#include "cpu/kernels/quant/quantize.h"
+#include "cpu/kernels/window/resample.h"
 #include "ops/sampling/resize.h"
 
 typedef struct pass {

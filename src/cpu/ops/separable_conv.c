@@ -1,7 +1,7 @@
 /* A depthwise convolution with a pointwise expansion before it and a projection or a mean after it,
  * each if its weights or output are there. Only passes make it, from PackedConv nodes. */
-#include "kernels/conv/separable.h"
-#include "ops/conv/packed_conv.h"
+#include "cpu/kernels/conv/separable.h"
+#include "cpu/ops/packed_conv.h"
 
 typedef struct attrs {
     graft_packed_conv_attrs depthwise;

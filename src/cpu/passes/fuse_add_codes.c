@@ -1,8 +1,8 @@
 /* Turns the quantised sum of two dequantised tensors, perhaps with a Relu or Clip, into AddCodes.
  * Runs after products have taken the residuals that they can. */
-#include "ops/quant/packed_integer.h"
-#include "passes/match_activation.h"
-#include "passes/match_codes.h"
+#include "cpu/ops/packed_integer.h"
+#include "passes/match/match_activation.h"
+#include "passes/match/match_codes.h"
 
 static void fuse(graft_node *add) {
     graft_coding a, b, y;

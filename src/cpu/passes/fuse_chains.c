@@ -1,8 +1,8 @@
 /* Fuses float32 element-wise nodes into Chain nodes. From the last node back, a group takes in each
  * producer that feeds nothing else. It runs last, since no other pass can see into a chain. */
-#include "kernels/chain.h"
-#include "passes/match.h"
-#include "passes/match_activation.h"
+#include "cpu/kernels/elementwise/chain.h"
+#include "passes/match/match.h"
+#include "passes/match/match_activation.h"
 #include <string.h>
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* Lets a float32 GroupNormalization or InstanceNormalization apply the activation after it. */
-#include "passes/match.h"
-#include "passes/match_activation.h"
+#include "passes/match/match.h"
+#include "passes/match/match_activation.h"
 
 static void fuse(graft_node *norm) {
     graft_node *next = graft_sole_consumer(norm->out[0]);

@@ -1,6 +1,6 @@
 /* Fuses an Add into the LayerNormalization after it. Other readers of the sum read the
  * normalisation's own `sum` output. Runs after products have taken the residuals that they can. */
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 enum { X, SCALE, BIAS, RESIDUAL, SUM = 3 };
 

@@ -1,7 +1,7 @@
 /* Joins a depthwise PackedConv with the pointwise ones on either side, or with the pool that takes
  * its mean, into a SeparableConv. */
-#include "ops/conv/packed_conv.h"
-#include "passes/match.h"
+#include "cpu/ops/packed_conv.h"
+#include "passes/match/match.h"
 #include <string.h>
 
 /* The method of a PackedConv over an image of two axes and no gate, else NULL. */

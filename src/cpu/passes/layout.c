@@ -1,7 +1,7 @@
 /* Runs convolutions, and the nodes between them, with the channels last. Needs known ranks.
  * Afterwards a value whose format is GRAFT_NHWC, at any rank, holds its ONNX tensor that way. */
-#include "passes/layout.h"
-#include "passes/match_codes.h"
+#include "cpu/passes/layout.h"
+#include "passes/match/match_codes.h"
 
 static bool is_image_rank(int rank) { return rank >= 3 && rank <= 5; }
 

@@ -7,7 +7,7 @@
 #ifndef GRAFT_PASSES_LAYOUT_H
 #define GRAFT_PASSES_LAYOUT_H
 
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 typedef enum graft_layout_urge {
     GRAFT_LAYOUT_ON_THE_WAY, /* follows its inputs only if a later node gains by it */

@@ -1,5 +1,5 @@
 /* The layout rules for nodes that permute, regroup or measure axes. */
-#include "passes/layout.h"
+#include "cpu/passes/layout.h"
 
 void graft_layout_transpose(graft_node *node, int rank) {
     int64_t perm[GRAFT_MAX_RANK];

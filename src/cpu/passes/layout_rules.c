@@ -1,7 +1,7 @@
 /* How each operator runs with its channels last. */
+#include "cpu/passes/layout.h"
 #include "ops/quant/quantize.h"
-#include "passes/layout.h"
-#include "passes/match_activation.h"
+#include "passes/match/match_activation.h"
 
 static void move_first_input(graft_node *node, int rank) {
     graft_layout_input(node, 0, rank);

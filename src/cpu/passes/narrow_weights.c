@@ -1,4 +1,4 @@
-#include "passes/narrow_weights.h"
+#include "cpu/passes/narrow_weights.h"
 #include "ops/quant/blocks.h"
 
 enum { CODES, SCALES, ZEROS, GROUPS };

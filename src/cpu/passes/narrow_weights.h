@@ -2,8 +2,8 @@
 #ifndef GRAFT_PASSES_NARROW_WEIGHTS_H
 #define GRAFT_PASSES_NARROW_WEIGHTS_H
 
-#include "kernels/gemm_narrow.h"
-#include "passes/match.h"
+#include "cpu/kernels/gemm/gemm_narrow.h"
+#include "passes/match/match.h"
 
 typedef struct graft_narrow_weights {
     graft_narrow_matrix matrix; /* without data */

@@ -1,11 +1,11 @@
 /* Turns each channels-last float32 convolution with constant weights into a PackedConv. A constant
  * scale and shift after it go into the weights and the bias as they are packed; a residual, an
  * activation and a squeeze-and-excite gate go into the kernel. Runs after the layout pass. */
-#include "ops/conv/packed_conv.h"
-#include "passes/channel_affine.h"
-#include "passes/layout.h"
-#include "passes/match_activation.h"
-#include "passes/pairs.h"
+#include "cpu/ops/packed_conv.h"
+#include "cpu/passes/layout.h"
+#include "cpu/passes/pairs.h"
+#include "passes/match/channel_affine.h"
+#include "passes/match/match_activation.h"
 
 /* What follows the convolution, as far as it is matched. */
 typedef struct epilogue {

@@ -1,11 +1,11 @@
 /* Packs the constant weights of each MatMulInteger, and of each ConvInteger with its channels last,
- * and fuses what follows as far as an epilogue (kernels/quantize.h) holds it: a scale and shift by
- * filter, a round trip through codes, a residual, an activation and a quantiser. Runs after the
- * layout pass. */
-#include "ops/quant/packed_integer.h"
-#include "passes/channel_affine.h"
-#include "passes/match_activation.h"
-#include "passes/match_codes.h"
+ * and fuses what follows as far as an epilogue (cpu/kernels/quant/quantize.h) holds it: a scale and
+ * shift by filter, a round trip through codes, a residual, an activation and a quantiser. Runs
+ * after the layout pass. */
+#include "cpu/ops/packed_integer.h"
+#include "passes/match/channel_affine.h"
+#include "passes/match/match_activation.h"
+#include "passes/match/match_codes.h"
 
 /* What follows the product, as far as it is matched. */
 typedef struct tail {

@@ -2,10 +2,10 @@
  * the residual and the activation that follow it. Weights are packed straight from where they lie,
  * once however many graphs use them, and the source is given back at once. */
 #include "base/table.h"
-#include "passes/channel_affine.h"
-#include "passes/match.h"
-#include "passes/match_activation.h"
-#include "passes/pairs.h"
+#include "cpu/passes/pairs.h"
+#include "passes/match/channel_affine.h"
+#include "passes/match/match.h"
+#include "passes/match/match_activation.h"
 
 enum { X, WEIGHTS, BIAS, RESIDUAL, NEXT, PAIRS };
 

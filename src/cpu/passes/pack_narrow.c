@@ -2,8 +2,8 @@
  * folding would widen them; with the precision "bf16", one by float32 constants too. pack_matmul
  * later fuses what follows it. Weights are packed once, however many graphs use them. */
 #include "base/table.h"
-#include "kernels/gemm_pairs.h"
-#include "passes/narrow_weights.h"
+#include "cpu/kernels/gemm/gemm_pairs.h"
+#include "cpu/passes/narrow_weights.h"
 
 typedef struct packer {
     graft_ctx *cx;

@@ -1,5 +1,5 @@
 /* Packs the constant float32 weights of RNN, GRU and LSTM for the matrix kernels. */
-#include "kernels/gemm.h"
+#include "cpu/kernels/gemm/gemm.h"
 #include "ops/recurrent/recurrent.h"
 #include "passes/passes.h"
 

@@ -2,7 +2,7 @@
 #ifndef GRAFT_PASSES_PAIRS_H
 #define GRAFT_PASSES_PAIRS_H
 
-#include "kernels/gemm_pairs.h"
+#include "cpu/kernels/gemm/gemm_pairs.h"
 #include "passes/passes.h"
 
 /* Gives a node, whose second input is a packed k x n matrix, what it needs to multiply in pairs as

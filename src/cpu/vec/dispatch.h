@@ -1,6 +1,6 @@
 /* Choosing a kernel for the processor.
  *
- * Each file in kernels/isa/ is built once per instruction set, and fills one table:
+ * Each file named *.isa.c is built once per instruction set, and fills one table:
  *     const graft_gemm_kernels ISA(gemm) = {...};
  * Its header declares the table with GRAFT_DECLARE_KERNELS(gemm), and other code reaches it with
  * GRAFT_KERNELS(cx, gemm). */

@@ -1,4 +1,4 @@
-/* Vectors of LANES floats, for the files in kernels/isa/. Pointers need no alignment.
+/* Vectors of LANES floats, for the files named *.isa.c. Pointers need no alignment.
  *
  * Each vec_<isa>.h gives these, and is the only file to name its intrinsics:
  *   LANES, REGISTERS, vf32, vmask
@@ -17,7 +17,7 @@
 #ifndef GRAFT_KERNELS_VEC_H
 #define GRAFT_KERNELS_VEC_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 #include <string.h>
 
 #define VEC_INLINE static inline __attribute__((always_inline))
@@ -50,13 +50,13 @@ VEC_INLINE vi32 vi32_load(const void *p) { return *(const vi32_unaligned *)p; }
 VEC_INLINE void vi32_store(void *p, vi32 v) { *(vi32_unaligned *)p = v; }
 
 #if defined(GRAFT_ISA_AVX512)
-#include "kernels/vec_avx512.h"
+#include "cpu/vec/vec_avx512.h"
 #elif defined(GRAFT_ISA_AVX2)
-#include "kernels/vec_avx2.h"
+#include "cpu/vec/vec_avx2.h"
 #elif defined(GRAFT_ISA_NEON)
-#include "kernels/vec_neon.h"
+#include "cpu/vec/vec_neon.h"
 #else
-#include "kernels/vec_scalar.h"
+#include "cpu/vec/vec_scalar.h"
 #endif
 
 VEC_INLINE vf32 vf32_zero(void) { return (vf32){0}; }

@@ -1,4 +1,4 @@
-/* AVX2 with FMA and F16C, as kernels/vec.h describes it. */
+/* AVX2 with FMA and F16C, as cpu/vec/vec.h describes it. */
 #ifndef GRAFT_KERNELS_VEC_AVX2_H
 #define GRAFT_KERNELS_VEC_AVX2_H
 

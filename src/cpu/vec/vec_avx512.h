@@ -1,4 +1,4 @@
-/* AVX-512 (F, BW, DQ and VL), as kernels/vec.h describes it. */
+/* AVX-512 (F, BW, DQ and VL), as cpu/vec/vec.h describes it. */
 #ifndef GRAFT_KERNELS_VEC_AVX512_H
 #define GRAFT_KERNELS_VEC_AVX512_H
 

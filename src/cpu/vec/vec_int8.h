@@ -1,4 +1,4 @@
-/* Vectors of bytes and their exact products, beside kernels/vec.h. This is the only file to name
+/* Vectors of bytes and their exact products, beside cpu/vec/vec.h. This is the only file to name
  * those intrinsics.
  *
  *   vi32_add_pairs(sum, x, w)     adds both products of each lane's int16 halves: a uint8 in x and
@@ -13,7 +13,7 @@
 #ifndef GRAFT_KERNELS_VEC_INT8_H
 #define GRAFT_KERNELS_VEC_INT8_H
 
-#include "kernels/vec.h"
+#include "cpu/vec/vec.h"
 
 #define BYTES ((size_t)4 * LANES)
 typedef uint8_t vu8 __attribute__((vector_size(4 * LANES)));

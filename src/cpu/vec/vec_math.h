@@ -1,7 +1,7 @@
 /* Elementary functions on vectors. All keep NaN, and give at the infinities what C does; the gated
  * ones (x times a function of x) give NaN at -infinity, as their formulas do.
  *
- * Bounds on the relative error, which tests/python/test_vector_math.py checks on every instruction
+ * Bounds on the relative error, which tests/cpu/test_vector_math.py checks on every instruction
  * set:
  *   exp, sigmoid, softplus, expm1   4e-7   a result below 2e-38 may come out as 0
  *   log, tanh, erf                  5e-7
@@ -14,7 +14,7 @@
 #ifndef GRAFT_KERNELS_VEC_MATH_H
 #define GRAFT_KERNELS_VEC_MATH_H
 
-#include "kernels/vec.h"
+#include "cpu/vec/vec.h"
 #include <math.h>
 
 /* Adding this rounds a float below 2^22 to an integer, and leaves that in the sum's low bits. */

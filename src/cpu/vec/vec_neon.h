@@ -1,8 +1,8 @@
-/* NEON on AArch64, as kernels/vec.h describes it. */
+/* NEON on AArch64, as cpu/vec/vec.h describes it. */
 #ifndef GRAFT_KERNELS_VEC_NEON_H
 #define GRAFT_KERNELS_VEC_NEON_H
 
-#include "kernels/vec_four.h"
+#include "cpu/vec/vec_four.h"
 #include <arm_neon.h>
 
 #define REGISTERS 32

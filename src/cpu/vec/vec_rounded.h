@@ -3,7 +3,7 @@
 #ifndef GRAFT_KERNELS_VEC_ROUNDED_H
 #define GRAFT_KERNELS_VEC_ROUNDED_H
 
-#include "kernels/vec.h"
+#include "cpu/vec/vec.h"
 
 /* Adds to each lane the products of its four bytes. Without VNNI it is exact only while the
  * unsigned ones are below 128. */

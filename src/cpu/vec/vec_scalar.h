@@ -1,9 +1,9 @@
-/* Portable C, as kernels/vec.h describes it. */
+/* Portable C, as cpu/vec/vec.h describes it. */
 #ifndef GRAFT_KERNELS_VEC_SCALAR_H
 #define GRAFT_KERNELS_VEC_SCALAR_H
 
 #include "base/dtype.h"
-#include "kernels/vec_four.h"
+#include "cpu/vec/vec_four.h"
 #include <math.h>
 
 #define REGISTERS 16

@@ -1,4 +1,4 @@
-#include "onnx/near_miss.h"
+#include "onnx/reader/near_miss.h"
 #include <string.h>
 
 #define LFS_POINTER "version https://git-lfs"

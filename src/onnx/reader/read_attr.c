@@ -1,5 +1,5 @@
 /* AttributeProto. */
-#include "onnx/reader.h"
+#include "onnx/reader/reader.h"
 #include <string.h>
 
 static graft_onnx_attr_type type_held_by(uint32_t field) {

@@ -1,6 +1,6 @@
 /* Tensor data in files beside the model. A model may name nothing outside its folder. */
-#include "onnx/near_miss.h"
-#include "onnx/reader.h"
+#include "onnx/reader/near_miss.h"
+#include "onnx/reader/reader.h"
 #include <errno.h>
 #include <libgen.h>
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* GraphProto, FunctionProto and their nodes. Names become symbols here, once. */
-#include "onnx/reader.h"
+#include "onnx/reader/reader.h"
 #include <stdlib.h>
 #include <string.h>
 

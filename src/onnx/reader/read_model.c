@@ -1,6 +1,6 @@
 /* ModelProto. */
-#include "onnx/near_miss.h"
-#include "onnx/reader.h"
+#include "onnx/reader/near_miss.h"
+#include "onnx/reader/reader.h"
 #include <limits.h>
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* TensorProto and SparseTensorProto. Raw data is little-endian, as all our targets are. */
-#include "onnx/reader.h"
+#include "onnx/reader/reader.h"
 #include <string.h>
 
 graft_dtype graft_dtype_from_onnx(graft_ctx *cx, int64_t code) {

@@ -1,5 +1,5 @@
 /* TypeProto, spelled as ONNX's schemas spell types. */
-#include "onnx/reader.h"
+#include "onnx/reader/reader.h"
 
 /* Exporters write -1, and now and then a huge number, for a size that they do not know. */
 static void read_dim(graft_reader *r, graft_string message, graft_info *info) {

@@ -1,4 +1,4 @@
-#include "onnx/reader.h"
+#include "onnx/reader/reader.h"
 #include <string.h>
 
 graft_status graft_reader_descend(graft_reader *r, const char *what) {

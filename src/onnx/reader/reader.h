@@ -2,9 +2,9 @@
 #ifndef GRAFT_ONNX_READER_H
 #define GRAFT_ONNX_READER_H
 
-#include "onnx/fields.h"
 #include "onnx/model.h"
-#include "onnx/wire.h"
+#include "onnx/reader/fields.h"
+#include "onnx/reader/wire.h"
 
 typedef struct graft_reader {
     graft_ctx *cx;

@@ -1,5 +1,5 @@
 /* A topological sort that leaves a sorted body as it is: each node in turn, after what it reads. */
-#include "onnx/reader.h"
+#include "onnx/reader/reader.h"
 #include <string.h>
 
 typedef struct visit {

@@ -1,6 +1,6 @@
-#include "onnx/tensor_file.h"
+#include "onnx/reader/tensor_file.h"
 #include "base/tensor.h"
-#include "onnx/reader.h"
+#include "onnx/reader/reader.h"
 #include <string.h>
 
 /* The field in which a container holds such a value. */

@@ -1,4 +1,4 @@
-#include "onnx/wire.h"
+#include "onnx/reader/wire.h"
 #include <pb_decode.h>
 #include <pb_encode.h>
 #include <string.h>

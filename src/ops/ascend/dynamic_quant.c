@@ -1,5 +1,5 @@
 /* DynamicQuant: each row to int8, with the scale that takes its largest magnitude to 127. */
-#include "kernels/ascend.h"
+#include "cpu/kernels/elementwise/ascend.h"
 #include "ops/ascend/ascend.h"
 
 enum { X, SMOOTH, GROUPS };

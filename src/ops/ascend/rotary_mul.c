@@ -1,8 +1,8 @@
 /* RotaryMul: x * r1 + t * r2, where t is x with the halves of its last axis swapped and the new
  * first half negated. Unlike RotaryEmbedding's, the two halves have angles of their own. */
-#include "kernels/ascend.h"
+#include "cpu/kernels/elementwise/ascend.h"
 #include "ops/ascend/ascend.h"
-#include "ops/matrix/broadcast.h"
+#include "ops/broadcast.h"
 
 enum { X, R1, R2 };
 

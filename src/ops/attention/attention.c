@@ -1,5 +1,5 @@
 /* Attention. */
-#include "ops/matrix/attention.h"
+#include "ops/attention/attention.h"
 #include <float.h>
 #include <inttypes.h>
 

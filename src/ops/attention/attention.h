@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_MATRIX_ATTENTION_H
 #define GRAFT_OPS_MATRIX_ATTENTION_H
 
-#include "kernels/attention.h"
+#include "cpu/kernels/attention/attention.h"
 #include "ops/ops.h"
 
 /* The inputs, in ONNX's order and then a second mask, which applies after the first. */

@@ -1,7 +1,7 @@
 /* Makes Attention's present keys and values from the past ones and the new ones. */
-#include "kernels/copy.h"
-#include "kernels/grow.h"
-#include "ops/matrix/attention.h"
+#include "cpu/kernels/move/copy.h"
+#include "cpu/kernels/move/grow.h"
+#include "ops/attention/attention.h"
 #include <inttypes.h>
 
 typedef struct cache {

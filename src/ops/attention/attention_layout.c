@@ -1,6 +1,6 @@
 /* Finds the heads in Attention's inputs, and checks that they fit together. */
-#include "ops/matrix/attention.h"
-#include "ops/matrix/broadcast.h"
+#include "ops/attention/attention.h"
+#include "ops/broadcast.h"
 #include <inttypes.h>
 
 static const char *const names[] = {"Q", "K", "V"};

@@ -1,5 +1,5 @@
 /* RotaryEmbedding: turns pairs of a head's features by angles that depend on the position. */
-#include "kernels/rotary.h"
+#include "cpu/kernels/attention/rotary.h"
 #include "ops/ops.h"
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* RotateHalves: x * cos + (-second half of x, first half of x) * sin along the last axis, in
  * float32. It is the rotary embedding as exporters spell it. Unlike RotaryEmbedding, each half has
  * angles of its own, and the other axes of all three inputs broadcast. */
-#include "kernels/rotary.h"
-#include "ops/matrix/broadcast.h"
+#include "cpu/kernels/attention/rotary.h"
+#include "ops/broadcast.h"
 
 enum { X, COS, SIN, INPUTS };
 

@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_CONTROL_CONTROL_H
 #define GRAFT_OPS_CONTROL_CONTROL_H
 
-#include "kernels/copy.h"
+#include "cpu/kernels/move/copy.h"
 #include "ops/ops.h"
 
 #define GRAFT_CONTROL_FLAGS (GRAFT_OP_DYNAMIC | GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK)

@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_CONV_CONV_H
 #define GRAFT_OPS_CONV_CONV_H
 
-#include "kernels/conv.h"
+#include "cpu/kernels/conv/conv.h"
 #include "ops/conv/window.h"
 
 /* The first member of a convolution's attributes. */

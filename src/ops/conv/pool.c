@@ -1,6 +1,6 @@
 /* MaxPool, AveragePool, LpPool, and their Global forms, whose window is the whole image. */
-#include "kernels/pooling.h"
-#include "kernels/quantize.h"
+#include "cpu/kernels/quant/quantize.h"
+#include "cpu/kernels/window/pooling.h"
 #include "ops/conv/window.h"
 
 typedef enum kind { MAXIMUM, AVERAGE, NORM } kind;

@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_CONV_WINDOW_H
 #define GRAFT_OPS_CONV_WINDOW_H
 
-#include "kernels/window.h"
+#include "cpu/kernels/window/window.h"
 #include "ops/ops.h"
 
 /* The first member of an operator's attributes, which lists GRAFT_WINDOW_FIELDS among its fields.

@@ -1,5 +1,5 @@
 #include "ops/elementwise/map.h"
-#include "kernels/tiles.h"
+#include "cpu/kernels/elementwise/tiles.h"
 
 #define WIDE_TILE 256 /* elements that are converted at a time, on the stack */
 #define TILE 8192

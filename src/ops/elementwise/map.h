@@ -2,8 +2,8 @@
 #ifndef GRAFT_OPS_ELEMENTWISE_MAP_H
 #define GRAFT_OPS_ELEMENTWISE_MAP_H
 
-#include "kernels/chain.h"
-#include "kernels/span.h"
+#include "cpu/kernels/elementwise/chain.h"
+#include "cpu/kernels/elementwise/span.h"
 #include "ops/ops.h"
 
 #define GRAFT_ELEMENTWISE (GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK)
@@ -39,7 +39,7 @@ graft_status graft_map(graft_call *c, graft_span_fn *fn, int operands, graft_dty
 
 /* These are for prepare, and let the output overwrite an input where it can. */
 
-/* Uses the operator's kernel in kernels/span.h, if it has one for these types. */
+/* Uses the operator's kernel in cpu/kernels/elementwise/span.h, if it has one for these types. */
 graft_status graft_prepare_span(graft_call *c, const char *op);
 /* Uses a chain, over the first `operands` inputs. All must be float32. */
 graft_status graft_prepare_chain(graft_call *c, const char *name, const graft_instruction *chain,

@@ -1,5 +1,5 @@
 /* GroupedMatMul: each row of the input times the weights of the groups chosen for it. */
-#include "kernels/gemm.h"
+#include "cpu/kernels/gemm/gemm.h"
 #include "ops/ports.h"
 
 enum { X, W, GROUPS, BIAS };

@@ -1,6 +1,6 @@
 /* MatMul and Gemm. Operands of int8 give int32, as in Ascend's quantised models. */
 #include "ops/matrix/matmul.h"
-#include "ops/matrix/broadcast.h"
+#include "ops/broadcast.h"
 
 typedef struct attrs {
     bool transA, transB;

@@ -1,6 +1,6 @@
 /* A forest of decision trees, described as in ONNX's TreeEnsemble. Its scores are float64, and are
  * not yet transformed. */
-#include "kernels/allocate.h"
+#include "cpu/kernels/allocate.h"
 #include "ops/ops.h"
 
 typedef struct {

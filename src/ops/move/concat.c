@@ -1,5 +1,5 @@
 /* Concat and Split: parts side by side along one axis. */
-#include "kernels/grow.h"
+#include "cpu/kernels/move/grow.h"
 #include "ops/move/move.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_MOVE_MOVE_H
 #define GRAFT_OPS_MOVE_MOVE_H
 
-#include "kernels/copy.h"
+#include "cpu/kernels/move/copy.h"
 #include "ops/ops.h"
 #include <inttypes.h>
 

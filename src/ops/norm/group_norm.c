@@ -1,5 +1,5 @@
 /* GroupNormalization, and InstanceNormalization, in which each channel is a group. */
-#include "kernels/pooling.h"
+#include "cpu/kernels/window/pooling.h"
 #include "ops/activation.h"
 #include "ops/conv/conv.h"
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* LayerNormalization, and with `rms` RMSNormalization. What is normalised is X + residual, which is
  * also the output `sum`. */
-#include "kernels/layer_norm.h"
-#include "ops/matrix/broadcast.h"
+#include "cpu/kernels/reduce/layer_norm.h"
+#include "ops/broadcast.h"
 
 typedef struct attrs {
     int64_t axis;

@@ -1,5 +1,5 @@
 /* Local response normalisation, across neighbouring channels. */
-#include "kernels/channels.h"
+#include "cpu/kernels/window/channels.h"
 #include "ops/conv/window.h"
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Softmax and LogSoftmax. */
-#include "kernels/softmax.h"
+#include "cpu/kernels/reduce/softmax.h"
 #include "ops/ops.h"
 
 typedef struct attrs {

@@ -1,6 +1,6 @@
 /* AscendQuant: clamp(round(x * scale + offset)). AscendDequant: x * deq_scale along `axis`. */
 #include "ops/quant/amct.h"
-#include "kernels/quantize.h"
+#include "cpu/kernels/quant/quantize.h"
 #include "ops/choice.h"
 #include "ops/quant/quantize.h"
 

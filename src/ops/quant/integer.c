@@ -1,5 +1,5 @@
 #include "ops/quant/integer.h"
-#include "ops/matrix/broadcast.h"
+#include "ops/broadcast.h"
 #include "ops/matrix/matmul.h"
 
 /* clang-format off */

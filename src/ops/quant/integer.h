@@ -9,7 +9,7 @@
 #ifndef GRAFT_OPS_QUANT_INTEGER_H
 #define GRAFT_OPS_QUANT_INTEGER_H
 
-#include "kernels/int8.h"
+#include "cpu/kernels/quant/int8.h"
 #include "ops/conv/conv.h"
 #include "ops/matrix/matmul.h"
 #include "ops/quant/quantize.h"

@@ -1,7 +1,7 @@
 /* QuantizeLinear and DequantizeLinear as in ONNX, and QuantizeRange: the scale and the zero point
  * that DynamicQuantizeLinear chooses. */
 #include "ops/quant/quantize.h"
-#include "kernels/quantize.h"
+#include "cpu/kernels/quant/quantize.h"
 #include <inttypes.h>
 
 typedef struct attrs {

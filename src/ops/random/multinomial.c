@@ -1,7 +1,7 @@
 /* Multinomial: draws classes, with replacement, from rows of unnormalised log-probabilities. A
  * sample finds its block of classes by bisection, and its class by a scan of that block. */
-#include "kernels/reduce.h"
-#include "kernels/select.h"
+#include "cpu/kernels/reduce/reduce.h"
+#include "cpu/kernels/reduce/select.h"
 #include "ops/random/stream.h"
 
 typedef struct {

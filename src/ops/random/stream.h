@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_RANDOM_STREAM_H
 #define GRAFT_OPS_RANDOM_STREAM_H
 
-#include "kernels/philox.h"
+#include "cpu/kernels/philox.h"
 #include "ops/ops.h"
 
 /* NaN stands for no seed, because 0 is one. */

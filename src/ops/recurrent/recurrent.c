@@ -1,5 +1,5 @@
 #include "ops/recurrent/recurrent.h"
-#include "kernels/gemm.h"
+#include "cpu/kernels/gemm/gemm.h"
 #include "ops/choice.h"
 
 typedef graft_recurrent_attrs attrs;

@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_RECURRENT_RECURRENT_H
 #define GRAFT_OPS_RECURRENT_RECURRENT_H
 
-#include "kernels/activation.h"
+#include "cpu/kernels/elementwise/activation.h"
 #include "ops/ops.h"
 
 typedef struct graft_recurrent_attrs {

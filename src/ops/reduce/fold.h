@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_REDUCE_FOLD_H
 #define GRAFT_OPS_REDUCE_FOLD_H
 
-#include "kernels/reduce.h"
+#include "cpu/kernels/reduce/reduce.h"
 #include "ops/elementwise/map.h"
 
 /* A number in the type that graft_fold_type gives. */

@@ -2,7 +2,7 @@
 #ifndef GRAFT_OPS_SAMPLING_RESIZE_H
 #define GRAFT_OPS_SAMPLING_RESIZE_H
 
-#include "kernels/allocate.h"
+#include "cpu/kernels/allocate.h"
 #include "ops/ops.h"
 
 /* `roi`, `scales` and `sizes` follow `axes`, or all the axes if that is empty. */

@@ -1,6 +1,6 @@
 /* Nearest-neighbour Resize for every type. A row is the last axis that changes, and each of its
  * positions is a run of bytes. */
-#include "kernels/copy.h"
+#include "cpu/kernels/move/copy.h"
 #include "ops/sampling/resize.h"
 
 typedef struct job {

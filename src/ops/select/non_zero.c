@@ -1,6 +1,6 @@
 /* NonZero: the coordinates of the elements that are not zero, as [rank, count] if `transpose`, else
  * as [count, rank]. */
-#include "kernels/select.h"
+#include "cpu/kernels/reduce/select.h"
 #include "ops/ops.h"
 
 #define CHUNK 32768 /* elements in one unit of work; a multiple of 64 */

@@ -1,4 +1,4 @@
-#include "ops/move/order.h"
+#include "ops/select/order.h"
 
 void graft_order_keys(graft_dtype dtype, const void *data, size_t count, uint64_t *keys) {
     bool real = graft_dtype_is_float(dtype);

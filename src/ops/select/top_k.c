@@ -1,5 +1,5 @@
 /* TopK and Hardmax. Of equal elements the earliest wins. */
-#include "ops/move/order.h"
+#include "ops/select/order.h"
 
 typedef struct {
     int64_t k, axis;

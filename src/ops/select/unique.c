@@ -1,5 +1,5 @@
 #include "base/table.h"
-#include "ops/move/order.h"
+#include "ops/select/order.h"
 #include <stdlib.h>
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* DFT and STFT. Both transform many lines of their input; they differ in where the lines lie. The
  * last axis holds a number's parts: one if it is real, else two. */
-#include "kernels/fft.h"
+#include "cpu/kernels/fft.h"
 #include "ops/ops.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-#include "passes/channel_affine.h"
+#include "passes/match/channel_affine.h"
 #include <math.h>
 
 /* The operand's values if it broadcasts over `shape` along `axis` alone, else NULL. */

@@ -2,7 +2,7 @@
 #ifndef GRAFT_PASSES_CHANNEL_AFFINE_H
 #define GRAFT_PASSES_CHANNEL_AFFINE_H
 
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 /* `result` is value * scale + shift. The arrays are in scratch memory. */
 typedef struct graft_affine {

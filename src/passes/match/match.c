@@ -1,4 +1,4 @@
-#include "passes/match.h"
+#include "passes/match/match.h"
 #include "ir/edit.h"
 
 void graft_bypass(graft_node *node, int index, graft_value source) {

@@ -1,4 +1,4 @@
-#include "passes/match_activation.h"
+#include "passes/match/match_activation.h"
 #include <float.h>
 
 static bool constant_bound(graft_value bound, float fallback, float *value) {

@@ -1,4 +1,4 @@
-#include "passes/match_codes.h"
+#include "passes/match/match_codes.h"
 
 /* The ratio of two scales, times a code, then stays finite. */
 #define LEAST_SCALE 1e-15

@@ -3,7 +3,7 @@
 #define GRAFT_PASSES_MATCH_CODES_H
 
 #include "ops/quant/integer.h"
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 /* A real number is (code - zero) * scale. */
 typedef struct graft_coding {

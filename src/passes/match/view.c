@@ -1,5 +1,5 @@
-#include "passes/view.h"
-#include "passes/match.h"
+#include "passes/match/view.h"
+#include "passes/match/match.h"
 
 #define PLACES 1024 /* for each axis; far more than its factors need */
 

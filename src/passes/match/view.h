@@ -3,7 +3,7 @@
 #ifndef GRAFT_PASSES_VIEW_H
 #define GRAFT_PASSES_VIEW_H
 
-#include "ops/matrix/attention.h"
+#include "ops/attention/attention.h"
 
 /* Its `axis` is the result's, or -1 once one index has been picked. */
 typedef struct graft_factor {

@@ -1,7 +1,7 @@
 /* Moves a QuantizeLinear above a node that only picks or moves dequantised elements, so that the
  * node works on codes, and removes one that undoes the DequantizeLinear before it. Both are exact.
  */
-#include "passes/match_codes.h"
+#include "passes/match/match_codes.h"
 
 static bool only_picks(const graft_node *node) {
     static const char *const ops[] = {"Reshape",   "Flatten", "Squeeze",      "Unsqueeze",

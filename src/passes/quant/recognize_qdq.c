@@ -1,7 +1,7 @@
 /* Turns a Conv or MatMul of two dequantised 8-bit operands into an integer product with their
  * scales. The weights must be constant, with parameters that vary at most by filter. Runs after
  * Gemm is lowered, and before the weights are widened. */
-#include "passes/match_codes.h"
+#include "passes/match/match_codes.h"
 
 enum { CODES, SCALE, ZERO };
 

@@ -5,7 +5,7 @@
  * The mark of an int8 value is the AscendQuant that it comes from, or the node at which the trail
  * was lost; that of an int32 value is the product that it comes from. */
 #include "ops/quant/integer.h"
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 static bool is_any(const graft_node *node, const char *const *ops) {
     while (*ops && !graft_node_is(node, *ops)) ops++;

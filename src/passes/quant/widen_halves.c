@@ -5,7 +5,7 @@
  * graph, and ahead of an operator that is not continuous, such as a comparison, IsInf or Floor.
  * Data that is only moved stays narrow, so an embedding table or a cache keeps its size. */
 #include "ir/call.h"
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 /* A narrow value's mark. */
 typedef struct forms {

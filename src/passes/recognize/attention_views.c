@@ -1,8 +1,8 @@
 /* Lets Attention read its heads where they lie and write them where they are wanted. It absorbs the
  * reshapes, transposes, splits, scalings and repeats of shared heads before it, and a Transpose
  * after it. */
-#include "passes/match.h"
-#include "passes/view.h"
+#include "passes/match/match.h"
+#include "passes/match/view.h"
 
 #define LONGEST_CHAIN 24
 

@@ -2,8 +2,8 @@
  * ordered and scaled their parts. From the one node of a gate that is not arithmetic, it reads that
  * node's argument as a polynomial in x, and follows its result until that has been multiplied by x
  * and the constants have cancelled. */
-#include "passes/match.h"
-#include "passes/match_activation.h"
+#include "passes/match/match.h"
+#include "passes/match/match_activation.h"
 
 #define DEPTH 7 /* nodes between x and a gate's argument, or between its result and the end */
 

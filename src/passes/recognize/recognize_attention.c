@@ -1,7 +1,7 @@
 /* Recognises MatMul, scale, soft cap, masks, Softmax, NaN guard, MatMul as one Attention. What lies
  * before and after, such as the splitting into heads, is left to attention_views. */
-#include "ops/matrix/attention.h"
-#include "passes/match.h"
+#include "ops/attention/attention.h"
+#include "passes/match/match.h"
 
 #define LONGEST_CHAIN 10 /* of nodes between the first product and the softmax */
 

@@ -1,7 +1,7 @@
 /* Recognises GroupNormalization as PyTorch's exporters spell it: a Reshape to [n, groups, -1], an
  * InstanceNormalization, a Reshape back, then a Mul and an Add by channel. */
-#include "passes/channel_affine.h"
-#include "passes/match.h"
+#include "passes/match/channel_affine.h"
+#include "passes/match/match.h"
 
 /* Whether a Reshape gives its input the shape of `x`. */
 static bool restores(const graft_node *reshape, graft_value x) {

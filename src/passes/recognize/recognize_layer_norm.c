@@ -1,7 +1,7 @@
 /* Recognises layer and RMS normalisation over trailing axes, spelled out in element-wise operators,
  * and takes in the constant scale and bias after any LayerNormalization that has none. */
-#include "passes/channel_affine.h"
-#include "passes/match.h"
+#include "passes/match/channel_affine.h"
+#include "passes/match/match.h"
 
 /* If `value` is the mean of x over its axes from some one on, kept as ones: x, and that axis. */
 static graft_value mean_of(graft_value value, int *axis) {

@@ -1,6 +1,6 @@
 /* Recognises x * cos + Concat(-second half of x, first half of x) * sin as RotateHalves. */
-#include "passes/match.h"
-#include "passes/view.h"
+#include "passes/match/match.h"
+#include "passes/match/view.h"
 
 static int64_t width_of(graft_value value) {
     int rank = graft_rank_of(value);

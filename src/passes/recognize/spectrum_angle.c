@@ -5,7 +5,7 @@
  * there in place of the zero, and published vocoders depend on it: they were trained on pi. graft's
  * transform is exact, so for such spectra this pass breaks the tie as PyTorch does. The result is
  * that of the graph as written for a y that is too large by less than any rounding. */
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 static bool only_picks(const graft_node *node) {
     static const char *const names[] = {"Gather",    "Slice",   "Split",    "Squeeze",

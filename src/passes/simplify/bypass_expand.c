@@ -1,6 +1,6 @@
 /* Lets arithmetic broadcast an operand itself, where the model first expands it to the shape of the
  * other, as PyTorch's expand_as does. */
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 static bool broadcasts(const graft_node *node) {
     return graft_node_is(node, "Add") || graft_node_is(node, "Sub") || graft_node_is(node, "Mul") ||

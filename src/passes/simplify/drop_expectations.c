@@ -1,5 +1,5 @@
 /* Removes each Expect that inference has answered for good, so that later patterns see past it. */
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 static bool tails_are_equal(const graft_shape *x, const graft_shape *like) {
     bool equal = x->rank >= 0 && x->rank <= like->rank;

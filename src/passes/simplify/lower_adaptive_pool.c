@@ -1,6 +1,6 @@
 /* Makes an adaptive pool whose windows are all alike an ordinary one, which has fast kernels and
  * follows the layout of the convolutions around it. */
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 static void lower(graft_node *node, const char *global, const char *windowed) {
     graft_value x = graft_input(node, 0);

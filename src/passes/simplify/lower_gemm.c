@@ -1,5 +1,5 @@
 /* Spells a float32 Gemm as MatMul, Mul and Add, so that later passes know one kind of product. */
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 static graft_value scaled(graft_builder *b, graft_value x, double factor) {
     return factor == 1 ? x : GRAFT_APPLY(b, "Mul", x, graft_const_float(b, GRAFT_F32, factor));

@@ -1,8 +1,8 @@
 /* Removes element-wise nodes that change nothing, gives bounds one spelling, and settles the
  * comparisons that exporters make on shapes. After one of those, each node is inferred again, since
  * a settled comparison can reveal the shapes that the next one reads. */
-#include "passes/match.h"
-#include "passes/match_activation.h"
+#include "passes/match/match.h"
+#include "passes/match/match_activation.h"
 
 static graft_dtype type_of(graft_value value) { return value->tensor.dtype; }
 

@@ -2,7 +2,7 @@
  * it. A Reshape whose shape is computed from other shapes gets a constant one where 0 and -1 can
  * say the same, so that the computation dies. Results keep their shapes, so one sweep serves a
  * chain. */
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 static bool is_one_of(const graft_node *node, const char *const *ops) {
     for (; *ops; ops++)

@@ -1,5 +1,5 @@
 /* Folds a Transpose of the last two axes into the MatMul that reads it. */
-#include "passes/match.h"
+#include "passes/match/match.h"
 
 static void fold(graft_node *product, int index, const char *flag) {
     const graft_node *transpose = graft_input(product, index)->node;

@@ -38,6 +38,12 @@ static const graft_case rotary[] = {
     {23, "", "f32[1,1,1,6] *; " CACHES "; i64[1,1] 0", "error: the caches have shapes"},
 };
 
+static const graft_case flex[] = {
+    {1, "scale=1.0", "f32[1,2,1,1] 0 1; f32[1,1,2,1] 0 1; f32[1,1,2,1] 0 1",
+     "f32[1,2,1,1] 0.5 0.731059"},
+};
+
 int main(void) {
-    return GRAFT_RUN_CASES("Attention", attention) | GRAFT_RUN_CASES("RotaryEmbedding", rotary);
+    return GRAFT_RUN_CASES("Attention", attention) | GRAFT_RUN_CASES("RotaryEmbedding", rotary) |
+           GRAFT_RUN_CASES("ai.onnx.preview::FlexAttention", flex);
 }

@@ -99,6 +99,8 @@ static const graft_case cast[] = {
     {24, "to=24 round_mode=nearest", "f32[2] 1.4 1.5", "float8e8m0[2] 1 2"},
     {1, "to=INT32", "f32[1] 2.5", "i32[1] 2"},
     {21, "to=14", "f32[1] 1", "error: cannot cast"},
+    {28, "to=27", "f32[5] 0.125 -0.3 3.1 7.5 100", "float6e2m3[5] 0.125 -0.25 3 7.5 7.5"},
+    {28, "to=1", "float6e3m2[3] 0.0625 -28 5", "f32[3] 0.0625 -28 5"},
 };
 static const graft_case bit_cast[] = {
     {26, "to=6", "f32[1] 1", "i32[1] 1065353216"},

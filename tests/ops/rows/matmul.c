@@ -27,6 +27,19 @@ static const graft_case gemm[] = {
     {9, "beta=2.0", "i64[1,1] 9007199254740993; i64[1,1] 1; i64[] 1", "i64[1,1] 9007199254740995"},
     {13, "", "f32[2] *; f32[2,2] *", "error: must be matrices"},
     {13, "", "f32[1,1] 1; f32[1,2] *; f32[3] *", "error: not broadcast"},
+    {29, "alpha=2.0", "f32[2,1,2] 1 2 3 4; f32[2,1] 1 1; f32[1] 1", "f32[2,1,1] 7 15"},
+    {29, "transA=1", "i32[2] 1 2; i32[2,2] 1 2 3 4", "i32[2] 7 10"},
+    {13, "", "f32[2] *; f32[2,2] *", "error: must be matrices"},
 };
 
-int main(void) { return GRAFT_RUN_CASES("MatMul", matmul) | GRAFT_RUN_CASES("Gemm", gemm); }
+#define EXPERTS "f32[2,2] 1 2 3 4; f32[2,2,2] 1 0 0 1 0 2 0 0; "
+static const graft_case grouped[] = {
+    {29, "", EXPERTS "i64[2,2] 1 0 1 1", "f32[2,2,2] 0 2 1 2 0 6 0 6"},
+    {29, "transB=1", EXPERTS "i32[2,1] 0 1; f32[2,2] 0 1 2 3", "f32[2,1,2] 1 3 10 3"},
+    {29, "", EXPERTS "i64[2,1] 0 -1", "error: group -1 is out of range"},
+};
+
+int main(void) {
+    return GRAFT_RUN_CASES("MatMul", matmul) | GRAFT_RUN_CASES("Gemm", gemm) |
+           GRAFT_RUN_CASES("GroupedMatMul", grouped);
+}

@@ -1,8 +1,8 @@
 /* Shares attention among the threads: by panels of queries, or singly when they are few. */
-#include "kernels/attention.h"
-#include "base/pool.h"
-#include "kernels/attention_rows.h"
-#include "kernels/gemm.h"
+#include "cpu/kernels/attention/attention.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/attention/attention_rows.h"
+#include "cpu/kernels/gemm/gemm.h"
 
 typedef struct job {
     const graft_ctx *cx;

@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_ATTENTION_H
 #define GRAFT_KERNELS_ATTENTION_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* The axes of every operand. A mask has keys in place of features. */
 enum { GRAFT_BATCH, GRAFT_HEAD, GRAFT_TOKEN, GRAFT_FEATURE, GRAFT_HEAD_AXES };

@@ -3,10 +3,10 @@
  * keys and values are left operands, which are read in place at any strides.
  *
  * The softmax goes tile by tile, and rescales what it has whenever the greatest score rises. */
-#include "kernels/attention.h"
-#include "kernels/gemm_tile.h"
-#include "kernels/vec_mask.h"
-#include "kernels/vec_math.h"
+#include "cpu/kernels/attention/attention.h"
+#include "cpu/kernels/attention/vec_mask.h"
+#include "cpu/kernels/gemm/gemm_tile.h"
+#include "cpu/vec/vec_math.h"
 #include <float.h>
 
 typedef struct panel {

@@ -1,5 +1,5 @@
-#include "kernels/attention_rows.h"
-#include "base/pool.h"
+#include "cpu/kernels/attention/attention_rows.h"
+#include "base/os/pool.h"
 
 /* A row is one query of one head, counted by batch, query and head. A team is the rows of a
  * graft_key_span. */

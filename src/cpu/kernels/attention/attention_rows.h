@@ -3,7 +3,7 @@
 #ifndef GRAFT_KERNELS_ATTENTION_ROWS_H
 #define GRAFT_KERNELS_ATTENTION_ROWS_H
 
-#include "kernels/attention.h"
+#include "cpu/kernels/attention/attention.h"
 
 #define GRAFT_SPAN_KEYS 128
 #define GRAFT_SPAN_HEADS 4

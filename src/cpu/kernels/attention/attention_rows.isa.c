@@ -1,7 +1,7 @@
 /* Vectors run along the features, so keys and values are read once, in the order they lie in. */
-#include "kernels/attention_rows.h"
-#include "kernels/vec_mask.h"
-#include "kernels/vec_math.h"
+#include "cpu/kernels/attention/attention_rows.h"
+#include "cpu/kernels/attention/vec_mask.h"
+#include "cpu/vec/vec_math.h"
 #include <float.h>
 
 #define VECTORS (REGISTERS / 8) /* of values, for each head */

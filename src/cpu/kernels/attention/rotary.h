@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_ROTARY_H
 #define GRAFT_KERNELS_ROTARY_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* `y` may be `x`. */
 typedef void graft_turn_fn(float *y, const float *x, const float *cos, const float *sin,

@@ -1,5 +1,5 @@
-#include "kernels/rotary.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/attention/rotary.h"
+#include "cpu/vec/vec.h"
 
 /* The second half finds its angles `apart` from those of the first. */
 VEC_INLINE void turn(float *y, const float *x, const float *cos, const float *sin, size_t pairs,

@@ -3,8 +3,8 @@
 #ifndef GRAFT_KERNELS_VEC_MASK_H
 #define GRAFT_KERNELS_VEC_MASK_H
 
-#include "kernels/attention.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/attention/attention.h"
+#include "cpu/vec/vec.h"
 
 VEC_INLINE float mask_element(const graft_heads *mask, bool selects, int64_t at) {
     return selects ? (float)!((const uint8_t *)mask->data)[at] : ((const float *)mask->data)[at];

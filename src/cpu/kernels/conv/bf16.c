@@ -1,6 +1,6 @@
 /* A convolution as a bfloat16 matrix multiply, whose rows are the windows of the output pixels. */
-#include "kernels/conv/pointwise.h"
-#include "kernels/gemm_narrow.h"
+#include "cpu/kernels/conv/pointwise.h"
+#include "cpu/kernels/gemm/gemm_narrow.h"
 
 static bool serves(const graft_conv_shape *shape) {
     return shape->groups == 1 && !shape->window.transposed &&

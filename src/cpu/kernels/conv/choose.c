@@ -1,7 +1,7 @@
 /* Which method suits a convolution. */
-#include "kernels/conv/direct.h"
-#include "kernels/conv/live_taps.h"
-#include "kernels/conv/winograd.h"
+#include "cpu/kernels/conv/direct.h"
+#include "cpu/kernels/conv/live_taps.h"
+#include "cpu/kernels/conv/winograd/winograd.h"
 #include <string.h>
 
 bool graft_conv_is_pointwise(const graft_conv_shape *shape) {

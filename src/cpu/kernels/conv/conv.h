@@ -2,8 +2,8 @@
 #ifndef GRAFT_KERNELS_CONV_H
 #define GRAFT_KERNELS_CONV_H
 
-#include "kernels/activation.h"
-#include "kernels/window.h"
+#include "cpu/kernels/elementwise/activation.h"
+#include "cpu/kernels/window/window.h"
 
 typedef struct graft_conv_shape {
     graft_window window;
@@ -20,7 +20,7 @@ typedef struct graft_conv {
     bool residual_last;    /* it is added after the activation */
     graft_activation activation;
     const float *gate;  /* [batch][channels], or NULL; only if graft_conv_is_pointwise */
-    const float *pairs; /* likewise: see kernels/gemm_pairs.h */
+    const float *pairs; /* likewise: see cpu/kernels/gemm/gemm_pairs.h */
     bool planar;        /* x has its channels first; only for a method that takes planes */
 } graft_conv;
 

@@ -1,7 +1,7 @@
 /* Convolution with one channel in each group. The weights are [phase][tap][filter]. */
-#include "base/pool.h"
-#include "kernels/conv/phase.h"
-#include "kernels/conv/sweep.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/conv/phase.h"
+#include "cpu/kernels/window/sweep.h"
 
 static bool serves(const graft_conv_shape *shape) {
     return shape->groups == shape->window.channels && graft_phase_count(&shape->window);

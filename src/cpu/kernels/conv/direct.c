@@ -1,11 +1,11 @@
 /* Convolution as a matrix multiply that reads its patches from the image where they lie.
  * The weights are one packed [tap][channel] x [filter] matrix for each group and phase. */
-#include "kernels/conv/direct.h"
-#include "base/pool.h"
-#include "kernels/conv/gather.h"
-#include "kernels/conv/live_taps.h"
-#include "kernels/conv/panels.h"
-#include "kernels/lookahead.h"
+#include "cpu/kernels/conv/direct.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/conv/gather.h"
+#include "cpu/kernels/conv/live_taps.h"
+#include "cpu/kernels/conv/panels.h"
+#include "cpu/kernels/prefetch.h"
 
 #include <string.h>
 

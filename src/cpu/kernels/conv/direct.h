@@ -2,8 +2,8 @@
 #ifndef GRAFT_KERNELS_CONV_DIRECT_H
 #define GRAFT_KERNELS_CONV_DIRECT_H
 
-#include "kernels/conv/phase.h"
-#include "kernels/conv/pointwise.h"
+#include "cpu/kernels/conv/phase.h"
+#include "cpu/kernels/conv/pointwise.h"
 
 /* Takes the finished tile g->c, which starts at a phase's pixel `first` of the batch, to its place
  * in the output `y`. */

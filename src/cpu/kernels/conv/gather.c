@@ -1,4 +1,4 @@
-#include "kernels/conv/gather.h"
+#include "cpu/kernels/conv/gather.h"
 #include "base/memory.h"
 
 /* One row of taps, for `count` outputs of a row from `first` on. `row` is where its input starts,

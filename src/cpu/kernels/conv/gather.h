@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_CONV_GATHER_H
 #define GRAFT_KERNELS_CONV_GATHER_H
 
-#include "kernels/window.h"
+#include "cpu/kernels/window/window.h"
 
 /* Writes offsets[pixel][tap], in elements, or -1 for padding, for `count` output pixels from
  * `first` on, which run through the batch. `axes` is a widened window; the offsets must fit their

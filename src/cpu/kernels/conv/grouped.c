@@ -1,9 +1,10 @@
 /* Convolution in narrow groups, each with as many filters as channels. The weights are a block for
- * each vector of channels, of which the last overlaps the one before; see kernels/grouped.h. */
-#include "kernels/grouped.h"
-#include "base/pool.h"
-#include "kernels/conv.h"
-#include "kernels/conv/gather.h"
+ * each vector of channels, of which the last overlaps the one before; see
+ * cpu/kernels/conv/grouped.h. */
+#include "cpu/kernels/conv/grouped.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/conv/conv.h"
+#include "cpu/kernels/conv/gather.h"
 #include <string.h>
 
 enum { CHUNK = 48, WIDEST = 16, MOST_TAPS = 1024 };

@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_GROUPED_H
 #define GRAFT_KERNELS_GROUPED_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 #define GRAFT_GROUPED_TURNS 4 /* that are summed together */
 

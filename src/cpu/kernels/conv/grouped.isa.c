@@ -1,5 +1,5 @@
-#include "kernels/grouped.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/conv/grouped.h"
+#include "cpu/vec/vec.h"
 
 #define TURNS GRAFT_GROUPED_TURNS
 #define TILE (REGISTERS >= 32 ? 6 : 3)

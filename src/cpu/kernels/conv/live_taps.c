@@ -1,6 +1,6 @@
-#include "kernels/conv/live_taps.h"
-#include "base/pool.h"
-#include "kernels/gemm_tile.h"
+#include "cpu/kernels/conv/live_taps.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/gemm/gemm_tile.h"
 #include <string.h>
 
 static double share_along(const graft_window_axis *a) {

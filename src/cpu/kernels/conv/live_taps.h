@@ -2,8 +2,8 @@
 #ifndef GRAFT_KERNELS_CONV_LIVE_TAPS_H
 #define GRAFT_KERNELS_CONV_LIVE_TAPS_H
 
-#include "kernels/conv.h"
-#include "kernels/gemm.h"
+#include "cpu/kernels/conv/conv.h"
+#include "cpu/kernels/gemm/gemm.h"
 
 /* The part of its multiplies that the direct method does: 1 unless leaving out those of padding
  * pays. An open size counts as large. */

@@ -1,6 +1,6 @@
-#include "kernels/conv/panels.h"
-#include "base/pool.h"
-#include "kernels/gemm.h"
+#include "cpu/kernels/conv/panels.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/gemm/gemm.h"
 #include <string.h>
 
 typedef struct job {

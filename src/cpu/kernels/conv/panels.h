@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_CONV_PANELS_H
 #define GRAFT_KERNELS_CONV_PANELS_H
 
-#include "kernels/conv.h"
+#include "cpu/kernels/conv/conv.h"
 
 typedef struct graft_filter_panel {
     const float *data;    /* [channel][tap][width], scaled */

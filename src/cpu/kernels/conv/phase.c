@@ -1,4 +1,4 @@
-#include "kernels/conv/phase.h"
+#include "cpu/kernels/conv/phase.h"
 
 size_t graft_phase_count(const graft_window *w) {
     if (w->rank != GRAFT_SPATIAL_AXES) return 0;

@@ -3,7 +3,7 @@
 #ifndef GRAFT_KERNELS_CONV_PHASE_H
 #define GRAFT_KERNELS_CONV_PHASE_H
 
-#include "kernels/window.h"
+#include "cpu/kernels/window/window.h"
 
 /* More would not be worth the fast kernels' bookkeeping. */
 #define GRAFT_MAX_PHASES 4096

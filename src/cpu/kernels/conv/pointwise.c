@@ -1,6 +1,6 @@
-#include "kernels/conv/pointwise.h"
-#include "base/pool.h"
-#include "kernels/channels.h"
+#include "cpu/kernels/conv/pointwise.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/window/channels.h"
 
 graft_gemm graft_pointwise_gemm(const graft_conv *conv, const float *x, float *y, size_t first,
                                 size_t count) {

@@ -3,8 +3,8 @@
 #ifndef GRAFT_KERNELS_CONV_POINTWISE_H
 #define GRAFT_KERNELS_CONV_POINTWISE_H
 
-#include "kernels/conv.h"
-#include "kernels/gemm.h"
+#include "cpu/kernels/conv/conv.h"
+#include "cpu/kernels/gemm/gemm.h"
 
 /* The multiply that turns `count` pixels at `x` into as many at `y`. They are those of the batch
  * from `first` on, which tells where the residual is. It leaves out the gate. */

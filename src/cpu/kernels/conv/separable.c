@@ -1,7 +1,7 @@
-#include "kernels/conv/separable.h"
-#include "base/pool.h"
-#include "kernels/conv/pointwise.h"
-#include "kernels/conv/sweep.h"
+#include "cpu/kernels/conv/separable.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/conv/pointwise.h"
+#include "cpu/kernels/window/sweep.h"
 
 /* An item of work is a band of one image's output rows, which it takes `step` rows at a time. */
 typedef struct job {

@@ -3,7 +3,7 @@
 #ifndef GRAFT_KERNELS_CONV_SEPARABLE_H
 #define GRAFT_KERNELS_CONV_SEPARABLE_H
 
-#include "kernels/conv.h"
+#include "cpu/kernels/conv/conv.h"
 
 /* The stages' own `x` and `y` are not used, and one without weights is left out. The depthwise one
  * has two spatial axes and one filter a channel; only the projection may have a residual. */

@@ -1,9 +1,9 @@
 /* Convolution of a few channels, which may come in planes, as a model's input does. Each patch of
  * the image is copied into padded planes. The weights are a packed [channel][tap] x [filter]. */
-#include "kernels/stem.h"
-#include "base/pool.h"
-#include "kernels/conv.h"
-#include "kernels/gemm.h"
+#include "cpu/kernels/conv/stem.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/conv/conv.h"
+#include "cpu/kernels/gemm/gemm.h"
 #include <string.h>
 
 static bool serves(const graft_conv_shape *shape) {

@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_STEM_H
 #define GRAFT_KERNELS_STEM_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* One row of outputs by up to two vectors of filters. Product k of output o reads
  * x[offsets[k] + o * stride], for every o up to a whole tile past the last. */

@@ -1,7 +1,7 @@
 /* The sums of a first layer are short, so tiles are as large as the registers allow, and all of a
  * tile's inputs lie at constant distances from one pointer. */
-#include "kernels/stem.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/conv/stem.h"
+#include "cpu/vec/vec.h"
 
 #define TILE (REGISTERS / 2 - 2)
 #define EACH_SUM(o, v) \

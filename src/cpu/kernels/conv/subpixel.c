@@ -1,7 +1,7 @@
 /* A transposed convolution as one ordinary convolution that has a set of filters for each place
  * within the stride. That fills the vectors when filters are few, but multiplies by zeros unless
  * the stride divides the kernel. */
-#include "kernels/conv/direct.h"
+#include "cpu/kernels/conv/direct.h"
 #include <string.h>
 
 static bool serves(const graft_conv_shape *shape) {

@@ -1,4 +1,4 @@
-#include "kernels/activation.h"
+#include "cpu/kernels/elementwise/activation.h"
 
 static double clamp(double x, double low, double high) {
     if (x < low) x = low;

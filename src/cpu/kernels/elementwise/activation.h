@@ -1,9 +1,9 @@
 /* The activations that a kernel can apply to its own results. All keep NaN. For single vectors,
- * see kernels/vec_activation.h. */
+ * see cpu/kernels/elementwise/vec_activation.h. */
 #ifndef GRAFT_KERNELS_ACTIVATION_H
 #define GRAFT_KERNELS_ACTIVATION_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 #include <math.h>
 
 typedef enum graft_activation_kind {

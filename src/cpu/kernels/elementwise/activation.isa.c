@@ -1,4 +1,4 @@
-#include "kernels/vec_activation.h"
+#include "cpu/kernels/elementwise/vec_activation.h"
 
 typedef struct {
     float *y;

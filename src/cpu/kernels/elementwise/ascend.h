@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_ASCEND_H
 #define GRAFT_KERNELS_ASCEND_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* The level of x * smooth / scale, for the scale that it returns. It leaves `y` alone if that is 0,
  * infinite or NaN. */

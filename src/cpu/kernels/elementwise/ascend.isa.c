@@ -1,5 +1,5 @@
-#include "kernels/ascend.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/elementwise/ascend.h"
+#include "cpu/vec/vec.h"
 #include <math.h>
 
 static void rotary_mul(float *y, const float *x, const float *r1, const float *r2, size_t half) {

@@ -1,5 +1,5 @@
-#include "kernels/chain.h"
-#include "kernels/tiles.h"
+#include "cpu/kernels/elementwise/chain.h"
+#include "cpu/kernels/elementwise/tiles.h"
 #include <string.h>
 
 /* Floats in a tile: a few temporaries and inputs of this size fit in any first-level cache. */

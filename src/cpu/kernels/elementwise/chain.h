@@ -4,7 +4,7 @@
 #define GRAFT_KERNELS_CHAIN_H
 
 #include "base/walk.h"
-#include "kernels/activation.h"
+#include "cpu/kernels/elementwise/activation.h"
 
 /* Each with the name of its IR operator. */
 /* clang-format off */

@@ -1,5 +1,5 @@
-#include "kernels/chain.h"
-#include "kernels/vec_math.h"
+#include "cpu/kernels/elementwise/chain.h"
+#include "cpu/vec/vec_math.h"
 
 /* Powers with a common exponent, which need no call to the C library. */
 enum { CUBE = GRAFT_DO_ACTIVATE + 1, ROOT, INVERSE_ROOT };

@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_GATES_H
 #define GRAFT_KERNELS_GATES_H
 
-#include "kernels/activation.h"
+#include "cpu/kernels/elementwise/activation.h"
 
 typedef struct graft_gates {
     size_t hidden;

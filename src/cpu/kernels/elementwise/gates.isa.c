@@ -1,5 +1,5 @@
-#include "kernels/gates.h"
-#include "kernels/vec_math.h"
+#include "cpu/kernels/elementwise/gates.h"
+#include "cpu/vec/vec_math.h"
 
 VEC_INLINE vf32 activate(const graft_activation *a, vf32 v) {
     switch (a->kind) {

@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_SPAN_H
 #define GRAFT_KERNELS_SPAN_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 #define GRAFT_SPAN_OPERANDS 3
 

@@ -1,6 +1,6 @@
-#include "kernels/span.h"
+#include "cpu/kernels/elementwise/span.h"
 #include "base/dtype.h"
-#include "kernels/vec.h"
+#include "cpu/vec/vec.h"
 
 /* The compiler turns a loop of this fixed length over local arrays into vector code. */
 #define BATCH 32

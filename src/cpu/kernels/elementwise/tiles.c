@@ -1,5 +1,5 @@
-#include "kernels/tiles.h"
-#include "base/pool.h"
+#include "cpu/kernels/elementwise/tiles.h"
+#include "base/os/pool.h"
 
 /* A plane is the walk's rows along its last outer axis: within one, rows are evenly spaced. */
 typedef struct {

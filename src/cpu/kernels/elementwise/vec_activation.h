@@ -2,8 +2,8 @@
 #ifndef GRAFT_KERNELS_VEC_ACTIVATION_H
 #define GRAFT_KERNELS_VEC_ACTIVATION_H
 
-#include "kernels/activation.h"
-#include "kernels/vec_math.h"
+#include "cpu/kernels/elementwise/activation.h"
+#include "cpu/vec/vec_math.h"
 
 VEC_INLINE vf32 vf32_hard_sigmoid(vf32 x, vf32 alpha, vf32 beta) {
     return vf32_clamp(vf32_fma(x, alpha, beta), vf32_zero(), vf32_splat(1));

@@ -1,8 +1,8 @@
 /* Cuts a matrix multiply into blocks for the caches and for the threads. */
-#include "base/pool.h"
-#include "kernels/gemm_narrow.h"
-#include "kernels/gemm_pairs.h"
-#include "kernels/lookahead.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/gemm/gemm_narrow.h"
+#include "cpu/kernels/gemm/gemm_pairs.h"
+#include "cpu/kernels/prefetch.h"
 #include <string.h>
 
 graft_gemm_tiling graft_gemm_tiles(const graft_ctx *cx) { return GRAFT_KERNELS(cx, gemm)->tiling; }

@@ -6,8 +6,8 @@
 #ifndef GRAFT_KERNELS_GEMM_H
 #define GRAFT_KERNELS_GEMM_H
 
-#include "kernels/activation.h"
-#include "kernels/dispatch.h"
+#include "cpu/kernels/elementwise/activation.h"
+#include "cpu/vec/dispatch.h"
 
 /* ---- Packing ----
  *
@@ -64,8 +64,10 @@ typedef struct graft_gemm {
     graft_activation activation;
 
     const float *next_b; /* packed weights that are needed next, to prefetch near the end */
-    const float *pairs;  /* lets graft_gemm_parallel save multiplies: see kernels/gemm_pairs.h */
-    const struct graft_narrow_matrix *narrow; /* in place of B: see kernels/gemm_narrow.h */
+    const float
+        *pairs; /* lets graft_gemm_parallel save multiplies: see cpu/kernels/gemm/gemm_pairs.h */
+    const struct graft_narrow_matrix
+        *narrow;                       /* in place of B: see cpu/kernels/gemm/gemm_narrow.h */
     struct graft_lookahead *lookahead; /* for one thread; it is advanced by m * n * k in all */
 } graft_gemm;
 

@@ -1,5 +1,5 @@
 /* The microkernels of the float32 matrix multiply, and the packing of its right operand. */
-#include "kernels/vec_tile.h"
+#include "cpu/kernels/gemm/vec_tile.h"
 
 VEC_INLINE const float *row_of_a(const graft_tile *t, size_t r, size_t tap) {
     if (!t->offsets) return t->a + r * t->lda;

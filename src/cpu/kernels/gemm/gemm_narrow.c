@@ -1,7 +1,7 @@
 /* Chooses how to multiply by narrow weights, and cuts the work into tiles for the threads. */
-#include "base/pool.h"
-#include "kernels/gemm_tile.h"
-#include "kernels/narrow_tile.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/gemm/gemm_tile.h"
+#include "cpu/kernels/gemm/narrow_tile.h"
 #include <stdalign.h>
 
 /* With more rows than four tiles hold, widening the weights once costs less than in each tile. */

@@ -7,7 +7,7 @@
 #ifndef GRAFT_KERNELS_GEMM_NARROW_H
 #define GRAFT_KERNELS_GEMM_NARROW_H
 
-#include "kernels/gemm.h"
+#include "cpu/kernels/gemm/gemm.h"
 #include <string.h>
 
 typedef enum graft_weight_format {

@@ -1,5 +1,5 @@
 /* Widening narrow weights to float32: in registers for a few rows, or into a panel for many. */
-#include "kernels/vec_narrow.h"
+#include "cpu/kernels/gemm/vec_narrow.h"
 
 #if REGISTERS >= 32
 #define TILE_ROWS 4

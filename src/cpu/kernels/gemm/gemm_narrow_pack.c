@@ -1,7 +1,7 @@
-/* Lays weights out as kernels/gemm_narrow.h describes. */
+/* Lays weights out as cpu/kernels/gemm/gemm_narrow.h describes. */
 #include "base/dtype.h"
-#include "base/pool.h"
-#include "kernels/narrow_tile.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/gemm/narrow_tile.h"
 #include <string.h>
 
 typedef struct job {

@@ -1,7 +1,7 @@
 /* Decides which weights are multiplied in pairs. */
-#include "kernels/gemm_pairs.h"
-#include "base/pool.h"
-#include "kernels/gemm_narrow.h"
+#include "cpu/kernels/gemm/gemm_pairs.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/gemm/gemm_narrow.h"
 
 #define SAMPLES 2048
 

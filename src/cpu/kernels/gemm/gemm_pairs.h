@@ -12,7 +12,7 @@
 #ifndef GRAFT_KERNELS_GEMM_PAIRS_H
 #define GRAFT_KERNELS_GEMM_PAIRS_H
 
-#include "kernels/gemm_tile.h"
+#include "cpu/kernels/gemm/gemm_tile.h"
 
 #define GRAFT_PAIR_PERIOD 16 /* k is a multiple of this */
 #define GRAFT_PAIR_ROWS 5    /* of a tile, which also holds two rows of B and their sums with A */

@@ -1,7 +1,7 @@
-/* The kernels of kernels/gemm_pairs.h. With narrower vectors, issuing the additions costs as much
- * as the multiplies that they save. */
-#include "kernels/gemm_pairs.h"
-#include "kernels/vec_tile.h"
+/* The kernels of cpu/kernels/gemm/gemm_pairs.h. With narrower vectors, issuing the additions costs
+ * as much as the multiplies that they save. */
+#include "cpu/kernels/gemm/gemm_pairs.h"
+#include "cpu/kernels/gemm/vec_tile.h"
 
 #ifdef GRAFT_ISA_AVX512
 

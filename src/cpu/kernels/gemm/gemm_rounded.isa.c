@@ -1,8 +1,8 @@
 /* Multiplying narrow weights as they are, by an A that is rounded to bytes or to bfloat16. */
-#include "kernels/vec_narrow.h"
+#include "cpu/kernels/gemm/vec_narrow.h"
 
 #if defined(GRAFT_ISA_AVX512) || defined(GRAFT_ISA_AVX2)
-#include "kernels/vec_rounded.h"
+#include "cpu/vec/vec_rounded.h"
 #include <float.h>
 
 #if REGISTERS >= 32

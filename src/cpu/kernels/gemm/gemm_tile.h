@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_GEMM_TILE_H
 #define GRAFT_KERNELS_GEMM_TILE_H
 
-#include "kernels/gemm.h"
+#include "cpu/kernels/gemm/gemm.h"
 
 /* A few rows of A times part of one panel of B. Members are as in graft_gemm, but point at the
  * tile. */
@@ -25,7 +25,7 @@ typedef struct graft_tile {
     bool clamp;
     float low, high;
 
-    const float *column_sums; /* for the tiles of kernels/gemm_pairs.h */
+    const float *column_sums; /* for the tiles of cpu/kernels/gemm/gemm_pairs.h */
 
     uintptr_t prefetch; /* moves on by prefetch_step bytes with each k */
     size_t prefetch_step;

@@ -1,8 +1,8 @@
-/* The part of kernels/gemm_narrow.h that each instruction set has its own build of. */
+/* The part of cpu/kernels/gemm/gemm_narrow.h that each instruction set has its own build of. */
 #ifndef GRAFT_KERNELS_NARROW_TILE_H
 #define GRAFT_KERNELS_NARROW_TILE_H
 
-#include "kernels/gemm_narrow.h"
+#include "cpu/kernels/gemm/gemm_narrow.h"
 
 #define GRAFT_NARROW_ROWS 12 /* the most in any tile */
 #define GRAFT_WIDEST_STRIP 32

@@ -1,9 +1,9 @@
-/* What the tiles of kernels/narrow_tile.h share. */
+/* What the tiles of cpu/kernels/gemm/narrow_tile.h share. */
 #ifndef GRAFT_KERNELS_VEC_NARROW_H
 #define GRAFT_KERNELS_VEC_NARROW_H
 
-#include "kernels/narrow_tile.h"
-#include "kernels/vec_tile.h"
+#include "cpu/kernels/gemm/narrow_tile.h"
+#include "cpu/kernels/gemm/vec_tile.h"
 
 #define STRIP ((size_t)2 * LANES)
 #define EACH_HALF(v) UNROLL for (size_t v = 0; v < 2; v++)

@@ -3,8 +3,8 @@
 #ifndef GRAFT_KERNELS_VEC_TILE_H
 #define GRAFT_KERNELS_VEC_TILE_H
 
-#include "kernels/gemm_tile.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/gemm/gemm_tile.h"
+#include "cpu/vec/vec.h"
 
 /* A full tile takes ROWS * VECTORS registers for its sums, VECTORS for B and one for A. */
 #define ROWS 6

@@ -1,6 +1,6 @@
 /* Reduces a strided copy to tiles of a plane, and hands those to the threads. */
-#include "kernels/copy.h"
-#include "base/pool.h"
+#include "cpu/kernels/move/copy.h"
+#include "base/os/pool.h"
 #include <string.h>
 
 enum {

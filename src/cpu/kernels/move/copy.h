@@ -3,7 +3,7 @@
 #ifndef GRAFT_KERNELS_COPY_H
 #define GRAFT_KERNELS_COPY_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* One loop of a copy. A source stride may be negative, or 0 to repeat. */
 typedef struct graft_copy_axis {

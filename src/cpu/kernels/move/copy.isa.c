@@ -1,6 +1,6 @@
 /* Copies of one plane. Each loop is inlined for constant sizes, which turns memcpy into plain moves
  * and lets the compiler vectorise constant strides. */
-#include "kernels/vec_copy.h"
+#include "cpu/kernels/move/vec_copy.h"
 
 #define UNROLL_SMALL _Pragma("GCC unroll 4")
 

@@ -1,6 +1,6 @@
-#include "kernels/grow.h"
-#include "base/pool.h"
-#include "kernels/copy.h"
+#include "cpu/kernels/move/grow.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/move/copy.h"
 #include <string.h>
 
 /* In place, the rows before a row spread over its start. Once those starts are saved, each row can

@@ -1,5 +1,5 @@
 /* Transposes one plane in registers. */
-#include "kernels/vec_copy.h"
+#include "cpu/kernels/move/vec_copy.h"
 
 static void transpose_words(char *dst, const char *src, graft_copy_plane p) {
     EACH_BLOCK(r, p.rows.count, LANES) {

@@ -2,8 +2,8 @@
 #ifndef GRAFT_KERNELS_VEC_COPY_H
 #define GRAFT_KERNELS_VEC_COPY_H
 
-#include "kernels/copy.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/move/copy.h"
+#include "cpu/vec/vec.h"
 
 /* Visits `count`, which is at least `block`, in blocks. The last overlaps the one before it. */
 #define EACH_BLOCK(at, count, block)                         \

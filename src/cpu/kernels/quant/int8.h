@@ -3,8 +3,8 @@
 #ifndef GRAFT_KERNELS_INT8_H
 #define GRAFT_KERNELS_INT8_H
 
-#include "kernels/conv.h"
-#include "kernels/quantize.h"
+#include "cpu/kernels/conv/conv.h"
+#include "cpu/kernels/quant/quantize.h"
 
 typedef struct graft_int8_weights {
     const uint8_t *data;

@@ -1,7 +1,7 @@
 /* The microkernels of the int8 products. Without VNNI the even and the odd bytes are multiplied
  * apart, as int16: the instruction that takes bytes would saturate. */
-#include "kernels/int8/tile.h"
-#include "kernels/vec_int8.h"
+#include "cpu/kernels/quant/int8_tile.h"
+#include "cpu/vec/vec_int8.h"
 
 #define VECTORS (REGISTERS / 8)
 #define EACH_ROW(r) UNROLL for (size_t r = 0; r < rows; r++)

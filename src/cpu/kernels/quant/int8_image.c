@@ -1,7 +1,7 @@
 /* A transposed convolution is read as a plain one, of stride 1, over an input whose positions are
  * spread apart with the zero point between them. Its weights are packed in reverse. */
-#include "kernels/int8/image.h"
-#include "base/pool.h"
+#include "cpu/kernels/quant/int8_image.h"
+#include "base/os/pool.h"
 #include <string.h>
 
 /* Input i lies at lead + i * spread, if that is within `size`. */

@@ -3,7 +3,7 @@
 #ifndef GRAFT_KERNELS_INT8_IMAGE_H
 #define GRAFT_KERNELS_INT8_IMAGE_H
 
-#include "kernels/int8/tile.h"
+#include "cpu/kernels/quant/int8_tile.h"
 
 typedef struct graft_int8_image {
     const uint8_t *data;

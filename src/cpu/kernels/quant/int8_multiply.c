@@ -1,8 +1,8 @@
 /* Cuts an int8 product into blocks of outputs by panels of filters, and shares them among threads.
  * The sums of a few tiles wait in the first level of cache for their epilogue. */
-#include "base/pool.h"
-#include "kernels/gemm_tile.h"
-#include "kernels/int8/image.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/gemm/gemm_tile.h"
+#include "cpu/kernels/quant/int8_image.h"
 #include <stdalign.h>
 
 #define CHUNK ((size_t)4 * GRAFT_INT8_ROWS) /* outputs that are finished together */

@@ -1,6 +1,6 @@
-/* Lays int8 weights out as kernels/int8/tile.h describes. */
-#include "base/pool.h"
-#include "kernels/int8/tile.h"
+/* Lays int8 weights out as cpu/kernels/quant/int8_tile.h describes. */
+#include "base/os/pool.h"
+#include "cpu/kernels/quant/int8_tile.h"
 #include <string.h>
 
 /* The input is copied with its padding, which great strides or dilations would make vast. */

@@ -8,7 +8,7 @@
 #ifndef GRAFT_KERNELS_INT8_TILE_H
 #define GRAFT_KERNELS_INT8_TILE_H
 
-#include "kernels/int8.h"
+#include "cpu/kernels/quant/int8.h"
 
 typedef struct graft_int8_layout {
     bool depthwise;

@@ -1,5 +1,5 @@
-#include "kernels/quantize.h"
-#include "base/pool.h"
+#include "cpu/kernels/quant/quantize.h"
+#include "base/os/pool.h"
 
 #define GRAIN ((size_t)16 << 10) /* elements: a microsecond or two, and whole cache lines */
 

@@ -3,8 +3,8 @@
 #ifndef GRAFT_KERNELS_QUANTIZE_H
 #define GRAFT_KERNELS_QUANTIZE_H
 
-#include "kernels/activation.h"
-#include "kernels/window.h"
+#include "cpu/kernels/elementwise/activation.h"
+#include "cpu/kernels/window/window.h"
 
 /* From a float to a code: round(x / divisor) + zero, or if `divisor` is 0,
  * round(x * factor + offset) + zero. Ties go to even, and the result saturates. */

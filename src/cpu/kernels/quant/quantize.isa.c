@@ -1,5 +1,5 @@
-#include "kernels/quantize.h"
-#include "kernels/vec_int8.h"
+#include "cpu/kernels/quant/quantize.h"
+#include "cpu/vec/vec_int8.h"
 
 /* Adding 1.5 * 2^23 rounds a small float to even, and leaves the integer in its low bits. */
 #define ROUNDER 12582912.0F

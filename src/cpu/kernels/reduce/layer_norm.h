@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_LAYER_NORM_H
 #define GRAFT_KERNELS_LAYER_NORM_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* All but `x` and `y` may be NULL. An output may overwrite an input of its own size. */
 typedef struct graft_layer_norm {

@@ -1,5 +1,5 @@
-#include "kernels/layer_norm.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/reduce/layer_norm.h"
+#include "cpu/vec/vec.h"
 #include <math.h>
 
 /* Sums restart this often, so that a row as long as an image loses no accuracy. */

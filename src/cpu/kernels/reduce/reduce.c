@@ -1,5 +1,5 @@
-#include "kernels/reduce.h"
-#include "base/pool.h"
+#include "cpu/kernels/reduce/reduce.h"
+#include "base/os/pool.h"
 
 /* The longest fold at one level of the tree: along a row, and down the columns. Either way, no
  * accumulator takes more than a few hundred terms. */

@@ -3,7 +3,7 @@
 #define GRAFT_KERNELS_REDUCE_H
 
 #include "base/shape.h"
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* The first three add up their terms. All keep NaN. */
 typedef enum graft_fold_kind {

@@ -1,5 +1,5 @@
-#include "kernels/reduce.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/reduce/reduce.h"
+#include "cpu/vec/vec.h"
 #include <math.h>
 
 #define CHAINS 4 /* independent accumulators, which hide the latency of a step */

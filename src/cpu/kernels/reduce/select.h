@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_SELECT_H
 #define GRAFT_KERNELS_SELECT_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 #define GRAFT_WEIGHT_BLOCK 128
 

@@ -1,5 +1,5 @@
-#include "kernels/select.h"
-#include "kernels/vec_math.h"
+#include "cpu/kernels/reduce/select.h"
+#include "cpu/vec/vec_math.h"
 
 #define ALL_LANES ((1U << LANES) - 1)
 

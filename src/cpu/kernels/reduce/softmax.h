@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_SOFTMAX_H
 #define GRAFT_KERNELS_SOFTMAX_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 typedef struct graft_softmax_kernels {
     /* Along `count` dense rows. */

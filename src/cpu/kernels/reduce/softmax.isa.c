@@ -1,5 +1,5 @@
-#include "kernels/softmax.h"
-#include "kernels/vec_math.h"
+#include "cpu/kernels/reduce/softmax.h"
+#include "cpu/vec/vec_math.h"
 #include <float.h>
 
 /* Sums restart this often, so that a row as long as a vocabulary loses no accuracy. */

@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_CHANNELS_H
 #define GRAFT_KERNELS_CHANNELS_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* Neighbouring taps in one row of the input. For output o, the first is at column
  * origin + o * stride. Those outside the row are left out. */

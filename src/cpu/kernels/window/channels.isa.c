@@ -1,5 +1,5 @@
-#include "kernels/channels.h"
-#include "kernels/vec_math.h"
+#include "cpu/kernels/window/channels.h"
+#include "cpu/vec/vec_math.h"
 #include <math.h>
 
 typedef enum fold { WEIGHTED, MAXIMUM, TOTAL, SQUARES } fold;

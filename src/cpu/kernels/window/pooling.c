@@ -1,6 +1,6 @@
-#include "kernels/pooling.h"
-#include "base/pool.h"
-#include "kernels/conv/sweep.h"
+#include "cpu/kernels/window/pooling.h"
+#include "base/os/pool.h"
+#include "cpu/kernels/window/sweep.h"
 
 /* ---- Windows ---- */
 

@@ -2,8 +2,8 @@
 #ifndef GRAFT_KERNELS_POOLING_H
 #define GRAFT_KERNELS_POOLING_H
 
-#include "kernels/activation.h"
-#include "kernels/window.h"
+#include "cpu/kernels/elementwise/activation.h"
+#include "cpu/kernels/window/window.h"
 
 typedef struct graft_pooling {
     graft_window window; /* widened */

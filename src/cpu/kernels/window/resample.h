@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_RESAMPLE_H
 #define GRAFT_KERNELS_RESAMPLE_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 /* Output i is the sum, over t < taps, of weight[i * taps + t] * x[index[i * taps + t]]. */
 typedef struct graft_resample_axis {

@@ -1,5 +1,5 @@
-#include "kernels/resample.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/window/resample.h"
+#include "cpu/vec/vec.h"
 
 /* The first tap is a plain product, so a single tap of weight 1 keeps the sign of a zero. */
 VEC_INLINE void blend_taps(float *y, const float *x, const size_t *index, const float *weight,

@@ -1,4 +1,4 @@
-#include "kernels/conv/sweep.h"
+#include "cpu/kernels/window/sweep.h"
 
 graft_sweep graft_sweep_row(const graft_window_axis *axes, size_t channels, graft_rows x,
                             int64_t line, const float *weights, int64_t run_length,

@@ -2,8 +2,8 @@
 #ifndef GRAFT_KERNELS_CONV_SWEEP_H
 #define GRAFT_KERNELS_CONV_SWEEP_H
 
-#include "kernels/channels.h"
-#include "kernels/conv.h"
+#include "cpu/kernels/conv/conv.h"
+#include "cpu/kernels/window/channels.h"
 
 /* The rows of an image. Row r is at data + (r % held) rows, so a few of them may form a ring. */
 typedef struct graft_rows {

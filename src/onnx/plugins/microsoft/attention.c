@@ -1,5 +1,5 @@
 /* Attention, which projects its own queries, keys and values, and MultiHeadAttention. */
-#include "ops/matrix/attention.h"
+#include "ops/attention/attention.h"
 #include "../copy.h"
 #include "heads.h"
 

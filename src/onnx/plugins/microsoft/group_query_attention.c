@@ -1,7 +1,7 @@
 /* GroupQueryAttention and RotaryEmbedding. */
 #include "../copy.h"
 #include "heads.h"
-#include "ops/matrix/attention.h"
+#include "ops/attention/attention.h"
 
 enum { QUERY, KEY, VALUE, PAST_KEY, PAST_VALUE, SEQLENS_K, TOTAL, COS, SIN, POSITIONS, BIAS };
 

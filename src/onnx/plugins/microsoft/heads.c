@@ -1,5 +1,5 @@
 #include "heads.h"
-#include "ops/matrix/attention.h"
+#include "ops/attention/attention.h"
 #include <inttypes.h>
 
 graft_status graft_ms_parse_heads(const graft_onnx_node *src, graft_node *dst, const char *name,

@@ -1,10 +1,10 @@
 /* Convolution along one axis by Winograd's F(4, 4). The kernel is cut into pieces of four taps, and
  * piece j of tile t reads the same seven inputs as piece 0 of tile t + j, so each is transformed
  * once. The weights are [panel][point][piece][channel][filter]. */
-#include "kernels/conv/panels.h"
-#include "kernels/conv/points.h"
-#include "kernels/conv/winograd.h"
-#include "kernels/lookahead.h"
+#include "cpu/kernels/conv/panels.h"
+#include "cpu/kernels/conv/winograd/points.h"
+#include "cpu/kernels/conv/winograd/winograd.h"
+#include "cpu/kernels/prefetch.h"
 #include <string.h>
 
 enum { TILE = 4, POINTS = 7, BATCH = 48, STRETCH = 16 };

@@ -1,6 +1,6 @@
-#include "kernels/conv/points.h"
-#include "kernels/gemm_tile.h"
-#include "kernels/lookahead.h"
+#include "cpu/kernels/conv/winograd/points.h"
+#include "cpu/kernels/gemm/gemm_tile.h"
+#include "cpu/kernels/prefetch.h"
 
 void graft_multiply_points(const graft_ctx *cx, const graft_gemm *g, size_t count,
                            graft_point_steps steps) {

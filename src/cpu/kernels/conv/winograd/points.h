@@ -3,7 +3,7 @@
 #ifndef GRAFT_KERNELS_CONV_POINTS_H
 #define GRAFT_KERNELS_CONV_POINTS_H
 
-#include "kernels/gemm.h"
+#include "cpu/kernels/gemm/gemm.h"
 
 /* From one point's matrices to the next's, in floats. */
 typedef struct graft_point_steps {

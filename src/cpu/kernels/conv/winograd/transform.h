@@ -3,7 +3,7 @@
 #ifndef GRAFT_KERNELS_WINOGRAD_H
 #define GRAFT_KERNELS_WINOGRAD_H
 
-#include "kernels/dispatch.h"
+#include "cpu/vec/dispatch.h"
 
 #define GRAFT_WINOGRAD_POINTS 36 /* at most */
 

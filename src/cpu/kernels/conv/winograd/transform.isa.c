@@ -1,7 +1,7 @@
 /* F(2, 3) interpolates at 0, 1, -1 and infinity, and F(4, 3) at 0, A, -A, B, -B and infinity. Each
  * two-dimensional transform is the one-dimensional one on the columns and then on the rows. */
-#include "kernels/winograd.h"
-#include "kernels/vec.h"
+#include "cpu/kernels/conv/winograd/transform.h"
+#include "cpu/vec/vec.h"
 
 /* Nearly reciprocal, which keeps the powers close to 1 and so loses less than the textbook's 1 and
  * 2 do. They and their powers are exact in binary. */

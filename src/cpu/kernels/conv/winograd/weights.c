@@ -1,7 +1,7 @@
 /* The three methods of 3 x 3 Winograd convolution, and the packing of their weights. */
-#include "kernels/conv/panels.h"
-#include "kernels/conv/winograd.h"
-#include "kernels/gemm.h"
+#include "cpu/kernels/conv/panels.h"
+#include "cpu/kernels/conv/winograd/winograd.h"
+#include "cpu/kernels/gemm/gemm.h"
 #include <string.h>
 
 static size_t pieces_of(const graft_window *w) {

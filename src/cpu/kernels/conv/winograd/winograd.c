@@ -1,7 +1,7 @@
 /* 3 x 3 convolution by Winograd's transforms. A batch of tiles is transformed, multiplied by a slab
  * of filters at each point and transformed back while all of that is in the second cache. */
-#include "kernels/conv/winograd.h"
-#include "kernels/conv/points.h"
+#include "cpu/kernels/conv/winograd/winograd.h"
+#include "cpu/kernels/conv/winograd/points.h"
 #include <string.h>
 
 /* An item of work is a batch of tiles by a strip of the weights' blocks. With groups a strip is one

@@ -2,8 +2,8 @@
 #ifndef GRAFT_KERNELS_CONV_WINOGRAD_H
 #define GRAFT_KERNELS_CONV_WINOGRAD_H
 
-#include "kernels/conv.h"
-#include "kernels/winograd.h"
+#include "cpu/kernels/conv/conv.h"
+#include "cpu/kernels/conv/winograd/transform.h"
 
 /* The most filters that are multiplied and transformed back together. */
 #define GRAFT_WINOGRAD_SLAB 64
