@@ -23,7 +23,8 @@ static void print_overview(FILE *out) {
     for (size_t i = 0; i < GRAFT_LEN(commands); i++)
         fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'graft COMMAND --help' lists a command's options; 'graft --version' prints the "
-          "version.\nExit status: 0 done, 1 a fault in the model or data or a failed check, "
+          "version.\n'graft --isas' lists the variants of the kernels that run here.\n"
+          "Exit status: 0 done, 1 a fault in the model or data or a failed check, "
           "2 wrong usage.\n",
           out);
 }
@@ -54,6 +55,11 @@ static const cli_command *dispatch(cli *app, int argc, char **argv) {
     }
     if (strcmp(argv[0], "--version") == 0) {
         printf("graft %s\n", graft_version());
+        return NULL;
+    }
+    if (strcmp(argv[0], "--isas") == 0) {
+        graft_variants variants = graft_cpu_variants();
+        for (size_t i = 0; i < variants.len; i++) puts(variants.at[i].text);
         return NULL;
     }
     const cli_command *command = find_command(app, argv[help]);

@@ -66,7 +66,7 @@ static graft_status load(cli *app, cli_session *s, timing *t) {
 }
 
 static const char *isa_of(const cli_session *s) {
-    return graft_isa_name(graft_model_cpu(s->model)->isa);
+    return graft_isa_name(graft_model_cpu(s->model));
 }
 
 static void print_timing(const cli_session *s, const timing *t) {

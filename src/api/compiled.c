@@ -29,9 +29,9 @@ static uint64_t plugins_used(const graft_model *model) {
 const char *graft_compiled_tag(graft_ctx *cx, const graft_model *model) {
     const graft_cpu *cpu = &model->cpu;
     const char *precision = model->options.precision;
-    return graft_arena_printf(cx, &cx->scratch, "graft %s+%s %s%s%s l1=%zu l2=%zu%s plugins=%llx",
-                              GRAFT_VERSION, GRAFT_BUILD_ID, graft_isa_name(cpu->isa),
-                              cpu->vnni ? "+vnni" : "", cpu->bf16 ? "+bf16" : "", cpu->l1, cpu->l2,
+    return graft_arena_printf(cx, &cx->scratch, "graft %s+%s %s l1=%zu l2=%zu%s plugins=%llx",
+                              GRAFT_VERSION, GRAFT_BUILD_ID, graft_features_text(cpu).text, cpu->l1,
+                              cpu->l2,
                               precision && !strcmp(precision, "bf16") ? " precision=bf16" : "",
                               (unsigned long long)plugins_used(model));
 }

@@ -38,9 +38,9 @@ graft_env *fuzz_env(void) {
 graft_env *fuzz_configure(const fuzz_field *seed, bool optimize) {
     uint64_t settings = (uint64_t)fuzz_int_of(seed, SEED_SETTINGS);
     graft_options *options = &fuzz_env()->options;
-    graft_isa isa = (graft_isa)(GRAFT_ISA_COUNT - 1 - settings % GRAFT_ISA_COUNT);
-    while (!graft_isa_present(isa)) isa--;
-    options->isa = graft_isa_name(isa);
+    static graft_variants variants;
+    if (!variants.len) variants = graft_cpu_variants();
+    options->isa = variants.at[variants.len - 1 - settings % variants.len].text;
     options->optimize = optimize;
     options->threads = (settings >> 2 & 7) == 7 ? 3 : 1;
     options->precision = (settings >> 5 & 7) == 7 ? "bf16" : NULL;

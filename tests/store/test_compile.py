@@ -13,8 +13,8 @@ import pytest
 from onnx import helper
 
 import graft
-from command import DEMO, ROOT, call, call_json, fault
-from support import assert_close, isas, load, make_model, node, randn, run, run_ort
+from command import DEMO, ROOT, call, call_json, fault, save
+from support import Const, assert_close, isas, load, make_model, node, one_node, randn, run, run_ort
 
 HEADER, ROW = struct.Struct("<8sIIQQ"), struct.Struct("<4Q")
 SOURCE, GRAPH, WEIGHTS = 2, 17, 18
@@ -108,6 +108,30 @@ def test_another_processor_warns_and_compiles_from_the_source(source):
     path = compiled(source, "--set", "isa=scalar")
     with pytest.warns(Warning, match="prepared for .*scalar"):
         assert_close(run(path, FEED), run(source, FEED), 0)
+
+
+@pytest.mark.parametrize("isa", isas()[:-1])
+def test_every_feature_is_in_the_tag(tmp_path, isa):
+    """The weights are large enough for each variant to pack them in its own way."""
+    model, feed = one_node("MatMul", [randn(32, 128), Const(randn(128, 192))])
+    path = compiled(save(tmp_path, model), "--set", f"isa={isa}")
+    assert_close(run_quietly(path, feed, isa=isa), run(model, feed, isa=isa), 0)
+    with pytest.warns(Warning, match="prepared for"):
+        assert_close(run(path, feed), run(model, feed), 0)
+
+
+@pytest.mark.parametrize(
+    ("isa", "message"),
+    [
+        ("scalar+vnni", "scalar has no feature vnni"),
+        ("scalar-vn", "unknown processor feature 'vn'"),
+        ("scalar+", "unknown processor feature ''"),
+        ("scalars", "unknown instruction set"),
+    ],
+)
+def test_a_wrong_feature_is_refused(isa, message):
+    with pytest.raises(graft.Error, match=message):
+        load(MODEL, isa=isa)
 
 
 def test_external_data_is_carried_along(tmp_path):

@@ -117,10 +117,10 @@ typedef struct session {
     graft_error error;
 } session;
 
-static graft_status run(const trial *t, graft_isa isa, const graft_message *file, session *s) {
+static graft_status run(const trial *t, const char *isa, const graft_message *file, session *s) {
     GRAFT_TRY(graft_env_create(&s->env, &s->error));
     GRAFT_TRY(graft_env_set(s->env, "threads", "1", &s->error));
-    GRAFT_TRY(graft_env_set(s->env, "isa", graft_isa_name(isa), &s->error));
+    GRAFT_TRY(graft_env_set(s->env, "isa", isa, &s->error));
     GRAFT_TRY(graft_env_set(s->env, "optimize", t->feed == FIXED ? "0" : "1", &s->error));
     GRAFT_TRY(graft_model_open_memory(s->env, file->buffer.data, file->size, &s->model, &s->error));
     GRAFT_TRY(graft_runner_create(s->model, &s->runner, &s->error));
@@ -151,7 +151,7 @@ static void leave_seed(const trial *t, graft_message *file) {
     graft_seed_save(file);
 }
 
-static graft_status attempt(trial *t, graft_isa isa, feeding feed) {
+static graft_status attempt(trial *t, const char *isa, feeding feed) {
     t->feed = feed;
     graft_message file = build_model(t);
     session s = {0};
@@ -159,9 +159,9 @@ static graft_status attempt(trial *t, graft_isa isa, feeding feed) {
     graft_runner_free(s.runner);
     graft_model_free(s.model);
     graft_env_free(s.env);
-    if (isa == GRAFT_SCALAR && feed != FIXED) leave_seed(t, &file);
+    if (strcmp(isa, "scalar") == 0 && feed != FIXED) leave_seed(t, &file);
     graft_buffer_free(&file.buffer);
-    return graft_annotate(t->cx, "%s, %s", graft_isa_name(isa), feeding_names[feed]);
+    return graft_annotate(t->cx, "%s, %s", isa, feeding_names[feed]);
 }
 
 static graft_status parse_expected(trial *t) {
@@ -180,11 +180,11 @@ static graft_status parse_expected(trial *t) {
 static graft_status try_everywhere(trial *t) {
     t->inputs = graft_parse_values(t->cx, t->row->inputs);
     GRAFT_TRY(parse_expected(t));
-    GRAFT_TRY(attempt(t, GRAFT_SCALAR, FIXED));
-    for (graft_isa isa = 0; isa < GRAFT_ISA_COUNT; isa++) {
-        if (!graft_isa_present(isa)) continue;
-        GRAFT_TRY(attempt(t, isa, OPEN));
-        GRAFT_TRY(attempt(t, isa, WEIGHTS));
+    GRAFT_TRY(attempt(t, "scalar", FIXED));
+    graft_variants variants = graft_cpu_variants();
+    for (size_t i = 0; i < variants.len; i++) {
+        GRAFT_TRY(attempt(t, variants.at[i].text, OPEN));
+        GRAFT_TRY(attempt(t, variants.at[i].text, WEIGHTS));
     }
     return GRAFT_OK;
 }

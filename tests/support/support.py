@@ -21,7 +21,7 @@ from onnx import helper, numpy_helper
 import emulated
 import graft
 import seeds
-from command import ROOT, call_json
+from command import ROOT, call, call_json
 
 BUILD = Path(os.environ.get("GRAFT_BUILD", ROOT / "build")).resolve()
 OPSET = 21
@@ -119,18 +119,8 @@ def run(model, feed, **options):
 
 @functools.cache
 def isas():
-    """The instruction sets that this machine can run, or else the emulated one alone."""
-    if emulated.COMMAND:
-        return ("neon",)
-    model, _ = one_node("Identity", [randn(1)])
-
-    def usable(isa):
-        try:
-            return bool(load(model, isa=isa))
-        except graft.Error:
-            return False
-
-    return ("scalar", *filter(usable, ("avx2", "avx512", "neon")))
+    """Every variant of the kernels that this machine can run, or else the emulated one alone."""
+    return ("neon",) if emulated.COMMAND else tuple(call("--isas").stdout.split())
 
 
 def run_ort(model, feed, optimize=False):

@@ -4,22 +4,47 @@
 
 #include <graft/plugin.h>
 
-typedef enum graft_isa { GRAFT_SCALAR, GRAFT_AVX2, GRAFT_AVX512, GRAFT_NEON } graft_isa;
-#define GRAFT_ISA_COUNT 4
+/* One mask of these chooses the kernels, tags a compiled file and lists what the tests run. Each
+ * has a row in cpu.c. With none, the portable kernels run. */
+typedef enum graft_feature {
+    GRAFT_AVX2 = 1 << 0,   /* with FMA and F16C */
+    GRAFT_AVX512 = 1 << 1, /* F, BW, DQ and VL */
+    GRAFT_NEON = 1 << 2,
+    GRAFT_AVX512_VNNI = 1 << 3,
+    GRAFT_AVX512_BF16 = 1 << 4,
+    GRAFT_SPARE_ADDERS = 1 << 5, /* AVX-512 additions run beside its multiply-adds, as on AMD */
+} graft_feature;
 
 typedef struct graft_cpu {
-    graft_isa isa;
-    bool vnni, bf16;   /* AVX-512's dot products; false unless isa is GRAFT_AVX512 */
-    bool spare_adders; /* AVX-512 additions run beside its multiply-adds, as on AMD's cores */
+    uint32_t features;
     size_t l1, l2, l3; /* bytes of data cache */
 } graft_cpu;
 
-const char *graft_isa_name(graft_isa isa);
-bool graft_isa_present(graft_isa isa);
+static inline bool graft_cpu_has(const graft_cpu *cpu, graft_feature feature) {
+    return cpu->features & feature;
+}
 
-/* Describes the processor, held to the instruction set named by `isa`, or else by the environment
- * variable GRAFT_ISA. Naming one that is unknown or not present is an error. */
+/* Describes the processor, held to `isa`, or else to the environment variable GRAFT_ISA. That is an
+ * instruction set, which brings the extensions and the tuning that suit this processor, and then
+ * any changes to those: "avx512-vnni+spare_adders". Asking for what cannot run here is an error. */
 graft_status graft_cpu_detect(graft_ctx *cx, const char *isa, graft_cpu *cpu);
+
+typedef struct graft_isa_text {
+    char text[128];
+} graft_isa_text;
+
+/* The instruction set alone, as "avx512"; and with all its features, as "avx512+vnni+bf16". */
+const char *graft_isa_name(const graft_cpu *cpu);
+graft_isa_text graft_features_text(const graft_cpu *cpu);
+
+/* Values of `isa` that between them reach every kernel that this processor can execute: each
+ * instruction set bare, with all its features, and as it is by default. "scalar" is the first, and
+ * the default is the last. */
+typedef struct graft_variants {
+    size_t len;
+    graft_isa_text at[12];
+} graft_variants;
+graft_variants graft_cpu_variants(void);
 
 /* The cores that this process may use, by its affinity mask and its cgroup's quota. */
 int graft_cpu_default_threads(void);

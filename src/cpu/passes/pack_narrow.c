@@ -119,13 +119,14 @@ graft_status graft_pass_pack_narrow(graft_graph *graph) {
     if (graph->parent) return GRAFT_OK;
     graft_ctx *cx = graft_graph_ctx(graph);
     bool asked = graft_asks_bf16(cx->options);
-    if (asked && !cx->cpu.bf16)
+    bool present = graft_cpu_has(&cx->cpu, GRAFT_AVX512_BF16);
+    if (asked && !present)
         graft_warn(
             cx,
             "the precision bf16 needs AVX-512's bfloat16 dot product, which is not available with "
             "%s on this processor; computing in float32",
-            graft_isa_name(cx->cpu.isa));
-    packer p = {cx, .as_bf16 = asked && cx->cpu.bf16};
+            graft_features_text(&cx->cpu).text);
+    packer p = {cx, .as_bf16 = asked && present};
     graft_status status = graft_graph_visit(graph, pack_graph, &p);
     graft_arena_free(&p.arena);
     return status;

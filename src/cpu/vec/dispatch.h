@@ -13,15 +13,15 @@
 #define GRAFT_DECLARE_KERNELS(name)                                                 \
     extern const graft_##name##_kernels graft_##name##_scalar, graft_##name##_avx2, \
         graft_##name##_avx512
-#define GRAFT_KERNELS(cx, name)                             \
-    ((cx)->cpu.isa == GRAFT_AVX512 ? &graft_##name##_avx512 \
-     : (cx)->cpu.isa == GRAFT_AVX2 ? &graft_##name##_avx2   \
-                                   : &graft_##name##_scalar)
+#define GRAFT_KERNELS(cx, name)                                       \
+    (graft_cpu_has(&(cx)->cpu, GRAFT_AVX512) ? &graft_##name##_avx512 \
+     : graft_cpu_has(&(cx)->cpu, GRAFT_AVX2) ? &graft_##name##_avx2   \
+                                             : &graft_##name##_scalar)
 #elif defined(__aarch64__)
 #define GRAFT_DECLARE_KERNELS(name) \
     extern const graft_##name##_kernels graft_##name##_scalar, graft_##name##_neon
 #define GRAFT_KERNELS(cx, name) \
-    ((cx)->cpu.isa == GRAFT_NEON ? &graft_##name##_neon : &graft_##name##_scalar)
+    (graft_cpu_has(&(cx)->cpu, GRAFT_NEON) ? &graft_##name##_neon : &graft_##name##_scalar)
 #else
 #define GRAFT_DECLARE_KERNELS(name) extern const graft_##name##_kernels graft_##name##_scalar
 #define GRAFT_KERNELS(cx, name) ((void)(cx), &graft_##name##_scalar)

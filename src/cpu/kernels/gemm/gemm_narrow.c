@@ -10,8 +10,9 @@ static bool are_few(const graft_narrow_method *exact, size_t m) { return m <= 4 
 /* AVX-512's dot products are extensions. */
 static bool may_use(const graft_ctx *cx, const graft_narrow_matrix *w,
                     const graft_narrow_method *methods) {
-    bool has_dot = w->format == GRAFT_WEIGHTS_BF16 ? cx->cpu.bf16 : cx->cpu.vnni;
-    return methods[w->format].rows && (has_dot || cx->cpu.isa != GRAFT_AVX512);
+    graft_feature dot = w->format == GRAFT_WEIGHTS_BF16 ? GRAFT_AVX512_BF16 : GRAFT_AVX512_VNNI;
+    return methods[w->format].rows &&
+           (graft_cpu_has(&cx->cpu, dot) || !graft_cpu_has(&cx->cpu, GRAFT_AVX512));
 }
 
 bool graft_narrow_rounds(const graft_ctx *cx, const graft_narrow_matrix *w) {

@@ -50,7 +50,7 @@ extern const graft_gemm_pairs_kernels graft_gemm_pairs_avx512;
 /* NULL on processors that would gain nothing. */
 static inline const graft_gemm_pairs_kernels *graft_pairs_kernels(const graft_ctx *cx) {
 #ifdef __x86_64__
-    return cx->cpu.spare_adders ? &graft_gemm_pairs_avx512 : NULL;
+    return graft_cpu_has(&cx->cpu, GRAFT_SPARE_ADDERS) ? &graft_gemm_pairs_avx512 : NULL;
 #else
     return (void)cx, NULL;
 #endif

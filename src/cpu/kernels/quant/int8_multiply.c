@@ -125,7 +125,7 @@ graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
     job j = {p, GRAFT_KERNELS(cx, int8), GRAFT_KERNELS(cx, quantize),
              .l = graft_int8_layout_of(cx, &p->shape),
              .outputs = (size_t)(p->shape.window.batch * p->shape.window.outputs)};
-    j.tiles = j.kernels->tile[cx->cpu.vnni][j.l.depthwise];
+    j.tiles = j.kernels->tile[graft_cpu_has(&cx->cpu, GRAFT_AVX512_VNNI)][j.l.depthwise];
     j.panels = graft_ceil_div(j.l.filters, j.l.panel);
     GRAFT_TRY(graft_int8_read_image(cx, p, &j.l, &j.image));
     size_t depth = j.l.taps * j.l.depth;
