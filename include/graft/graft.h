@@ -128,8 +128,9 @@ graft_status graft_env_load_plugin(graft_env *env, const char *path, graft_error
 
 typedef struct graft_model graft_model;
 
-/* Opens an ONNX or compiled file. `env` may be NULL for the defaults. The file stays mapped:
- * replace it if you must, but never rewrite it in place. */
+/* Opens an ONNX or compiled file. `env` may be NULL for the defaults. The model then no longer
+ * depends on an ONNX file or its external data, unless the option "keep_mapped" is set. A compiled
+ * file stays mapped: replace it as graft_compile does, and never rewrite it in place. */
 graft_status graft_model_open(graft_env *env, const char *path, graft_model **model,
                               graft_error *error);
 

@@ -1,11 +1,13 @@
-/* Teaching graft an operator. Built-in operators are written against this header too.
+/* Teaching graft an operator, from C or C++. Built-in operators are made of the same rows and
+ * steps, but may also use what is not public: symbolic shapes, shared memory and the fast kernels.
  *
  * A plugin (graft_plugin) turns an ONNX node into IR: its parse step reads the attributes, and its
  * optional expand step builds a subgraph. An IR operator (graft_op) infers shapes and computes.
  *
  * Readers, setters and builders record their first error in the context, accept the NULL that a
  * failed call returns, and graft checks the context after each step. So a step is straight-line
- * code. Every pointer handed to a step is borrowed for that step; setters copy what they are given.
+ * code. Every pointer handed to a step is borrowed for that step; setters copy what they are given,
+ * except for graphs.
  */
 #ifndef GRAFT_PLUGIN_H
 #define GRAFT_PLUGIN_H
@@ -213,7 +215,9 @@ typedef struct graft_plugin {
     graft_status (*parse)(const graft_onnx_node *src, graft_node *dst);
     graft_status (*expand)(const graft_node *node, graft_builder *b);
     const void *variant; /* tells the rows of a family apart */
-    bool override;       /* replace a row that has this key, which is otherwise an error */
+    /* Replace the row that has this key, and no other. Without this, a built-in row of that key
+     * gives way along with its later versions, and another plugin's is an error. */
+    bool override;
 } graft_plugin;
 
 /* ---- IR operators ---- */
@@ -283,7 +287,7 @@ enum {
 };
 
 typedef struct graft_op {
-    const char *name;
+    const char *name; /* may be a built-in one's, which it then hides from this library alone */
     const graft_port *inputs, *outputs; /* GRAFT_PORTS(...); graft checks types against them */
     const graft_field *fields;
     /* Checks shapes and attributes and declares every output. It sees whole shapes only. The type
@@ -345,17 +349,21 @@ void graft_store_int(const graft_tensor *tensor, size_t index, int64_t value);
 
 /* ---- Handing operators over ---- */
 
-#define GRAFT_PLUGIN_INTERFACE 1
+#define GRAFT_PLUGIN_INTERFACE 2
 
 /* Either table may be NULL; each ends with {0}. The row sizes let later releases add fields. */
 typedef struct graft_library {
     uint32_t interface_version, plugin_size, op_size;
     const graft_plugin *plugins;
     const graft_op *ops;
+    uint32_t port_size, field_size; /* since interface 2 */
 } graft_library;
 
-#define GRAFT_LIBRARY(plugins, ops) \
-    { GRAFT_PLUGIN_INTERFACE, sizeof(graft_plugin), sizeof(graft_op), plugins, ops }
+#define GRAFT_LIBRARY(plugins, ops)                                                   \
+    {                                                                                 \
+        GRAFT_PLUGIN_INTERFACE, sizeof(graft_plugin), sizeof(graft_op), plugins, ops, \
+            sizeof(graft_port), sizeof(graft_field)                                   \
+    }
 
 /* For a static link. What the tables point to must outlive the env and its models. On failure the
  * env is as it was. */
@@ -373,5 +381,6 @@ const graft_library *graft_plugin_entry(void);
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
+#include <graft/plugin_cxx.h>
 #endif
 #endif

@@ -4,7 +4,6 @@
 #include "onnx/model.h"
 #include <string.h>
 
-/* The IR operators have the names of the ONNX ones. */
 static const struct bundled {
     const char *op_type, *file;
 } table[] = {{"ImageDecoder", "libgraft_image.so"}, {"RegexFullMatch", "libgraft_text.so"},
@@ -28,13 +27,11 @@ static graft_status make_private(graft_ctx *cx, graft_env **env) {
 static graft_status load(graft_ctx *cx, graft_env **env, const struct bundled *b) {
     const char *folder = (*env)->options.bundled_plugins;
     const graft_registry *known = &(*env)->registry;
-    if (!folder || graft_find_op(known, b->op_type) ||
-        graft_find_row(known, GRAFT_ONNX_DOMAIN, b->op_type, INT32_MAX))
-        return GRAFT_OK;
+    if (!folder || graft_find_row(known, GRAFT_ONNX_DOMAIN, b->op_type, INT32_MAX)) return GRAFT_OK;
     GRAFT_TRY(make_private(cx, env));
     const char *path = graft_arena_printf(cx, &(*env)->arena, "%s/%s", folder, b->file);
     if (!path) return cx->status;
-    graft_load_plugin(cx, *env, path);
+    graft_load_plugin(cx, *env, path, GRAFT_BUNDLED);
     return graft_annotate(cx, "%s needs the plugin %s", b->op_type, path);
 }
 

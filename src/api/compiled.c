@@ -7,6 +7,15 @@
 #include <string.h>
 #include <sys/stat.h>
 
+/* The row that serves an operator at the model's opset, or NULL. */
+static const graft_row *serving_row(const graft_model *model, const char *domain,
+                                    const char *op_type) {
+    const graft_onnx_opset_import *opset =
+        graft_table_get(&model->source->opsets.by_domain, domain);
+    return graft_find_row(&model->env->registry, domain, op_type,
+                          opset ? opset->version : INT64_MAX);
+}
+
 /* ---- The tag ---- */
 
 /* A digest of the rows from outside that could have served the model's nodes. */
@@ -19,7 +28,7 @@ static uint64_t plugins_used(const graft_model *model) {
             for (const graft_row *row =
                      graft_find_row(&model->env->registry, op->domain, op->op_type, INT64_MAX);
                  row; row = row->older)
-                if (!row->builtin)
+                if (row->provider != GRAFT_BUILT_IN)
                     digest = graft_hash(row->plugin.key, strlen(row->plugin.key), digest);
         }
     }
@@ -123,7 +132,24 @@ static graft_module *decode(graft_ctx *cx, const graft_model *model, const graft
     return NULL;
 }
 
+/* A built-in operator, perhaps of a later release, must not stand in for a plugin's. */
+static graft_status check_plugins(graft_ctx *cx, const graft_model *model) {
+    const graft_section *section = graft_find_section(&model->container, GRAFT_SECTION_PLUGINS);
+    size_t at = 0;
+    for (const char *domain, *op_type;
+         (domain = next_text(section, &at)) && (op_type = next_text(section, &at));) {
+        const graft_row *row = serving_row(model, domain, op_type);
+        if (row && row->provider == GRAFT_BUILT_IN)
+            return graft_fail(cx, GRAFT_UNSUPPORTED,
+                              "it was compiled with a plugin for %s in the domain '%s', and the "
+                              "built-in operator may mean something else; load that plugin",
+                              op_type, domain);
+    }
+    return GRAFT_OK;
+}
+
 graft_status graft_open_prepared_part(graft_ctx *cx, graft_model *model) {
+    GRAFT_TRY(check_plugins(cx, model));
     const graft_container *c = &model->container;
     const graft_section *graph = graft_find_section(c, GRAFT_SECTION_GRAPH);
     const char *ours = graft_compiled_tag(cx, model),
@@ -177,6 +203,25 @@ static void end_text(writer *w, graft_section_kind kind) {
     memset(&w->text, 0, sizeof w->text);
 }
 
+/* A row that overrides knows of the built-in one, and is taken to be another way to compute it. */
+static void add_plugins(writer *w, const graft_model *model) {
+    const graft_onnx_model *source = model->source;
+    graft_table seen = {0};
+    for (size_t b = 0; b < source->bodies.len; b++) {
+        for (size_t n = 0; n < source->bodies.at[b]->nodes.len; n++) {
+            const graft_onnx_op *op = source->bodies.at[b]->nodes.at[n];
+            const graft_row *row = serving_row(model, op->domain, op->op_type);
+            if (!row || row->provider != GRAFT_OUTSIDE || row->plugin.override ||
+                graft_table_get(&seen, row->plugin.key))
+                continue;
+            graft_table_put(w->cx, &w->cx->scratch, &seen, row->plugin.key, row);
+            add_text(w, row->domain);
+            add_text(w, row->op_type);
+        }
+    }
+    if (seen.len) end_text(w, GRAFT_SECTION_PLUGINS);
+}
+
 static void add_portable_part(writer *w, const graft_model *model) {
     const graft_onnx_model *source = model->source;
     graft_pair option;
@@ -195,6 +240,7 @@ static void add_portable_part(writer *w, const graft_model *model) {
     for (size_t f = 0; f < source->files.len; f++)
         add_section(w, GRAFT_SECTION_DATA, source->files.at[f]->mapping.data,
                     source->files.at[f]->mapping.size);
+    add_plugins(w, model);
 }
 
 static bool same_file(const char *a, const char *b) {

@@ -56,12 +56,13 @@ void graft_env_on_progress(graft_env *env,
 
 graft_status graft_register(graft_env *env, const graft_library *library, graft_error *error) {
     graft_ctx cx = {.options = &env->options};
-    graft_registry_add(&cx, &env->registry, library, false);
+    graft_registry_add(&cx, &env->registry, library, GRAFT_OUTSIDE);
     graft_annotate(&cx, "plugin table");
     return graft_take_error(&cx, error);
 }
 
-static graft_status add_library(graft_ctx *cx, graft_env *env, void *handle) {
+static graft_status add_library(graft_ctx *cx, graft_env *env, void *handle,
+                                graft_provider provider) {
     const graft_library *(*entry)(void) =
         (const graft_library *(*)(void))dlsym(handle, "graft_plugin_entry");
     GRAFT_REQUIRE(cx, entry,
@@ -69,11 +70,12 @@ static graft_status add_library(graft_ctx *cx, graft_env *env, void *handle) {
     const graft_library *library = entry();
     GRAFT_REQUIRE(cx, library, "its graft_plugin_entry returned no table");
     GRAFT_TRY(GRAFT_PUSH(cx, &env->arena, env->libraries, handle));
-    if (graft_registry_add(cx, &env->registry, library, false) != GRAFT_OK) env->libraries.len--;
+    if (graft_registry_add(cx, &env->registry, library, provider) != GRAFT_OK) env->libraries.len--;
     return cx->status;
 }
 
-graft_status graft_load_plugin(graft_ctx *cx, graft_env *env, const char *path) {
+graft_status graft_load_plugin(graft_ctx *cx, graft_env *env, const char *path,
+                               graft_provider provider) {
     if (access(path, R_OK) != 0) return graft_fail(cx, GRAFT_IO, "%s", strerror(errno));
     /* A path is a path: without a slash, dlopen would search the system's folders instead. */
     if (!strchr(path, '/') && !(path = graft_arena_printf(cx, &env->arena, "./%s", path)))
@@ -81,13 +83,13 @@ graft_status graft_load_plugin(graft_ctx *cx, graft_env *env, const char *path) 
     /* Lazy binding lets a plugin from a newer graft get as far as telling its version. */
     void *handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
     GRAFT_REQUIRE(cx, handle, "it is not a shared library that can be loaded: %s", dlerror());
-    if (add_library(cx, env, handle) != GRAFT_OK) dlclose(handle);
+    if (add_library(cx, env, handle, provider) != GRAFT_OK) dlclose(handle);
     return cx->status;
 }
 
 graft_status graft_env_load_plugin(graft_env *env, const char *path, graft_error *error) {
     graft_ctx cx = {.options = &env->options};
-    graft_load_plugin(&cx, env, path);
+    graft_load_plugin(&cx, env, path, GRAFT_OUTSIDE);
     graft_annotate(&cx, "plugin %s", path);
     return graft_take_error(&cx, error);
 }

@@ -15,7 +15,8 @@ struct graft_env {
     graft_env *parent; /* that this one adds bundled plugins to, and keeps alive; or NULL */
 };
 
-graft_status graft_load_plugin(graft_ctx *cx, graft_env *env, const char *path);
+graft_status graft_load_plugin(graft_ctx *cx, graft_env *env, const char *path,
+                               graft_provider provider);
 
 /* Sets one of `options` from text; a string is copied into `arena`. */
 graft_status graft_set_option(graft_ctx *cx, graft_arena *arena, graft_options *options,

@@ -30,18 +30,6 @@ static graft_status check_precision(graft_ctx *cx, const char *text) {
     return GRAFT_OK;
 }
 
-static graft_status check_passes(graft_ctx *cx, const char *text) {
-    for (size_t len; *text; text += len + (text[len] == ',')) {
-        len = strcspn(text, ",");
-        const char *name;
-        for (size_t i = 0;
-             (name = graft_pass_name(i)) && (strlen(name) != len || strncmp(name, text, len) != 0);)
-            i++;
-        GRAFT_REQUIRE(cx, name, "there is no pass '%.*s'", (int)len, text);
-    }
-    return GRAFT_OK;
-}
-
 #define NUMBER(role, name, least, most) \
     { role, #name, offsetof(graft_options, name), least, most, NULL }
 #define TEXT(role, name, check) \
@@ -55,12 +43,13 @@ static const option table[] = {
     NUMBER(LOCAL, plan_cache, 1, 65536),
     TEXT(LOCAL, isa, check_isa),
     TEXT(SHAPING, precision, check_precision),
-    TEXT(SHAPING, disable_passes, check_passes),
+    TEXT(SHAPING, disable_passes, graft_check_pass_names),
     TEXT(STORED, input_shape, NULL),
     TEXT(SHAPING, outputs, NULL),
     TEXT(SHAPING, input_types, NULL),
     TEXT(SHAPING, output_types, NULL),
     TEXT(STORED, prepare_shapes, NULL),
+    NUMBER(LOCAL, keep_mapped, 0, 1),
     TEXT(LOCAL, data_folder, NULL),
     TEXT(LOCAL, bundled_plugins, NULL),
     NUMBER(LOCAL, max_rank, 1, GRAFT_MAX_RANK),

@@ -10,6 +10,8 @@ typedef struct graft_options {
     int64_t seed;     /* for random operators without their own; -1: from the system */
     int64_t winograd;
     int64_t plan_cache; /* plans that a runner keeps for each segment of a graph */
+    int64_t
+        keep_mapped; /* an ONNX model reads its weights from its files for as long as it lives */
     const char *isa;
     const char *precision;      /* "f32" or "bf16" */
     const char *disable_passes; /* "a,b" */

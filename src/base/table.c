@@ -65,3 +65,11 @@ graft_status graft_table_put(graft_ctx *cx, graft_arena *arena, graft_table *tab
                              const void *value) {
     return graft_table_insert(cx, arena, table, key, strlen(key), value);
 }
+
+graft_status graft_table_copy(graft_ctx *cx, graft_arena *arena, graft_table *to,
+                              const graft_table *from) {
+    *to = *from;
+    if (from->slots)
+        to->slots = graft_arena_copy(cx, arena, from->slots, from->capacity * sizeof(slot));
+    return cx->status;
+}

@@ -19,6 +19,10 @@ graft_status graft_table_insert(graft_ctx *cx, graft_arena *arena, graft_table *
 graft_status graft_table_put(graft_ctx *cx, graft_arena *arena, graft_table *table, const char *key,
                              const void *value);
 
+/* Makes `to` a table with the same entries, which can then change apart from `from`. */
+graft_status graft_table_copy(graft_ctx *cx, graft_arena *arena, graft_table *to,
+                              const graft_table *from);
+
 uint64_t graft_hash(const void *bytes, size_t size, uint64_t seed);
 
 #endif

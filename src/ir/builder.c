@@ -11,7 +11,9 @@ graft_builder graft_builder_after(graft_node *node) {
     return (graft_builder){.graph = node->graph, .before = node->next, .source = node};
 }
 
-const void *graft_builder_variant(const graft_builder *b) { return b->variant; }
+const void *graft_builder_variant(const graft_builder *b) {
+    return b->row ? b->row->plugin.variant : NULL;
+}
 
 static const char *fresh_name(const graft_builder *b, const char *kind) {
     graft_module *module = b->graph->module;
@@ -24,7 +26,7 @@ static const char *fresh_name(const graft_builder *b, const char *kind) {
 graft_node *graft_emit(graft_builder *b, const char *op_name, const graft_value *inputs,
                        size_t count) {
     graft_ctx *cx = graft_graph_ctx(b->graph);
-    const graft_op *op = graft_find_op(b->graph->module->registry, op_name);
+    const graft_op *op = graft_resolve_op(b->graph->module->registry, b->row, op_name);
     if (!op) graft_fail(cx, GRAFT_UNSUPPORTED, "there is no IR operator '%s'", op_name);
     if (!op || cx->status != GRAFT_OK) return NULL;
     graft_node *node =
@@ -78,7 +80,9 @@ graft_value graft_const_ints(graft_builder *b, graft_ints values) {
 graft_value graft_const_like(graft_builder *b, graft_value like, double value) {
     if (like && like->tensor.dtype != GRAFT_UNDEFINED)
         return graft_const_float(b, like->tensor.dtype, value);
-    return GRAFT_APPLY(b, "CastLike", graft_const_float(b, GRAFT_F64, value), like);
+    graft_builder plain = *b;
+    plain.row = NULL; /* whose library may have a CastLike of its own */
+    return GRAFT_APPLY(&plain, "CastLike", graft_const_float(b, GRAFT_F64, value), like);
 }
 
 void graft_replace_node(graft_node *old, graft_value value) {

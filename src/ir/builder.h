@@ -4,13 +4,14 @@
 #define GRAFT_IR_BUILDER_H
 
 #include "ir/graph.h"
+#include "ir/registry.h"
 
 struct graft_builder {
     graft_graph *graph;
     graft_node *before;       /* NULL: at the end */
     const graft_node *source; /* whose name and origin the new nodes take */
-    const void *variant;
-    graft_value *yields; /* in an expansion */
+    const graft_row *row;     /* in an expansion */
+    graft_value *yields;      /* likewise */
 };
 
 /* Builds just before, or just after, `node`. */
@@ -27,7 +28,7 @@ void graft_replace_node(graft_node *old, graft_value value);
  * `finish` runs the expand step, if the node has no operator, and checks the ports. An output of
  * the node that is not `wanted` may be left NULL. */
 graft_status graft_lower_begin(graft_node *node);
-graft_status graft_lower_finish(graft_node *node, const graft_plugin *plugin, const bool *wanted,
+graft_status graft_lower_finish(graft_node *node, const graft_row *row, const bool *wanted,
                                 graft_value *results);
 
 #endif

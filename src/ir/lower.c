@@ -46,16 +46,16 @@ static graft_status check_expansion(graft_node *node, const graft_node *first, c
     return GRAFT_OK;
 }
 
-static graft_status expand(graft_node *node, const graft_plugin *plugin, const bool *wanted,
+static graft_status expand(graft_node *node, const graft_row *row, const bool *wanted,
                            graft_value *results) {
     graft_ctx *cx = graft_node_ctx(node);
     graft_node *older = node->prev;
     graft_builder b = graft_builder_before(node);
-    b.variant = plugin->variant;
+    b.row = row;
     b.yields = results;
     for (int i = 0; i < node->n_out; i++) results[i] = NULL;
 
-    if (graft_first_error(cx, plugin->expand(node, &b)) != GRAFT_OK ||
+    if (graft_first_error(cx, row->plugin.expand(node, &b)) != GRAFT_OK ||
         check_expansion(node, older ? older->next : node->graph->first, wanted, results) !=
             GRAFT_OK) {
         while (node->prev != older) graft_node_remove(node->prev);
@@ -74,9 +74,9 @@ static graft_status expand(graft_node *node, const graft_plugin *plugin, const b
     return GRAFT_OK;
 }
 
-graft_status graft_lower_finish(graft_node *node, const graft_plugin *plugin, const bool *wanted,
+graft_status graft_lower_finish(graft_node *node, const graft_row *row, const bool *wanted,
                                 graft_value *results) {
     GRAFT_TRY(graft_node_ctx(node)->status);
-    return plugin->expand ? expand(node, plugin, wanted, results)
-                          : fit_ports(node, wanted, results);
+    return row->plugin.expand ? expand(node, row, wanted, results)
+                              : fit_ports(node, wanted, results);
 }

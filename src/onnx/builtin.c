@@ -15,7 +15,7 @@ graft_status graft_register_builtin_plugins(graft_ctx *cx, graft_registry *regis
     };
     for (size_t i = 0; i < GRAFT_LEN(tables); i++) {
         graft_library library = GRAFT_LIBRARY(tables[i], NULL);
-        GRAFT_TRY(graft_registry_add(cx, registry, &library, true));
+        GRAFT_TRY(graft_registry_add(cx, registry, &library, GRAFT_BUILT_IN));
     }
     return GRAFT_OK;
 }

@@ -44,7 +44,7 @@ static graft_status find_server(graft_onnx_node *src) {
         if (src->function) return GRAFT_OK;
     }
     if (row) {
-        src->plugin = &row->plugin;
+        src->row = row;
         return GRAFT_OK;
     }
     const char *reason = graft_ascend_refusal(op->domain, op->op_type);
@@ -93,10 +93,10 @@ static graft_status check_attrs_known(graft_ctx *cx, const graft_onnx_node *src)
 
 static graft_status apply_plugin(graft_ctx *cx, const graft_onnx_node *src, const bool *wanted,
                                  graft_value *results) {
-    const graft_plugin *plugin = src->plugin;
+    const graft_plugin *plugin = &src->row->plugin;
     const graft_op *op = NULL;
     if (!plugin->expand &&
-        !(op = graft_find_op(src->scope->importer->module->registry, plugin->op)))
+        !(op = graft_resolve_op(src->scope->importer->module->registry, src->row, plugin->op)))
         return graft_fail(cx, GRAFT_UNSUPPORTED, "its plugin names the unknown IR operator '%s'",
                           plugin->op);
     graft_node *node = graft_node_create(src->scope->graph, NULL, op, src->origin->name,
@@ -106,7 +106,7 @@ static graft_status apply_plugin(graft_ctx *cx, const graft_onnx_node *src, cons
     GRAFT_TRY(graft_lower_begin(node));
     if (plugin->parse) GRAFT_TRY(graft_first_error(cx, plugin->parse(src, node)));
     GRAFT_TRY(check_attrs_known(cx, src));
-    return graft_lower_finish(node, plugin, wanted, results);
+    return graft_lower_finish(node, src->row, wanted, results);
 }
 
 /* NOLINTBEGIN(misc-no-recursion): bounded by max_depth */
@@ -138,7 +138,7 @@ static void go_past(graft_ctx *cx, const graft_onnx_node *src, const graft_node 
     graft_scope *scope = src->scope;
     graft_onnx_reporter reporter = scope->importer->reporter;
     bool unknown =
-        !src->plugin && !src->function && !graft_ascend_refusal(src->op->domain, src->op->op_type);
+        !src->row && !src->function && !graft_ascend_refusal(src->op->domain, src->op->op_type);
     graft_onnx_fault fault = {cx->status, cx->error.message, src->origin->name, src->origin->type,
                               unknown};
     reporter.report(reporter.user, &fault);

@@ -2,6 +2,7 @@
 #ifndef GRAFT_ONNX_IMPORTER_H
 #define GRAFT_ONNX_IMPORTER_H
 
+#include "ir/registry.h"
 #include "onnx/model.h"
 
 typedef struct graft_importer {
@@ -33,7 +34,7 @@ struct graft_onnx_node {
     const graft_onnx_op *op;
     const graft_origin *origin;
     int opset;
-    const graft_plugin *plugin; /* one of these two serves it */
+    const graft_row *row; /* one of these two serves it */
     const graft_onnx_function *function;
     graft_value *inputs;
     int n_in;    /* up to the last that is present */

@@ -27,7 +27,7 @@ const char *graft_onnx_name(const graft_onnx_node *src) { return src->origin->na
 int graft_onnx_opset(const graft_onnx_node *src) { return src->opset; }
 int graft_onnx_input_count(const graft_onnx_node *src) { return src->n_in; }
 int graft_onnx_output_count(const graft_onnx_node *src) { return (int)src->op->outputs.len; }
-const void *graft_onnx_variant(const graft_onnx_node *src) { return src->plugin->variant; }
+const void *graft_onnx_variant(const graft_onnx_node *src) { return src->row->plugin.variant; }
 
 bool graft_onnx_has_input(const graft_onnx_node *src, int index) {
     return index >= 0 && index < src->n_in && src->inputs[index];

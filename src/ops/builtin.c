@@ -11,8 +11,8 @@ graft_status graft_register_builtin_ops(graft_ctx *cx, graft_registry *registry)
         NULL};
 #undef OPS
     for (const graft_op *const *table = tables; *table; table++)
-        GRAFT_TRY(
-            graft_registry_add(cx, registry, &(graft_library)GRAFT_LIBRARY(NULL, *table), true));
+        GRAFT_TRY(graft_registry_add(cx, registry, &(graft_library)GRAFT_LIBRARY(NULL, *table),
+                                     GRAFT_BUILT_IN));
     return GRAFT_OK;
 }
 

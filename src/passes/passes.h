@@ -27,4 +27,7 @@ graft_status graft_make_ready(graft_module *module);
 /* The passes that the option "disable_passes" may name; NULL past the last. */
 const char *graft_pass_name(size_t index);
 
+/* Checks a value of that option, in which a pass may also have a name from an earlier release. */
+graft_status graft_check_pass_names(graft_ctx *cx, const char *list);
+
 #endif

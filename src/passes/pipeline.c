@@ -20,6 +20,11 @@ static const pass passes[] = {
 #undef REQUIRED_PASS
 };
 
+/* Programs and compiled files name passes in the option "disable_passes", so a name stays valid for
+ * ever. Add {"former", "current"} for a pass that is renamed or merged, one such row for each part
+ * of one that is split, and {"former", ""} for one that is gone. */
+static const struct former_name { const char *former, *current; } former_names[] = {{0}};
+
 const char *graft_pass_name(size_t index) {
     for (size_t i = 0; i < GRAFT_LEN(passes); i++) {
         bool listed = passes[i].required;
@@ -29,10 +34,32 @@ const char *graft_pass_name(size_t index) {
     return NULL;
 }
 
+static bool spells(const char *text, size_t len, const char *name) {
+    return len == strlen(name) && strncmp(text, name, len) == 0;
+}
+
+static bool is_known(const char *text, size_t len) {
+    for (const pass *p = passes; p < passes + GRAFT_LEN(passes); p++)
+        if (!p->required && spells(text, len, p->name)) return true;
+    for (const struct former_name *row = former_names; row->former; row++)
+        if (spells(text, len, row->former)) return true;
+    return false;
+}
+
+graft_status graft_check_pass_names(graft_ctx *cx, const char *list) {
+    for (size_t len; *list; list += len + (list[len] == ',')) {
+        len = strcspn(list, ",");
+        GRAFT_REQUIRE(cx, is_known(list, len), "there is no pass '%.*s'", (int)len, list);
+    }
+    return GRAFT_OK;
+}
+
 static bool is_listed(const char *list, const char *name) {
     for (size_t len; list && *list; list += len + (list[len] == ',')) {
         len = strcspn(list, ",");
-        if (len == strlen(name) && strncmp(list, name, len) == 0) return true;
+        if (spells(list, len, name)) return true;
+        for (const struct former_name *row = former_names; row->former; row++)
+            if (spells(list, len, row->former) && strcmp(row->current, name) == 0) return true;
     }
     return false;
 }

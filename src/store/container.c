@@ -33,7 +33,8 @@ bool graft_is_compiled(const void *bytes, size_t size) {
 
 static bool holds_weights(uint32_t kind) {
     return kind != GRAFT_SECTION_OPTIONS && kind != GRAFT_SECTION_DATA_NAMES &&
-           kind != GRAFT_SECTION_TAG && kind != GRAFT_SECTION_GRAPH;
+           kind != GRAFT_SECTION_PLUGINS && kind != GRAFT_SECTION_TAG &&
+           kind != GRAFT_SECTION_GRAPH;
 }
 
 static graft_status verify_section(graft_ctx *cx, const graft_container *c, size_t index) {

@@ -13,6 +13,7 @@ typedef enum graft_section_kind {
     GRAFT_SECTION_SOURCE = 2,
     GRAFT_SECTION_DATA_NAMES = 3,
     GRAFT_SECTION_DATA = 4,
+    GRAFT_SECTION_PLUGINS = 5,
     /* The prepared part, which only the build that wrote it reads. */
     GRAFT_SECTION_TAG = 16,
     GRAFT_SECTION_GRAPH = 17,

@@ -131,10 +131,9 @@ def test_a_static_link_hands_over_a_table(site, tmp_path):
         ),
         (
             "clash",
-            NEGATE
-            + 'static const graft_plugin p[] = {{"ai.onnx::1::Relu", .expand = expand}, {0}};'
+            'static const graft_plugin p[] = {{"a::1::B", "Abs"}, {"a::1::B", "Neg"}, {0}};'
             "GRAFT_EXPORT_LIBRARY(p, NULL)",
-            "the key 'ai.onnx::1::Relu' is already registered",
+            "the key 'a::1::B' is already registered",
         ),
     ],
 )
