@@ -1,9 +1,11 @@
 """Resize, GridSample, the detectors' operators, Col2Im and DeformConv, against the oracles."""
 
+import itertools
+
 import numpy as np
 import pytest
 
-from support import Const, check, isas, one_node, randn, run, run_reference
+from support import Const, check, isas, load, one_node, randn, run, run_reference
 
 TRANSFORMS = [
     "half_pixel",
@@ -141,3 +143,24 @@ def test_8_bit_pictures_are_rounded_and_saturate(dtype, mode, sizes):
         (y,) = run(*one_node("Resize", [x, *rest], mode=mode), isa=isa)
         assert y.dtype == dtype
         assert np.abs(y - exact.clip(limits.min, limits.max)).max() <= 0.501
+
+
+@pytest.mark.parametrize("transform", ["half_pixel", "half_pixel_symmetric", "asymmetric"])
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil"])
+def test_nearest_resize_breaks_exact_ties(transform, rounding):
+    attributes = {"coordinate_transformation_mode": transform, "nearest_mode": rounding}
+    model, _ = one_node("Resize", [randn(1), None, None, np.array([1])], dynamic=True, **attributes)
+    resize = load(model)
+    for old, new in itertools.product(range(1, 49), repeat=2):
+        i = np.arange(new)
+        at = 2 * i * old + (0 if transform == "asymmetric" else old - new)  # over 2 * new
+        nearest = (at + new - (rounding == "round_prefer_floor")) // (2 * new)
+        (y,) = resize.run({"x0": np.arange(old, dtype=np.float32), "x3": np.array([new])})
+        assert y.tolist() == nearest.clip(0, old - 1).tolist(), (old, new)
+
+
+def test_nearest_resize_rounds_down_in_float32_as_pytorch_does():
+    attributes = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    x = np.arange(14, dtype=np.float32)
+    for new in range(1, 49):
+        check(*one_node("Resize", [x, None, None, Const([new])], **attributes), tolerance=0)

@@ -22,6 +22,7 @@ static const char *const policies[] = {"stretch", "not_larger", "not_smaller", N
 typedef struct span {
     int64_t in, out;
     double scale, start, end;
+    double numerator, denominator; /* of the scale, which has rounded their quotient */
     bool listed;
 } span;
 
@@ -40,7 +41,7 @@ static graft_status set_length(graft_ctx *cx, span *s, double length) {
 
 static graft_status apply_scale(graft_ctx *cx, span *s, float scale) {
     GRAFT_REQUIRE(cx, scale > 0, "the scale %g is not positive", scale);
-    s->scale = scale;
+    s->scale = s->numerator = scale;
     if (scale == 1) return GRAFT_OK;
     s->out = GRAFT_UNKNOWN;
     if (s->in < 0) return GRAFT_OK;
@@ -52,23 +53,28 @@ static graft_status apply_size(graft_ctx *cx, span *s, int64_t size) {
     GRAFT_REQUIRE(cx, graft_is_symbol(size) || (size >= 0 && size < GRAFT_MAX_SIZE),
                   "the size %lld is out of range", (long long)size);
     s->out = size == GRAFT_ANY_VALUE ? GRAFT_UNKNOWN : size;
-    if (s->in > 0 && s->out >= 0) s->scale = (double)s->out / (double)s->in;
+    if (s->in <= 0 || s->out < 0) return GRAFT_OK;
+    s->numerator = (double)s->out;
+    s->denominator = (double)s->in;
+    s->scale = s->numerator / s->denominator;
     return GRAFT_OK;
 }
 
 static graft_status keep_aspect_ratio(graft_ctx *cx, geometry *g) {
-    double scale = g->policy == NOT_LARGER ? INFINITY : 0;
+    span tightest = {.scale = g->policy == NOT_LARGER ? INFINITY : -INFINITY};
     bool known = true;
     for (const span *s = g->axes; s < g->axes + g->rank; s++) {
         if (!s->listed) continue;
         known &= s->in >= 0 && s->out >= 0;
-        scale = g->policy == NOT_LARGER ? fmin(scale, s->scale) : fmax(scale, s->scale);
+        if ((s->scale < tightest.scale) == (g->policy == NOT_LARGER)) tightest = *s;
     }
     for (span *s = g->axes; s < g->axes + g->rank; s++) {
         if (!s->listed) continue;
-        s->scale = scale;
+        s->scale = tightest.scale;
+        s->numerator = tightest.numerator;
+        s->denominator = tightest.denominator;
         s->out = GRAFT_UNKNOWN;
-        if (known) GRAFT_TRY(set_length(cx, s, scale * (double)s->in + 0.5));
+        if (known) GRAFT_TRY(set_length(cx, s, s->scale * (double)s->in + 0.5));
     }
     return GRAFT_OK;
 }
@@ -93,7 +99,8 @@ static graft_status read_geometry(graft_call *c, geometry *g) {
     bool crops = g->transform == TF_CROP && a->roi.len;
     GRAFT_REQUIRE(cx, !crops || a->roi.len == 2 * n, "roi has %zu values for %zu axes", a->roi.len,
                   n);
-    for (int i = 0; i < x->rank; i++) g->axes[i] = (span){x->dims[i], x->dims[i], 1, 0, 1, false};
+    for (int i = 0; i < x->rank; i++)
+        g->axes[i] = (span){x->dims[i], x->dims[i], 1, 0, 1, 1, 1, false};
     for (size_t i = 0; i < n; i++) {
         span *s = &g->axes[a->axes.len ? graft_resolve_axis(cx, x->rank, a->axes.data[i]) : (int)i];
         s->listed = true;
@@ -119,20 +126,31 @@ graft_status graft_resize_shape(graft_call *c, graft_shape *shape) {
 }
 
 /* Which neighbour is nearest can hang on the last bit of a coordinate. Scales are float32, and so
- * is the arithmetic in the runtimes that models are checked against: there, each step rounds. */
+ * is the arithmetic in the runtimes that models are checked against: there, each step rounds.
+ * PyTorch's "floor" depends on that. Sizes give an exact ratio, whose ties go as the mode says. */
+static bool rounds_steps(const geometry *g) {
+    bool breaks_ties = g->rounding == PREFER_FLOOR || g->rounding == PREFER_CEIL;
+    bool exact = g->attrs->sizes.len && (breaks_ties || g->transform == SYMMETRIC);
+    return g->mode == NEAREST && !exact;
+}
+
 static double step(const geometry *g, double value) {
-    return g->mode == NEAREST ? (double)(float)value : value;
+    return rounds_steps(g) ? (double)(float)value : value;
+}
+
+static double unscale(const geometry *g, const span *s, double x) {
+    return rounds_steps(g) ? step(g, x / step(g, s->scale)) : x * s->denominator / s->numerator;
 }
 
 static double source_coordinate(const geometry *g, const span *s, double x) {
-    double in = (double)s->in, out = (double)s->out, scale = step(g, s->scale);
-    double centred = step(g, (x + 0.5) / scale);
+    double in = (double)s->in, out = (double)s->out, centred = unscale(g, s, x + 0.5);
     switch (g->transform) {
     case SYMMETRIC:
-        return step(g, in / 2 * (1 - step(g, out / step(g, scale * in))) + centred - .5);
+        if (!rounds_steps(g)) return unscale(g, s, x + 0.5 - out / 2) + (in - 1) / 2;
+        return step(g, in / 2 * (1 - step(g, out / step(g, s->scale * in))) + centred - .5);
     case PYTORCH: return out > 1 ? centred - 0.5 : 0;
     case ALIGN_CORNERS: return out > 1 ? step(g, x * (in - 1) / (out - 1)) : 0;
-    case ASYMMETRIC: return step(g, x / scale);
+    case ASYMMETRIC: return unscale(g, s, x);
     case TF_NEAREST: return centred;
     case TF_CROP:
         if (out <= 1) return (float)(0.5 * (s->start + s->end) * (in - 1));
