@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import Const, check, make_model, node, one_node, randn
+from support import Const, check, make_model, node, one_node, randn, run
 
 
 def parts(z):
@@ -35,10 +35,8 @@ def test_stft(width):
     check(*one_node("STFT", inputs, onesided=2 - width, dynamic=True), expected, threads=2)
 
 
-@pytest.mark.parametrize(("length", "at_zero"), [(20, np.pi), (16, -np.pi)])
-def test_exported_angle_of_a_real_bin(length, at_zero):
-    """The first bin has no imaginary part. As written, the graph gives -pi there if the real part
-    is negative; so does ONNX Runtime, but only where its transform leaves no rounding error."""
+def exported_angle(x, length, turn=np.pi, **changes):
+    """PyTorch's atan2 of a spectrum. `changes` gives some results' nodes other inputs."""
     nodes = [
         node("STFT", "x step window", "spectrum"),
         node("Gather", "spectrum first", "real", axis=3),
@@ -48,14 +46,37 @@ def test_exported_angle_of_a_real_bin(length, at_zero):
         node("Greater", "imaginary zero", "above"),
         node("Add", "angle pi", "more"),
         node("Sub", "angle pi", "less"),
-        node("Where", "above more less", "turned"),
-        node("Less", "real zero", "left"),
-        node("Where", "left turned angle", "y"),
+        node("Where", changes.get("turned", "above more less"), "turned"),
+        node("Less", changes.get("left", "real zero"), "left"),
+        node("Where", changes.get("y", "left turned angle"), "y"),
     ]
-    x, window = randn(1, 3 * length, 1) - 3, np.ones(length, np.float32)
-    constants = {"step": length, "window": window, "first": 0, "second": 1}
-    constants |= {"zero": np.float32(0), "pi": np.float32(np.pi)}
+    constants = {"step": length, "window": np.ones(length, np.float32), "first": 0, "second": 1}
+    constants |= {"zero": np.float32(0), "pi": np.float32(turn)}
+    return make_model(nodes, {"x": x}, constants=constants)
+
+
+@pytest.mark.parametrize(("length", "at_zero"), [(20, np.pi), (16, -np.pi)])
+def test_exported_angle_of_a_real_bin(length, at_zero):
+    """The first bin has no imaginary part. As written, the graph gives -pi there if the real part
+    is negative; so does ONNX Runtime, but only where its transform leaves no rounding error."""
+    x = randn(1, 3 * length, 1) - 3
     expected = np.angle(np.fft.rfft(x.reshape(1, 3, length))).astype(np.float32)
     expected[expected == np.float32(np.pi)] = at_zero
     assert (expected[..., 0] == np.float32(at_zero)).all()
-    check(make_model(nodes, {"x": x}, constants=constants), {"x": x}, expected)
+    check(exported_angle(x, length), {"x": x}, expected)
+
+
+@pytest.mark.parametrize(
+    ("changes", "first_bin"),
+    [
+        ({"turn": 100}, -100),
+        ({"turned": "above more zero"}, 0),
+        ({"left": "real pi"}, -np.pi),
+        ({"y": "left turned zero"}, -np.pi),
+    ],
+)
+def test_what_only_resembles_atan2_runs_as_written(changes, first_bin):
+    x = randn(1, 60, 1) - 3
+    for level in (0, 1):
+        (y,) = run(exported_angle(x, 20, **changes), {"x": x}, optimize=level)
+        assert (y[..., 0] == np.float32(first_bin)).all()

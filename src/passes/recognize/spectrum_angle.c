@@ -26,24 +26,42 @@ static bool is_part_of_uneven_stft(graft_value value) {
     return length > 0 && (length & (length - 1)) != 0;
 }
 
-/* If `value` is atan(y / x) plus a constant: y. */
-static graft_value turned_angle(graft_value value) {
+/* If `value` is an angle plus `sign` times pi, as its type holds that: the angle. */
+static graft_value half_turn_from(graft_value value, double sign) {
     double turn;
     graft_value angle = graft_match_scalar_op(value, "Add", true, &turn);
+    if (!angle && (angle = graft_match_scalar_op(value, "Sub", false, &turn))) turn = -turn;
+    double error = graft_dtype_size(value->tensor.dtype) == 2 ? 1e-3 : 1e-6;
+    return angle && fabs(turn - sign * M_PI) < error ? angle : NULL;
+}
+
+/* If `where` is a Where whose condition is op(x, 0): x. */
+static graft_value sign_tested_by(const graft_node *where, const char *op) {
+    double bound;
+    if (!graft_node_is(where, "Where")) return NULL;
+    graft_value x = graft_match_scalar_op(graft_input(where, 0), op, false, &bound);
+    return x && bound == 0 ? x : NULL;
+}
+
+/* If `turned` is the inner Where of Where(x < 0, Where(y > 0, a + pi, a - pi), a), with a =
+ * atan(y / x): y. */
+static graft_value match_atan2(const graft_node *turned) {
+    graft_value y = sign_tested_by(turned, "Greater");
+    if (!y) return NULL;
+    const graft_node *whole = graft_sole_consumer(turned->out[0]);
+    graft_value x = sign_tested_by(whole, "Less"), angle = x ? graft_input(whole, 2) : NULL;
     const graft_node *atan = graft_produced_by(angle, "Atan");
     const graft_node *div = atan ? graft_produced_by(graft_input(atan, 0), "Div") : NULL;
-    return div ? graft_input(div, 0) : NULL;
+    bool matches = div && graft_input(div, 0) == y && graft_input(div, 1) == x &&
+                   half_turn_from(graft_input(turned, 1), 1) == angle &&
+                   half_turn_from(graft_input(turned, 2), -1) == angle;
+    return matches ? y : NULL;
 }
 
 graft_status graft_pass_spectrum_angle(graft_graph *graph) {
     GRAFT_EACH_NODE (node, graph) {
-        if (!graft_node_is(node, "Where")) continue;
-        double bound;
-        graft_value test = graft_input(node, 0),
-                    y = graft_match_scalar_op(test, "Greater", false, &bound);
-        if (!y || bound != 0 || turned_angle(graft_input(node, 1)) != y ||
-            !is_part_of_uneven_stft(y))
-            continue;
+        graft_value y = match_atan2(node), test = graft_input(node, 0);
+        if (!y || !is_part_of_uneven_stft(y)) continue;
         graft_builder b = graft_builder_before(node);
         graft_set_input(node, 0, GRAFT_APPLY(&b, "GreaterOrEqual", y, graft_input(test->node, 1)));
     }
