@@ -256,3 +256,12 @@ def test_sequences_of_known_length_dissolve(split, keepdims):
     model = make_model(nodes, feed, "y count", constants, shapes={"x": ["n", 5, 3]})
     check(model, feed, run(model, feed, optimize=0))
     assert not [name for name in node_types(model) if "Sequence" in name]
+
+
+def test_a_loop_on_its_count_alone_still_breaks():
+    nodes = [node("Less", "n two", "more"), node("Add", "a a", "b")]
+    ports = [("n", 7), ("go", 9), ("a", 1)], [("more", 9), ("b", 1)]
+    declared = ([helper.make_tensor_value_info(*port, []) for port in side] for side in ports)
+    loop = node("Loop", ["m", "", "x"], "y", body=helper.make_graph(nodes, "body", *declared))
+    feed = {"x": np.array(1, np.float32)}
+    check(make_model([loop], feed, constants={"m": 9, "two": 2}), feed, np.float32(8))

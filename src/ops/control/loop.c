@@ -67,8 +67,9 @@ static graft_status iterate(graft_call *c, graft_tensor *inputs, graft_stack *st
     bool going = !guarded || holds(cx, &c->in[CONDITION]);
     inputs[TRIPS].data = &done;
     inputs[CONDITION].data = &going;
-    /* With only a trip count this is a for loop, which ignores the body's condition. */
-    for (; done < trips && (going || (counted && !guarded)); done++) {
+    /* The body's condition counts even without the input. The specification's table would ignore
+     * it then, but exporters write a for loop with a break that way. */
+    for (; done < trips && going; done++) {
         const graft_tensor *outputs;
         GRAFT_TRY(graft_first_error(cx, graft_check_cancel(cx)));
         if (graft_run_graph(c, a->body, inputs, &outputs) != GRAFT_OK)

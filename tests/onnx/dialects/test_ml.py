@@ -100,3 +100,26 @@ def test_linear_models():
 )
 def test_features_and_labels(op, x, attributes):
     check_ml(op, x, **attributes)
+
+
+@pytest.mark.parametrize(("targets", "expected"), [(1, [[1], [2]]), (2, [[3, 0], [6, 0]])])
+def test_a_sole_target_counts_a_repeated_leaf_weight_once(targets, expected):
+    """That is how skl2onnx writes the index of a leaf."""
+    model, feed = one_node(
+        "TreeEnsembleRegressor",
+        [np.float32([[0], [1]])],
+        domain="ai.onnx.ml",
+        n_targets=targets,
+        nodes_treeids=[0, 0, 0],
+        nodes_nodeids=[0, 1, 2],
+        nodes_featureids=[0, 0, 0],
+        nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"],
+        nodes_values=[0.5, 0.0, 0.0],
+        nodes_truenodeids=[1, 0, 0],
+        nodes_falsenodeids=[2, 0, 0],
+        target_treeids=[0] * 6,
+        target_nodeids=[1, 2] * 3,
+        target_ids=[0] * 6,
+        target_weights=[1.0, 2.0] * 3,
+    )
+    check(model, feed, np.float32(expected))

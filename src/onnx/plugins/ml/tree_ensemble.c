@@ -133,6 +133,23 @@ typedef struct vote_names {
     const char *trees, *nodes, *targets, *weights, *weights_tensor;
 } vote_names;
 
+/* For a leaf's index, skl2onnx writes one target and repeats each weight once for every class of
+ * the original model. Such a weight counts once. Returns how many are left. */
+static size_t drop_repeats(size_t leaves, int64_t *starts, int64_t *targets, double *weights) {
+    int64_t kept = 0;
+    for (size_t leaf = 0; leaf < leaves; leaf++) {
+        int64_t begin = starts[leaf];
+        starts[leaf] = kept;
+        for (int64_t i = begin; i < starts[leaf + 1]; i++) {
+            if (i > begin && weights[i] == weights[kept - 1] && targets[i] == targets[kept - 1])
+                continue;
+            targets[kept] = targets[i];
+            weights[kept++] = weights[i];
+        }
+    }
+    return (size_t)(starts[leaves] = kept);
+}
+
 /* Sorts the weights by their leaves, by counting. */
 static graft_status convert_leaves(const graft_onnx_node *src, graft_node *dst, const listing *l) {
     const vote_names *names = graft_onnx_variant(src);
@@ -158,6 +175,8 @@ static graft_status convert_leaves(const graft_onnx_node *src, graft_node *dst, 
         sorted_targets[at] = targets.data[i];
         sorted[at] = graft_load(weights, i);
     }
+    if (graft_get_int(dst, "n_targets") == 1)
+        count = drop_repeats(l->count, starts, sorted_targets, sorted);
     graft_set_ints(dst, "leaf_starts", (graft_ints){starts, l->count + 1});
     graft_set_ints(dst, "leaf_targetids", (graft_ints){sorted_targets, count});
     graft_set_tensor(dst, "leaf_weights",
