@@ -264,3 +264,19 @@ def test_random_moves_before_the_heads(seed):
     shapes = {"x": ["batch", 3, 4, 6, 8]} if seed % 2 else None
     model = build(script, feed, shapes=shapes, **constants)
     assert_close(run(model, feed), run(model, feed, optimize=0))
+
+
+@pytest.mark.parametrize("softcap", [0.0, 2.0])
+@pytest.mark.parametrize("mode", range(4))
+def test_the_fourth_output_shows_a_stage_and_changes_nothing(mode, softcap):
+    q, k, v = (randn(1, 2, 5, 4, seed=seed) for seed in range(3))
+    mask = randn(5, 5)
+    product = q @ k.swapaxes(2, 3) / 2
+    capped = softcap * np.tanh(product / softcap) if softcap else product
+    masked = np.where(np.tri(5, dtype=bool), capped + mask, -np.inf)
+    weights = np.exp(masked) / np.exp(masked).sum(-1, keepdims=True)
+    attributes = {"is_causal": 1, "softcap": softcap, "qk_matmul_output_mode": mode}
+    feed = {"q": q, "k": k, "v": v, "mask": mask}
+    nodes = [node("Attention", list(feed), ["y", "", "", "shown"], **attributes)]
+    expected = [weights @ v, [product, capped, masked, weights][mode]]
+    check(make_model(nodes, feed, opset=23), feed, expected)

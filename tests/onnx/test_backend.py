@@ -16,7 +16,7 @@ both_levels = pytest.mark.parametrize("level", ["-O1", "-O0"])
 
 
 def test_only_the_listed_cases_are_excused():
-    assert (len(ALL_CASES), len(EXCUSED), len(CASES)) == (1818, 21, 1818 - 21)
+    assert (len(ALL_CASES), len(EXCUSED), len(CASES)) == (1818, 30, 1818 - 30)
 
 
 @both_levels

@@ -184,8 +184,8 @@ static void softmax(const graft_attention *p, const query *q) {
 static void attend(const graft_call *c, const graft_attention *p, const query *q, int64_t row) {
     const attrs *a = c->attrs;
     const graft_tensor *shown = &c->out[GRAFT_ATTN_SCORES];
-    void (*const stages[])(const graft_attention *, const query *) = {
-        take_products, a->softcap_last ? mask : cap, a->softcap_last ? cap : mask, softmax};
+    void (*const stages[])(const graft_attention *, const query *) = {take_products, cap, mask,
+                                                                      softmax};
     for (int64_t stage = 0; stage < 4; stage++) {
         stages[stage](p, q);
         if (stage != a->qk_matmul_output_mode || !graft_present(shown)) continue;
@@ -231,14 +231,13 @@ static graft_status tiled(graft_call *c) {
 }
 
 static graft_status prepare(graft_call *c) {
-    const attrs *a = c->attrs;
     graft_attention_layout l;
     GRAFT_TRY(graft_attention_resolve(c, &l));
     graft_allow_in_place(c, GRAFT_ATTN_PRESENT_KEY, GRAFT_ATTN_PAST_KEY);
     graft_allow_in_place(c, GRAFT_ATTN_PRESENT_VALUE, GRAFT_ATTN_PAST_VALUE);
     if (c->in[GRAFT_ATTN_Q].dtype == GRAFT_F64 || c->in[GRAFT_ATTN_V].dtype == GRAFT_F64 ||
-        graft_present(&c->out[GRAFT_ATTN_SCORES]) || (a->softcap_last && a->softcap > 0) ||
-        graft_shape_product(&l.y.shape, 0, 4) == 0 || graft_shape_product(&l.present[0], 0, 4) == 0)
+        graft_present(&c->out[GRAFT_ATTN_SCORES]) || graft_shape_product(&l.y.shape, 0, 4) == 0 ||
+        graft_shape_product(&l.present[0], 0, 4) == 0)
         return GRAFT_OK;
     graft_attention_layout *state = graft_use_kernel(c, "attention_f32", tiled, sizeof l);
     if (state) *state = l;

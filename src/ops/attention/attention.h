@@ -33,7 +33,7 @@ typedef struct graft_attention_attrs {
     int64_t q_num_heads, kv_num_heads, qk_matmul_output_mode, left_window_size, right_window_size;
     double scale, softcap;
 
-    bool softcap_last; /* caps the scores after the masks */
+    bool softcap_last; /* ignored; compiled files may hold it */
     bool pad_mask;     /* keys past the end of the first mask are hidden */
     bool broadcast;    /* an axis of length 1 stretches in Q, K and V too, as in MatMul and Add */
     double mask_value; /* the score where a bool mask is false */

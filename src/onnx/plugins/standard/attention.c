@@ -1,7 +1,7 @@
 /* Attention and RotaryEmbedding. */
 #include <graft/plugin.h>
 
-static graft_status parse_v25(const graft_onnx_node *src, graft_node *dst) {
+static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
     graft_onnx_has(src, "softmax_precision"); /* never less precise than float32 or the inputs */
     graft_set_bool(dst, "is_causal", graft_onnx_int(src, "is_causal", 0));
     graft_set_int(dst, "q_num_heads", graft_onnx_int(src, "q_num_heads", 0));
@@ -16,16 +16,6 @@ static graft_status parse_v25(const graft_onnx_node *src, graft_node *dst) {
     return GRAFT_OK;
 }
 
-/* Opsets 23 and 24 were published with the modes 1 and 2 of the fourth output as "after the mask"
- * and "after the soft cap", in that order; later releases of onnx swapped them. Mode 1 with a soft
- * cap has the later meaning, and any other node that asks for either gets the first order. */
-static graft_status parse_v23(const graft_onnx_node *src, graft_node *dst) {
-    int64_t mode = graft_onnx_int(src, "qk_matmul_output_mode", 0);
-    bool first_order = mode == 2 || (mode == 1 && graft_onnx_float(src, "softcap", 0) == 0);
-    graft_set_bool(dst, "softcap_last", graft_onnx_has_output(src, 3) && first_order);
-    return parse_v25(src, dst);
-}
-
 static graft_status parse_rotary(const graft_onnx_node *src, graft_node *dst) {
     graft_set_bool(dst, "interleaved", graft_onnx_int(src, "interleaved", 0));
     graft_set_int(dst, "num_heads", graft_onnx_int(src, "num_heads", 0));
@@ -34,7 +24,6 @@ static graft_status parse_rotary(const graft_onnx_node *src, graft_node *dst) {
 }
 
 const graft_plugin graft_onnx_attention[] = {
-    {"ai.onnx::23::Attention", .op = "Attention", .parse = parse_v23},
-    {"ai.onnx::25::Attention", .op = "Attention", .parse = parse_v25},
+    {"ai.onnx::23::Attention", .op = "Attention", .parse = parse},
     {"ai.onnx::23::RotaryEmbedding", .op = "RotaryEmbedding", .parse = parse_rotary},
     {0}};
