@@ -26,6 +26,14 @@ static void attend_items(void *arg, size_t begin, size_t end, int worker) {
     }
 }
 
+void graft_attend_to_nothing(const graft_attention *p, int64_t batch, int64_t head, float *y) {
+    for (int64_t d = 0; d < p->value_size; d++) y[d] = 0;
+    for (int64_t key = 0; p->nan_is_zero && key < p->keys; key++) {
+        const float *v = (const float *)p->v.data + graft_head_offset(&p->v, batch, head, key);
+        for (int64_t d = 0; d < p->value_size; d++) y[d] += 0 * v[d * p->v.stride[GRAFT_FEATURE]];
+    }
+}
+
 static bool suits_single_queries(const graft_attention *p, size_t lanes) {
     return (size_t)p->queries <= lanes / 4 && p->q.stride[GRAFT_FEATURE] == 1 &&
            p->k.stride[GRAFT_FEATURE] == 1 && p->v.stride[GRAFT_FEATURE] == 1;

@@ -61,6 +61,10 @@ static inline bool graft_attends_to_nothing(const graft_attention *p, double sum
     return sum == 0 ? !p->blind_is_nan : sum != sum && p->nan_is_zero;
 }
 
+/* Writes that result. A model that replaces NaN weights by 0 still multiplies the values by them,
+ * and gets NaN where one is not finite. */
+void graft_attend_to_nothing(const graft_attention *p, int64_t batch, int64_t head, float *y);
+
 graft_status graft_attend(graft_ctx *cx, const graft_attention *p);
 
 /* Keys in a tile: enough that entering and leaving the microkernel costs little. */

@@ -167,6 +167,7 @@ static void attend_tile(panel *w, int64_t key, size_t keys, bool first_tile) {
 /* Divides by the sums, and turns the lanes back into rows. */
 static void write_results(const panel *w) {
     const graft_attention *p = w->p;
+    const float *nothing = NULL; /* the result of an earlier query that attended to nothing */
     size_t size = (size_t)p->value_size;
     for (size_t i = 0; i < w->count; i += LANES) {
         vf32 sum = w->sum[i / LANES], inverse = 1 / sum;
@@ -183,9 +184,14 @@ static void write_results(const panel *w) {
             for (size_t j = 0; j < queries; j++)
                 vf32_store_upto(y + (int64_t)j * p->y.stride[GRAFT_TOKEN] + d, square[j], size - d);
         }
-        for (size_t j = 0; j < queries; j++)
-            if (graft_attends_to_nothing(p, sum[j]))
-                memset(y + (int64_t)j * p->y.stride[GRAFT_TOKEN], 0, size * sizeof *y);
+        for (size_t j = 0; j < queries; j++, y += p->y.stride[GRAFT_TOKEN]) {
+            if (!graft_attends_to_nothing(p, sum[j])) continue;
+            if (nothing)
+                memcpy(y, nothing, size * sizeof *y);
+            else
+                graft_attend_to_nothing(p, w->batch, w->head, y);
+            nothing = y;
+        }
     }
 }
 

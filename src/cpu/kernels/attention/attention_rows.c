@@ -48,7 +48,9 @@ static void join_rows(void *arg, size_t begin, size_t end, int worker) {
         graft_key_span s;
         size_t spans = count_spans(keys_of_row(p, row, &s));
         float *y = (float *)p->y.data + graft_head_offset(&p->y, s.batch, s.head, s.query);
-        j->kernels->join(p, y, j->results + row * j->spans * j->result_size, j->result_size, spans);
+        float *results = j->results + row * j->spans * j->result_size;
+        if (!j->kernels->join(p, y, results, j->result_size, spans))
+            graft_attend_to_nothing(p, s.batch, s.head, y);
     }
 }
 

@@ -21,8 +21,9 @@ enum { GRAFT_SPAN_TOP, GRAFT_SPAN_SUM, GRAFT_SPAN_VALUES = 16 };
 
 typedef struct graft_attention_rows_kernels {
     void (*span)(const graft_attention *p, const graft_key_span *span);
-    /* Joins the results of `count` spans of one head, which lie `stride` apart, into `y`. */
-    void (*join)(const graft_attention *p, float *y, float *results, size_t stride, size_t count);
+    /* Joins the results of `count` spans of one head, which lie `stride` apart, into `y`, unless
+     * the query attends to nothing: that gives false. */
+    bool (*join)(const graft_attention *p, float *y, float *results, size_t stride, size_t count);
 } graft_attention_rows_kernels;
 GRAFT_DECLARE_KERNELS(attention_rows);
 

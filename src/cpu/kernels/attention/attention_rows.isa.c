@@ -132,7 +132,7 @@ static void attend_span(const graft_attention *p, const graft_key_span *s) {
     }
 }
 
-static void join(const graft_attention *p, float *y, float *results, size_t stride, size_t count) {
+static bool join(const graft_attention *p, float *y, float *results, size_t stride, size_t count) {
     const float *end = results + count * stride;
     float top = -FLT_MAX, sum = 0;
     for (float *r = results; r < end; r += stride) top = GRAFT_MAX(top, r[GRAFT_SPAN_TOP]);
@@ -141,14 +141,15 @@ static void join(const graft_attention *p, float *y, float *results, size_t stri
         sum += r[GRAFT_SPAN_TOP] * r[GRAFT_SPAN_SUM];
     }
     size_t size = (size_t)p->value_size;
-    bool blind = graft_attends_to_nothing(p, sum);
+    if (graft_attends_to_nothing(p, sum)) return false;
     for (size_t d = 0; d < size; d += LANES) {
         vf32 total = vf32_zero();
         for (float *r = results; r < end; r += stride)
             total = vf32_fma(vf32_splat(r[GRAFT_SPAN_TOP]), vf32_load(r + GRAFT_SPAN_VALUES + d),
                              total);
-        vf32_store_upto(y + d, blind ? vf32_zero() : total / sum, size - d);
+        vf32_store_upto(y + d, total / sum, size - d);
     }
+    return true;
 }
 
 const graft_attention_rows_kernels ISA(attention_rows) = {attend_span, join};
