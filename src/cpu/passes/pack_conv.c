@@ -25,7 +25,9 @@ static void match_residual(epilogue *e) {
     graft_node *add = graft_sole_consumer(e->result);
     if (e->residual || !graft_node_is(add, "Add")) return;
     graft_value other = graft_other_input(add, e->result);
-    if (!may_be_alike(&other->tensor.shape, &e->result->tensor.shape)) return;
+    if (!may_be_alike(&other->tensor.shape, &e->result->tensor.shape) ||
+        graft_has_large_offset(other))
+        return;
     e->residual = other;
     e->residual_last = e->activation.kind != GRAFT_ACT_NONE;
     e->result = add->out[0];
@@ -113,7 +115,7 @@ static graft_status pack(graft_node *node, const graft_conv_shape *shape,
                          const graft_conv_method *method) {
     graft_value weights = graft_input(node, 1), bias = graft_input(node, 2), y = node->out[0];
     graft_affine affine = {.result = y};
-    if (!bias || graft_is_const(bias))
+    if (!bias || (graft_is_const(bias) && !graft_has_large_offset(bias)))
         GRAFT_TRY(graft_follow_affine(y, y->tensor.shape.rank - 1, &affine));
     bool folds = affine.result != y;
     epilogue e = match_epilogue(affine.result, method);

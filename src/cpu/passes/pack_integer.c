@@ -34,7 +34,9 @@ static bool match_residual(tail *t) {
     const graft_node *add = graft_sole_consumer(t->result);
     if (!graft_node_is(add, "Add")) return false;
     graft_value other = graft_other_input(add, t->result);
-    if (!graft_shape_equal(&other->tensor.shape, &t->result->tensor.shape)) return false;
+    if (!graft_shape_equal(&other->tensor.shape, &t->result->tensor.shape) ||
+        graft_has_large_offset(other))
+        return false;
     graft_coding coding = {GRAFT_F32, 1, 0};
     bool coded = graft_match_coding(other->node, "DequantizeLinear", &coding);
     t->residual = coded ? graft_input(other->node, 0) : other;

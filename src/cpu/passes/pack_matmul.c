@@ -70,7 +70,8 @@ typedef struct epilogue {
 static void take_residual(epilogue *e) {
     const graft_node *add = graft_sole_consumer(e->result);
     if (e->residual || !graft_node_is(add, "Add") ||
-        !keeps_shape(e->result, graft_other_input(add, e->result)))
+        !keeps_shape(e->result, graft_other_input(add, e->result)) ||
+        graft_has_large_offset(graft_other_input(add, e->result)))
         return;
     e->residual = graft_other_input(add, e->result);
     e->residual_last = e->activation.kind != GRAFT_ACT_NONE;
@@ -123,7 +124,8 @@ static graft_value match_bias(graft_value value, int64_t n) {
     const graft_node *add = graft_sole_consumer(value);
     graft_value bias = graft_node_is(add, "Add") ? graft_other_input(add, value) : NULL;
     int rank = graft_rank_of(bias);
-    return graft_is_const(bias) && rank > 0 && rank <= GRAFT_MAX(graft_rank_of(value), 1) &&
+    return graft_is_const(bias) && !graft_has_large_offset(bias) && rank > 0 &&
+                   rank <= GRAFT_MAX(graft_rank_of(value), 1) &&
                    bias->tensor.shape.dims[rank - 1] == n &&
                    graft_tensor_count(&bias->tensor) == (size_t)n
                ? bias

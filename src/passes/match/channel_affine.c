@@ -1,6 +1,9 @@
 #include "passes/match/channel_affine.h"
 #include <math.h>
 
+/* A weight times a larger scale might overflow where the result does not. */
+#define LARGEST_SCALE 0x1p32
+
 /* The operand's values if it broadcasts over `shape` along `axis` alone, else NULL. */
 static const graft_tensor *by_channel(graft_value operand, const graft_shape *shape, int axis) {
     if (!graft_is_const(operand) || operand->tensor.shape.rank > shape->rank) return NULL;
@@ -26,7 +29,10 @@ static bool compose(const graft_node *node, const graft_affine *so_far, const gr
         if (div && k == 0) return false;
         next->scale[i] = mul ? scale * k : div ? scale / k : scale;
         next->shift[i] = mul ? shift * k : div ? shift / k : add ? shift + k : shift - k;
-        if (!isfinite(next->scale[i]) || !isfinite(next->shift[i])) return false;
+        bool cancels = (add || sub) && shift != 0 && next->shift[i] == 0; /* it is there to round */
+        if (cancels || graft_is_large_offset(next->shift[i]) ||
+            !(fabsf(next->scale[i]) <= LARGEST_SCALE))
+            return false;
     }
     next->result = node->out[0];
     return true;

@@ -11,8 +11,9 @@ typedef struct graft_affine {
 } graft_affine;
 
 /* Follows the Mul, Div, Add and Sub nodes after a float32 `value` while each is the only reader,
- * and its other operand a finite constant that varies along `axis` alone. The size of that axis
- * must be known. With no such node the result is the value, with ones and zeros. */
+ * its other operand is a constant that varies along `axis` alone, and merging it changes no more
+ * than the last bits. The size of that axis must be known. With no such node the result is the
+ * value, with ones and zeros. */
 graft_status graft_follow_affine(graft_value value, int axis, graft_affine *affine);
 
 #endif

@@ -6,3 +6,10 @@ void graft_bypass(graft_node *node, int index, graft_value source) {
     graft_set_input(node, index, source);
     graft_node_prune_into(producer, node);
 }
+
+bool graft_has_large_offset(graft_value value) {
+    size_t count = graft_is_const(value) ? graft_tensor_count(&value->tensor) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (graft_is_large_offset(graft_load(&value->tensor, i))) return true;
+    return false;
+}

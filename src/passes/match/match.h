@@ -4,6 +4,7 @@
 
 #include "ir/edit.h"
 #include "passes/passes.h"
+#include <math.h>
 
 static inline int graft_rank_of(graft_value value) {
     return value ? value->tensor.shape.rank : GRAFT_UNKNOWN;
@@ -38,8 +39,16 @@ static inline graft_value graft_match_scalar_op(graft_value value, const char *o
 static inline graft_value graft_match_scaling(graft_value value, double *factor) {
     graft_value x = graft_match_scalar_op(value, "Mul", true, factor);
     if (!x && (x = graft_match_scalar_op(value, "Div", false, factor))) *factor = 1 / *factor;
-    return x && __builtin_isnormal(*factor) ? x : NULL;
+    return x && isnormal(*factor) ? x : NULL;
 }
+
+/* Adding a number this large rounds a float32 to steps of 2^-15 or more. A model may want just
+ * that, as in (x + 1.5 * 2^23) - 1.5 * 2^23, and an offset that is spread over a sum costs as much
+ * precision. So no rewrite moves, merges or scales such a constant. */
+static inline bool graft_is_large_offset(double offset) { return !(fabs(offset) < 256); }
+
+/* Whether `value` is a constant with such an element. */
+bool graft_has_large_offset(graft_value value);
 
 /* A Transpose's axes, from 0 up. False unless `node` is one whose rank is known. */
 static inline bool graft_match_transpose(const graft_node *node, int64_t *perm) {

@@ -25,6 +25,13 @@ static bool varies_along(const graft_node *dequantizer, int axis) {
     return true;
 }
 
+/* The graph as written sums in float32, so the integer sum must not wrap. A term is at most
+ * 255 * 255. */
+static bool sums_fit(const graft_tensor *weights, int filter_axis) {
+    size_t filters = (size_t)GRAFT_MAX(weights->shape.dims[filter_axis], 1);
+    return graft_tensor_count(weights) / filters <= INT32_MAX / (UINT8_MAX * UINT8_MAX);
+}
+
 /* The Add is fused again later, as a shift. */
 static graft_value add_bias(graft_builder *b, graft_value y, graft_value bias, int rank) {
     int64_t shape[GRAFT_MAX_RANK] = {-1, 1, 1, 1, 1};
@@ -44,8 +51,10 @@ static void recognize(graft_node *node, bool is_conv) {
         flipped = !flipped;
     }
     const graft_node *x = dequantizer_of(graft_input(node, 0)), *w = dequantizer_of(weights);
+    int filter_axis = is_conv || flipped ? 0 : 1;
     if (!x || !w || !graft_is_const(graft_input(w, CODES)) || !varies_along(x, -1) ||
-        !varies_along(w, is_conv || flipped ? 0 : 1) || graft_rank_of(x->out[0]) < 0)
+        !varies_along(w, filter_axis) || !sums_fit(&graft_input(w, CODES)->tensor, filter_axis) ||
+        graft_rank_of(x->out[0]) < 0)
         return;
     graft_builder b = graft_builder_before(node);
     graft_node *product =

@@ -2,7 +2,8 @@
  * the later passes are. Results pass from one such node to the next unrounded.
  *
  * A value is still rounded where the model can tell: at a Cast to a 16-bit type, at the edges of a
- * graph, and ahead of an operator that is not continuous, such as a comparison, IsInf or Floor.
+ * graph, around the addition of a large number, and ahead of an operator that is not continuous,
+ * such as a comparison, IsInf or Floor.
  * Data that is only moved stays narrow, so an embedding table or a cache keeps its size. */
 #include "ir/call.h"
 #include "passes/match/match.h"
@@ -96,15 +97,24 @@ static bool results_are_widened(const graft_node *node, const graft_dtype *befor
     return typed;
 }
 
-/* The result's readers get it rounded, until they too are widened. */
-static void round_result(graft_node *node, graft_value result, graft_dtype dtype) {
+/* Whether it adds a number so large that the narrow sum is a whole number, or nearly so. */
+static bool rounds_by_offset(const graft_node *node) {
+    double offset;
+    bool adds = graft_node_is(node, "Add") || graft_node_is(node, "Sub");
+    for (int i = 0; adds && i < 2; i++)
+        if (graft_const_scalar(graft_input(node, i), &offset) && fabs(offset) >= 128) return true;
+    return false;
+}
+
+/* The result's readers get it rounded, until they too are widened, or `for_good`. */
+static void round_result(graft_node *node, graft_value result, graft_dtype dtype, bool for_good) {
     graft_value rounded = cast(graft_builder_after(node), result, dtype);
     forms *f = rounded ? forms_of(rounded) : NULL;
     if (!f) return;
     graft_value_replace(result, rounded);
     graft_set_input(rounded->node, 0, result);
     result->named = false;
-    f->unrounded = result;
+    f->unrounded = for_good ? NULL : result;
 }
 
 static graft_status widen(graft_node *node) {
@@ -113,7 +123,7 @@ static graft_status widen(graft_node *node) {
     graft_dtype *types = GRAFT_NEW(cx, &cx->scratch, graft_dtype, (size_t)node->n_out);
     GRAFT_TRY(cx->status);
     for (int i = 0; i < node->n_out; i++) types[i] = node->out[i]->tensor.dtype;
-    bool tells = tells_rounding(node);
+    bool rounds = rounds_by_offset(node), tells = rounds || tells_rounding(node);
     for (int i = 0; i < node->n_in; i++) {
         graft_value in = inputs[i] = graft_input(node, i);
         if (!is_half(in)) continue;
@@ -127,7 +137,8 @@ static graft_status widen(graft_node *node) {
         return graft_infer_node(node);
     }
     for (int i = 0; i < node->n_out; i++)
-        if (types[i] != node->out[i]->tensor.dtype) round_result(node, node->out[i], types[i]);
+        if (types[i] != node->out[i]->tensor.dtype)
+            round_result(node, node->out[i], types[i], rounds);
     return cx->status;
 }
 

@@ -34,8 +34,11 @@ static bool combine(const graft_node *node, cubic a, cubic b, cubic *p) {
         return is_number(b) && multiply(a, a, p) &&
                (b.c[0] == 2 || (b.c[0] == 3 && multiply(*p, a, p)));
     double sign = graft_node_is(node, "Add") ? 1 : -1;
-    for (int i = 0; i < 4; i++) p->c[i] = a.c[i] + sign * b.c[i];
-    return true;
+    for (int i = 0; i < 4; i++) {
+        if (a.c[i] * sign * b.c[i] < 0) return false; /* terms that cancel leave their rounding */
+        p->c[i] = a.c[i] + sign * b.c[i];
+    }
+    return !graft_is_large_offset(p->c[0]);
 }
 
 static bool is_arithmetic(const graft_node *node) {
@@ -53,7 +56,7 @@ static bool read_cubic(graft_value value, graft_value x, int depth, cubic *p) {
     if (graft_const_scalar(value, &p->c[0])) {
         p->precise =
             graft_decode_float(GRAFT_F16, graft_encode_float(GRAFT_F16, p->c[0], false)) != p->c[0];
-        return graft_rank_of(value) <= GRAFT_MAX(graft_rank_of(x), 0);
+        return isnormal(p->c[0]) && graft_rank_of(value) <= GRAFT_MAX(graft_rank_of(x), 0);
     }
     const graft_node *node = value->node;
     cubic a = {0}, b;

@@ -84,7 +84,7 @@ static bool match_scores(graft_value scores, unsigned sides, pattern *p) {
         const graft_node *node = scores->node;
         if (graft_node_is(node, "MatMul")) {
             p->product = node;
-            return true;
+            return isnormal((float)p->scale) && (p->softcap == 0 || isnormal((float)p->softcap));
         }
         if (!graft_node_is(node, "Add")) {
             scores = step_back(scores, p);

@@ -28,7 +28,7 @@ static graft_status recognize(graft_node *norm) {
     graft_node *join = graft_sole_consumer(norm->out[0]);
     graft_value scale = graft_input(norm, 1), bias = graft_input(norm, 2);
     if (!split || !graft_node_is(join, "Reshape") || !graft_is_const(scale) ||
-        !graft_is_const(bias))
+        !graft_is_const(bias) || graft_has_large_offset(bias))
         return GRAFT_OK;
     graft_value x = graft_input(split, 0);
     if (x->tensor.dtype != GRAFT_F32 || norm->out[0]->tensor.shape.rank != 3 ||

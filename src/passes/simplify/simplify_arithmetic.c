@@ -44,7 +44,7 @@ static graft_value simplify_cast(graft_node *node) {
     graft_value x = graft_input(node, 0);
     const graft_node *earlier = graft_produced_by(x, "Cast");
     graft_dtype to = type_of(node->out[0]);
-    if (type_of(x) == to) return x;
+    if (type_of(x) == to) return graft_dtype_in(to, GRAFT_FLOAT8) ? NULL : x; /* those saturate */
     bool skips =
         earlier && to != GRAFT_STRING && is_lossless(type_of(graft_input(earlier, 0)), type_of(x));
     if (skips) x = graft_input(earlier, 0);

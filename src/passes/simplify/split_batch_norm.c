@@ -1,6 +1,7 @@
 /* Turns a BatchNormalization with constant statistics into a Mul and an Add. Those then fold into
- * the weights before them, or join an element-wise chain. Needs the input's rank. */
-#include "passes/passes.h"
+ * the weights before them, or join an element-wise chain. Needs the input's rank. A mean of many
+ * deviations has to be subtracted before scaling, so that node stays. */
+#include "passes/match/match.h"
 #include <math.h>
 
 enum { X, SCALE, BIAS, MEAN, VARIANCE };
@@ -35,10 +36,10 @@ static void split(graft_node *node) {
     double epsilon = graft_get_float(node, "epsilon");
     for (size_t i = 0; i < (size_t)shape.dims[0]; i++) {
         double factor = parameter(node, SCALE, i) / sqrt(parameter(node, VARIANCE, i) + epsilon);
-        if (!isfinite(factor)) return;
+        double offset = parameter(node, MEAN, i) * factor;
+        if (!isfinite((float)factor) || graft_is_large_offset(offset)) return;
         graft_store(&scale->tensor, i, factor);
-        graft_store(&shift->tensor, i,
-                    parameter(node, BIAS, i) - parameter(node, MEAN, i) * factor);
+        graft_store(&shift->tensor, i, parameter(node, BIAS, i) - offset);
     }
     graft_builder b = graft_builder_before(node);
     graft_replace_node(node, GRAFT_APPLY(&b, "Add", GRAFT_APPLY(&b, "Mul", x, scale), shift));
