@@ -14,8 +14,32 @@ enum {
     /* The kernel runs even if all outputs are empty. */
     GRAFT_OP_ALWAYS_RUNS = 1 << 18,
     /* Not folded before the pass fold_constants, so that earlier passes can match it. */
-    GRAFT_OP_FOLDS_LATE = 1 << 19
+    GRAFT_OP_FOLDS_LATE = 1 << 19,
+    GRAFT_OP_ANY_SHAPE = GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK
 };
+
+/* Traits, which also go in `flags`. Passes rewrite any operator that declares one. */
+enum {
+    /* An output element depends on that element of each input, and the inputs broadcast. */
+    GRAFT_OP_ELEMENTWISE = 1 << 20,
+    /* It copies elements of its first input, or of all if that is variadic, whatever their type. */
+    GRAFT_OP_MOVES = 1 << 21,
+    /* Its output is its input, in the same order, under another shape. */
+    GRAFT_OP_RESHAPES = 1 << 22,
+    /* If it has one input and one output, of the same shape, it changes nothing. */
+    GRAFT_OP_RESIZES = 1 << 23,
+    /* It reads or updates a part of a large tensor, which is not worth converting for that. */
+    GRAFT_OP_ACCESSES_TABLE = 1 << 24,
+    /* The last bit of an input can make a large difference. */
+    GRAFT_OP_DISCONTINUOUS = 1 << 25,
+    /* The same numbers in a wider type would give another result. */
+    GRAFT_OP_TYPE_DEPENDENT = 1 << 26
+};
+
+/* Whether `node`, which may be NULL, has the trait. */
+static inline bool graft_node_has_trait(const graft_node *node, unsigned trait) {
+    return node && node->op && (node->op->flags & trait);
+}
 
 /* Flags for input ports. */
 #define GRAFT_SHAPE_ONLY (UINT64_C(1) << 61) /* the kernel reads its shape, not its data */

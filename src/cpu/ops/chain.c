@@ -72,5 +72,5 @@ static graft_status prepare(graft_call *c) {
 const graft_op graft_ops_chain[] = {{"Chain",
                                      GRAFT_PORTS({"x", GRAFT_TYPE(GRAFT_F32) | GRAFT_VARIADIC}),
                                      GRAFT_PORTS({"y", GRAFT_TYPE(GRAFT_F32)}), fields, infer,
-                                     reference, prepare, .flags = GRAFT_ELEMENTWISE},
+                                     reference, prepare, .flags = GRAFT_OP_ANY_SHAPE},
                                     {0}};

@@ -1,7 +1,6 @@
 /* How each operator runs with its channels last. */
 #include "cpu/passes/layout.h"
 #include "ops/quant/quantize.h"
-#include "passes/match/match_activation.h"
 
 static void move_first_input(graft_node *node, int rank) {
     graft_layout_input(node, 0, rank);
@@ -195,24 +194,10 @@ static const graft_layout_rule rules[] = {
     RULE("Unsqueeze", ON_THE_WAY, graft_layout_reshape),
 };
 
-static bool is_elementwise(const graft_node *node) {
-    /* clang-format off */
-    static const char *const names[] = {
-        "Abs", "Add", "And", "Atan", "Cast", "Ceil", "Celu", "Cos", "Div", "Equal", "Erf", "Exp",
-        "Floor", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Log", "Max", "Min", "Mul",
-        "Neg", "Not", "Or", "Pow", "PRelu", "Reciprocal", "Round", "Shrink", "Sign", "Sin",
-        "Softsign", "Sqrt", "Sub", "ThresholdedRelu", "Where"};
-    /* clang-format on */
-    graft_activation activation;
-    for (size_t i = 0; i < GRAFT_LEN(names); i++)
-        if (graft_node_is(node, names[i])) return true;
-    return graft_match_activation(node, &activation);
-}
-
 const graft_layout_rule *graft_layout_rule_for(const graft_node *node) {
     static const graft_layout_rule elementwise =
         RULE(NULL, FOLLOWS, move_all_inputs, .any_input = true);
     for (const graft_layout_rule *rule = rules; rule < rules + GRAFT_LEN(rules); rule++)
         if (graft_node_is(node, rule->op) && (!rule->applies || rule->applies(node))) return rule;
-    return is_elementwise(node) ? &elementwise : NULL;
+    return graft_node_has_trait(node, GRAFT_OP_ELEMENTWISE) ? &elementwise : NULL;
 }

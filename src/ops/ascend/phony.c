@@ -115,7 +115,7 @@ static graft_status prepare_concat(graft_call *c) { return each_input(c, graft_p
 
 const graft_op graft_ops_phony[] = {
     {"PhonySplit", GRAFT_MOVED_INPUT, GRAFT_CUT_OUTPUTS, split_fields, infer_split, split,
-     prepare_split, .flags = GRAFT_MOVE_FLAGS},
+     prepare_split, .flags = GRAFT_OP_ANY_SHAPE},
     {"PhonyConcat", GRAFT_JOINED_INPUTS, GRAFT_MOVED_OUTPUT, concat_fields, infer_concat, concat,
-     prepare_concat, .flags = GRAFT_MOVE_FLAGS},
+     prepare_concat, .flags = GRAFT_OP_ANY_SHAPE},
     {0}};

@@ -88,9 +88,11 @@ static const graft_port result[] = {{"y", GRAFT_NUMERIC}, {0}};
 
 #define FIELDS(...) ((const graft_field[]){__VA_ARGS__, {0}})
 #define FIELD(name, fallback) GRAFT_FIELD_OR(attrs, name, fallback)
-#define ROW(name, inputs, fields, kind, function) \
+#define WITH(traits, name, inputs, fields, kind, function) \
     {name, inputs, result, fields, infer, reference, prepare, \
-     &(const variant){GRAFT_ACT_##kind, function}, .flags = GRAFT_ELEMENTWISE}
+     &(const variant){GRAFT_ACT_##kind, function}, .flags = GRAFT_MAP_FLAGS | (traits)}
+#define ROW(...) WITH(0, __VA_ARGS__)
+#define STEP(...) WITH(GRAFT_OP_DISCONTINUOUS, __VA_ARGS__)
 
 const graft_op graft_ops_activations[] = {
     ROW("Relu", GRAFT_PORTS({"x", GRAFT_FLOAT | GRAFT_SIGNED}), NULL, RELU, NULL),
@@ -105,7 +107,7 @@ const graft_op graft_ops_activations[] = {
     ROW("Softplus", real, NULL, SOFTPLUS, NULL),
     ROW("Elu", real, FIELDS(FIELD(alpha, 1), FIELD(gamma, 1)), ELU, NULL), /* Selu too */
     ROW("Celu", real, FIELDS(FIELD(alpha, 1)), NONE, celu),
-    ROW("ThresholdedRelu", real, FIELDS(FIELD(alpha, 1)), NONE, thresholded_relu),
-    ROW("Shrink", GRAFT_PORTS({"x", GRAFT_NUMERIC}), FIELDS(FIELD(lambd, 0.5), FIELD(bias, 0)), NONE, shrink),
+    STEP("ThresholdedRelu", real, FIELDS(FIELD(alpha, 1)), NONE, thresholded_relu),
+    STEP("Shrink", GRAFT_PORTS({"x", GRAFT_NUMERIC}), FIELDS(FIELD(lambd, 0.5), FIELD(bias, 0)), NONE, shrink),
     {0}};
 /* clang-format on */

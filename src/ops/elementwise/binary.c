@@ -130,9 +130,10 @@ static const graft_port numbers[] = PAIR(GRAFT_NUMERIC), integers[] = PAIR(GRAFT
 static const graft_field mod_fields[] = {GRAFT_FIELD(attrs, fmod), {0}};
 static const graft_field shift_fields[] = {GRAFT_FIELD(attrs, direction), {0}};
 
-#define ROW(name, inputs, fields, infer, reference, ...) \
+#define WITH(traits, name, inputs, fields, infer, reference, ...) \
     {name, inputs, result, fields, infer, reference, prepare, \
-     &(const variant){name, __VA_ARGS__}, .flags = GRAFT_ELEMENTWISE}
+     &(const variant){name, __VA_ARGS__}, .flags = GRAFT_MAP_FLAGS | (traits)}
+#define ROW(...) WITH(0, __VA_ARGS__)
 #define LOOPS(f) f##_f64, f##_i64, f##_u64
 #define WRAPPING(f) f##_f64, f##_u64, f##_u64 /* the sign makes no difference to the bits */
 #define ARITHMETIC(name, loops, code) ROW(name, numbers, NULL, infer, compute, loops, code)
@@ -149,7 +150,7 @@ const graft_op graft_ops_binary[] = {
     ARITHMETIC("Max", LOOPS(max), GRAFT_DO_MAX),
     ARITHMETIC("Min", LOOPS(min), GRAFT_DO_MIN),
     ARITHMETIC("PRelu", LOOPS(prelu), GRAFT_DO_PRELU),
-    ROW("Mod", numbers, mod_fields, infer, compute, LOOPS(mod), GRAFT_DO_NOTHING),
+    WITH(GRAFT_OP_DISCONTINUOUS, "Mod", numbers, mod_fields, infer, compute, LOOPS(mod), GRAFT_DO_NOTHING),
     ROW("Pow", powers, NULL, infer, compute, pow_f64, pow_i64, .code = GRAFT_DO_POW),
     ROW("BitShift", integers, shift_fields, infer_shift, compute, .on_i64 = shift_i64, .on_u64 = shift_u64),
     BITWISE("BitwiseAnd", integers, and),

@@ -88,9 +88,9 @@ static const graft_port result[] = {{"y", GRAFT_ANY_TENSOR}, {0}};
 
 const graft_op graft_ops_cast[] = {
     {"Cast", GRAFT_PORTS({"x", CASTABLE | GRAFT_CARRIES}), result, cast_fields, infer_cast, cast,
-     prepare, .flags = GRAFT_ELEMENTWISE},
+     prepare, .flags = GRAFT_MAP_FLAGS | GRAFT_OP_TYPE_DEPENDENT},
     {"CastLike", GRAFT_PORTS({"x", CASTABLE}, {"like", CASTABLE | GRAFT_SHAPE_ONLY}), result,
-     like_fields, infer_like, cast, .flags = GRAFT_ELEMENTWISE},
+     like_fields, infer_like, cast, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_TYPE_DEPENDENT},
     {"BitCast", GRAFT_PORTS({"x", PLAIN_BITS}), result, bits_fields, infer_bits, copy_bits,
-     prepare_bits, .flags = GRAFT_ELEMENTWISE},
+     prepare_bits, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_TYPE_DEPENDENT},
     {0}};

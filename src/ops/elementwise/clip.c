@@ -61,5 +61,5 @@ static graft_status prepare(graft_call *c) {
 const graft_op graft_ops_clip[] = {
     {"Clip", GRAFT_PORTS({"x", GRAFT_NUMERIC}, {"min", BOUND}, {"max", BOUND}),
      GRAFT_PORTS({"y", GRAFT_NUMERIC}), .infer = infer, .reference = reference, .prepare = prepare,
-     .flags = GRAFT_ELEMENTWISE},
+     .flags = GRAFT_OP_ANY_SHAPE},
     {0}};

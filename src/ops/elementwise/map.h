@@ -6,7 +6,7 @@
 #include "cpu/kernels/elementwise/span.h"
 #include "ops/ops.h"
 
-#define GRAFT_ELEMENTWISE (GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK)
+#define GRAFT_MAP_FLAGS (GRAFT_OP_ANY_SHAPE | GRAFT_OP_ELEMENTWISE)
 #define GRAFT_BOOLEAN GRAFT_TYPE(GRAFT_BOOL)
 
 /* Declares an output with the shape that all the inputs broadcast to. */

@@ -73,22 +73,24 @@ static const graft_port real[] = {{"x", GRAFT_FLOAT}, {0}};
 static const graft_port number[] = {{"x", GRAFT_NUMERIC}, {0}};
 static const graft_port result[] = {{"y", GRAFT_NUMERIC | GRAFT_BOOLEAN}, {0}};
 
-#define FUNCTION(name, inputs, ...) \
+#define WITH(traits, name, inputs, ...) \
     {name, inputs, result, NULL, graft_infer_same, reference, prepare, \
-     &(const function){__VA_ARGS__}, .flags = GRAFT_ELEMENTWISE}
+     &(const function){__VA_ARGS__}, .flags = GRAFT_MAP_FLAGS | (traits)}
+#define FUNCTION(...) WITH(0, __VA_ARGS__)
+#define STEP(...) WITH(GRAFT_OP_DISCONTINUOUS, __VA_ARGS__)
 #define TEST(name, types, fields, fn, from) \
     {name, GRAFT_PORTS({"x", types}), result, fields, infer_test, run_test, prepare_test, \
-     &(const test){name, fn, from}, .flags = GRAFT_ELEMENTWISE}
+     &(const test){name, fn, from}, .flags = GRAFT_MAP_FLAGS}
 
 const graft_op graft_ops_unary[] = {
     FUNCTION("Abs", number, fabs, abs_integer, GRAFT_DO_ABS),
     FUNCTION("Neg", number, negate, negate_integer, GRAFT_DO_NEG),
-    FUNCTION("Sign", number, .real = sign),
+    STEP("Sign", number, .real = sign),
     FUNCTION("Erf", number, erf, .code = GRAFT_DO_ERF),
     FUNCTION("Reciprocal", real, reciprocal, .code = GRAFT_DO_RECIPROCAL),
-    FUNCTION("Floor", real, floor, .code = GRAFT_DO_FLOOR),
-    FUNCTION("Ceil", real, ceil, .code = GRAFT_DO_CEIL),
-    FUNCTION("Round", real, nearbyint, .code = GRAFT_DO_ROUND),
+    STEP("Floor", real, floor, .code = GRAFT_DO_FLOOR),
+    STEP("Ceil", real, ceil, .code = GRAFT_DO_CEIL),
+    STEP("Round", real, nearbyint, .code = GRAFT_DO_ROUND),
     FUNCTION("Sqrt", real, sqrt, .code = GRAFT_DO_SQRT),
     FUNCTION("Exp", real, exp, .code = GRAFT_DO_EXP),
     FUNCTION("Log", real, log, .code = GRAFT_DO_LOG),

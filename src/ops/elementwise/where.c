@@ -26,5 +26,5 @@ static graft_status prepare(graft_call *c) { return graft_prepare_span(c, "Where
 const graft_op graft_ops_where[] = {
     {"Where", GRAFT_PORTS({"condition", GRAFT_BOOLEAN}, {"a", CHOICE}, {"b", CHOICE}),
      GRAFT_PORTS({"y", GRAFT_ANY_TENSOR}), .infer = infer, .reference = reference,
-     .prepare = prepare, .flags = GRAFT_ELEMENTWISE},
+     .prepare = prepare, .flags = GRAFT_MAP_FLAGS},
     {0}};

@@ -113,9 +113,9 @@ static graft_status each_output(graft_call *c, graft_window_fn *visit) {
 static graft_status split(graft_call *c) { return each_output(c, graft_read_window); }
 static graft_status prepare_split(graft_call *c) { return each_output(c, graft_alias_window); }
 
-const graft_op graft_ops_concat[] = {{"Concat", GRAFT_JOINED_INPUTS, GRAFT_MOVED_OUTPUT,
-                                      concat_fields, infer_concat, concat, prepare_concat,
-                                      .flags = GRAFT_MOVE_FLAGS},
-                                     {"Split", GRAFT_MOVED_INPUT, GRAFT_CUT_OUTPUTS, split_fields,
-                                      infer_split, split, prepare_split, .flags = GRAFT_MOVE_FLAGS},
-                                     {0}};
+const graft_op graft_ops_concat[] = {
+    {"Concat", GRAFT_JOINED_INPUTS, GRAFT_MOVED_OUTPUT, concat_fields, infer_concat, concat,
+     prepare_concat, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_MOVES | GRAFT_OP_RESIZES},
+    {"Split", GRAFT_MOVED_INPUT, GRAFT_CUT_OUTPUTS, split_fields, infer_split, split, prepare_split,
+     .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_MOVES | GRAFT_OP_RESIZES},
+    {0}};

@@ -86,9 +86,9 @@ static graft_status constant(graft_call *c) {
 
 const graft_op graft_ops_expand[] = {
     {"Expand", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, expand_fields, infer_expand, expand,
-     alias_if_as_large, .flags = GRAFT_MOVE_FLAGS},
+     alias_if_as_large, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_MOVES | GRAFT_OP_RESIZES},
     {"Tile", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, tile_fields, infer_tile, tile,
-     alias_if_as_large, .flags = GRAFT_MOVE_FLAGS},
+     alias_if_as_large, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_MOVES | GRAFT_OP_RESIZES},
     {"ConstantOfShape", GRAFT_PORTS({NULL, 0}), GRAFT_MOVED_OUTPUT, constant_fields, infer_constant,
-     constant, .flags = GRAFT_MOVE_FLAGS},
+     constant, .flags = GRAFT_OP_ANY_SHAPE},
     {0}};

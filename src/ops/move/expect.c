@@ -74,5 +74,5 @@ const graft_op graft_ops_expect[] = {
      GRAFT_PORTS({"x", GRAFT_ANY_TENSOR},
                  {"like", GRAFT_ANY_TENSOR | GRAFT_MAY_OMIT | GRAFT_SHAPE_ONLY}),
      GRAFT_MOVED_OUTPUT, fields, infer, graft_copy_input, graft_alias_input,
-     .flags = GRAFT_MOVE_FLAGS},
+     .flags = GRAFT_OP_ANY_SHAPE},
     {0}};

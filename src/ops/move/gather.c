@@ -112,7 +112,9 @@ static graft_status gather_nd(graft_call *c) {
         GRAFT_MOVED_OUTPUT
 
 const graft_op graft_ops_gather[] = {
-    {"Gather", PORTS, fields, infer, gather, prepare, .flags = GRAFT_MOVE_FLAGS},
-    {"GatherElements", PORTS, fields, infer_elements, gather_elements, .flags = GRAFT_OP_SYMBOLIC},
-    {"GatherND", PORTS, nd_fields, infer_nd, gather_nd, .flags = GRAFT_OP_SYMBOLIC},
+    {"Gather", PORTS, fields, infer, gather, prepare, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_MOVES},
+    {"GatherElements", PORTS, fields, infer_elements, gather_elements,
+     .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_MOVES},
+    {"GatherND", PORTS, nd_fields, infer_nd, gather_nd,
+     .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_MOVES},
     {0}};

@@ -146,7 +146,7 @@ static graft_status one_hot(graft_call *c) {
 
 const graft_op graft_ops_generate[] = {
     {"Range", GRAFT_PORTS({"like", GRAFT_FLOAT | GRAFT_SIGNED | GRAFT_SHAPE_ONLY}),
-     GRAFT_MOVED_OUTPUT, range_fields, infer_range, range, .flags = GRAFT_MOVE_FLAGS},
+     GRAFT_MOVED_OUTPUT, range_fields, infer_range, range, .flags = GRAFT_OP_ANY_SHAPE},
     {"EyeLike", GRAFT_PORTS({"input", GRAFT_SCALAR_TYPES | GRAFT_SHAPE_ONLY}), GRAFT_MOVED_OUTPUT,
      eye_fields, infer_eye, eye, .flags = GRAFT_OP_SYMBOLIC},
     {"OneHot", GRAFT_PORTS({"indices", GRAFT_NUMERIC}, {"values", GRAFT_ANY_TENSOR}),

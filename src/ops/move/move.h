@@ -6,7 +6,6 @@
 #include "ops/ops.h"
 #include <inttypes.h>
 
-#define GRAFT_MOVE_FLAGS (GRAFT_OP_SYMBOLIC | GRAFT_OP_ANY_RANK)
 #define GRAFT_MOVED_INPUT GRAFT_PORTS({"data", GRAFT_ANY_TENSOR | GRAFT_CARRIES})
 #define GRAFT_MOVED_OUTPUT GRAFT_PORTS({"output", GRAFT_ANY_TENSOR})
 #define GRAFT_JOINED_INPUTS \

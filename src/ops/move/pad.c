@@ -177,7 +177,7 @@ const graft_op graft_ops_pad[] = {
      GRAFT_PORTS({"data", GRAFT_ANY_TENSOR},
                  {"constant_value", GRAFT_ANY_TENSOR | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT}),
      GRAFT_MOVED_OUTPUT, pad_fields, infer, pad, prepare, &(const resolver){resolve_pads},
-     .flags = GRAFT_MOVE_FLAGS},
+     .flags = GRAFT_OP_ANY_SHAPE},
     {"CenterCropPad", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, center_fields, infer, pad, prepare,
-     &(const resolver){resolve_center}, .flags = GRAFT_MOVE_FLAGS},
+     &(const resolver){resolve_center}, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_RESIZES},
     {0}};

@@ -161,12 +161,13 @@ static graft_status infer_unsqueeze(graft_call *c) {
     return graft_declare_moved(c, y);
 }
 
-#define ALIAS .reference = graft_copy_input, .prepare = graft_alias_input, .flags = GRAFT_MOVE_FLAGS
-#define RESHAPES GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, ALIAS
+#define ALIAS .reference = graft_copy_input, .prepare = graft_alias_input
+#define FLAGS (GRAFT_OP_ANY_SHAPE | GRAFT_OP_MOVES | GRAFT_OP_RESIZES)
+#define RESHAPES GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, ALIAS, .flags = FLAGS | GRAFT_OP_RESHAPES
 
 const graft_op graft_ops_reshape[] = {
     {"Identity", GRAFT_PORTS({"input", GRAFT_ANY | GRAFT_CARRIES}),
-     GRAFT_PORTS({"output", GRAFT_ANY}), .infer = graft_infer_same, ALIAS},
+     GRAFT_PORTS({"output", GRAFT_ANY}), .infer = graft_infer_same, ALIAS, .flags = FLAGS},
     {"Reshape", RESHAPES, .fields = reshape_fields, .infer = infer_reshape},
     {"Flatten", RESHAPES, .fields = flatten_fields, .infer = infer_flatten},
     {"Squeeze", RESHAPES, .fields = squeeze_fields, .infer = infer_squeeze},

@@ -42,8 +42,8 @@ static graft_status size(graft_call *c) {
 const graft_op graft_ops_shape[] = {
     {"Shape", GRAFT_PORTS({"data", GRAFT_ANY_TENSOR | GRAFT_SHAPE_ONLY | GRAFT_CARRIES}),
      GRAFT_PORTS({"shape", GRAFT_TYPE(GRAFT_I64)}), fields, infer_shape, shape,
-     .flags = GRAFT_MOVE_FLAGS},
+     .flags = GRAFT_OP_ANY_SHAPE},
     {"Size", GRAFT_PORTS({"data", GRAFT_ANY_TENSOR | GRAFT_SHAPE_ONLY}),
      GRAFT_PORTS({"size", GRAFT_TYPE(GRAFT_I64)}), .infer = infer_size, .reference = size,
-     .flags = GRAFT_MOVE_FLAGS},
+     .flags = GRAFT_OP_ANY_SHAPE},
     {0}};

@@ -70,5 +70,5 @@ static graft_status slice(graft_call *c) { return with_view(c, graft_copy_view);
 static graft_status prepare(graft_call *c) { return with_view(c, graft_alias_view); }
 
 const graft_op graft_ops_slice[] = {{"Slice", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, fields, infer,
-                                     slice, prepare, .flags = GRAFT_MOVE_FLAGS},
+                                     slice, prepare, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_MOVES},
                                     {0}};

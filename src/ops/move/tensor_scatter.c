@@ -75,5 +75,5 @@ const graft_op graft_ops_tensor_scatter[] = {
      GRAFT_PORTS({"past_cache", GRAFT_ANY_TENSOR}, {"update", GRAFT_ANY_TENSOR | GRAFT_SAME_TYPE},
                  {"write_indices", GRAFT_TYPE(GRAFT_I64) | GRAFT_MAY_OMIT}),
      GRAFT_MOVED_OUTPUT, fields, infer, tensor_scatter, graft_edit_in_place,
-     .flags = GRAFT_OP_SYMBOLIC},
+     .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ACCESSES_TABLE},
     {0}};

@@ -133,9 +133,9 @@ static graft_status space_to_depth(graft_call *c) { return move_blocks(c, false)
 
 const graft_op graft_ops_transpose[] = {
     {"Transpose", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, fields, infer, transpose, prepare,
-     .flags = GRAFT_MOVE_FLAGS},
+     .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_MOVES},
     {"DepthToSpace", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, block_fields, infer_depth_to_space,
-     depth_to_space, .flags = GRAFT_OP_SYMBOLIC},
+     depth_to_space, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_MOVES},
     {"SpaceToDepth", GRAFT_MOVED_INPUT, GRAFT_MOVED_OUTPUT, block_fields, infer_space_to_depth,
-     space_to_depth, .flags = GRAFT_OP_SYMBOLIC},
+     space_to_depth, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_MOVES},
     {0}};

@@ -251,5 +251,5 @@ const graft_op graft_ops_blocks[] = {
      GRAFT_PORTS({"data", TABLES}, {"indices", GRAFT_INDEX}, {"scales", REALS | GRAFT_UNALIGNED},
                  {"zero_points", TABLES | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT}),
      GRAFT_PORTS({"output", REALS}), gather_fields, infer_gather, gather,
-     .flags = GRAFT_OP_SYMBOLIC},
+     .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ACCESSES_TABLE},
     {0}};

@@ -276,7 +276,7 @@ const graft_op graft_ops_quantize[] = {
      GRAFT_PORTS({"x", REALS | I32}, {"scale", SCALES | I32},
                  {"zero_point", CODES | I32 | GRAFT_MAY_OMIT}),
      GRAFT_PORTS({"y", CODES | I32}), quantize_fields, infer_quantize, quantize, prepare_quantize,
-     .flags = OPEN},
+     .flags = OPEN | GRAFT_OP_TYPE_DEPENDENT},
     {"DequantizeLinear",
      GRAFT_PORTS({"x", CODES | I32 | GRAFT_UNALIGNED}, {"scale", SCALES},
                  {"zero_point", CODES | I32 | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT}),

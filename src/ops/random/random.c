@@ -139,7 +139,7 @@ static const graft_field bernoulli_fields[] = {SHARED, {0}};
 static const graft_field dropout_fields[] = {GRAFT_SEED_FIELD(attrs), {0}};
 
 #define REAL (GRAFT_FLOAT | GRAFT_FLOAT8)
-#define FLAGS (GRAFT_OP_RANDOM | GRAFT_ELEMENTWISE)
+#define FLAGS (GRAFT_OP_RANDOM | GRAFT_OP_ANY_SHAPE)
 static const graft_port like[] = {{"like", GRAFT_ANY_TENSOR | GRAFT_SHAPE_ONLY | GRAFT_MAY_OMIT},
                                   {0}};
 static const graft_port result[] = {{"y", GRAFT_NUMERIC | GRAFT_BOOLEAN}, {0}};

@@ -52,9 +52,9 @@ static const graft_port result[] = {{"y", GRAFT_NUMERIC}, {0}};
 
 const graft_op graft_ops_running[] = {
     {"CumSum", inputs, result, fields, infer, along_input, .variant = &graft_fold_sum,
-     .flags = GRAFT_ELEMENTWISE},
+     .flags = GRAFT_OP_ANY_SHAPE},
     {"CumProd", inputs, result, fields, infer, along_input, .variant = &graft_fold_product,
-     .flags = GRAFT_ELEMENTWISE},
+     .flags = GRAFT_OP_ANY_SHAPE},
     {"LogCumSumExp", GRAFT_PORTS({"x", GRAFT_FLOAT}), result, axis_fields, graft_infer_same,
-     along_attribute, .variant = &graft_fold_log_sum_exp, .flags = GRAFT_ELEMENTWISE},
+     along_attribute, .variant = &graft_fold_log_sum_exp, .flags = GRAFT_OP_ANY_SHAPE},
     {0}};

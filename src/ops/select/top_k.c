@@ -249,7 +249,7 @@ const graft_op graft_ops_top_k[] = {
     {"TopK", GRAFT_PORTS({"X", GRAFT_NUMERIC}),
      GRAFT_PORTS({"Values", GRAFT_NUMERIC | GRAFT_MAY_OMIT},
                  {"Indices", GRAFT_TYPE(GRAFT_I64) | GRAFT_MAY_OMIT}),
-     top_fields, infer_top_k, top_k, .flags = GRAFT_OP_SYMBOLIC},
+     top_fields, infer_top_k, top_k, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_DISCONTINUOUS},
     {"Hardmax", GRAFT_PORTS({"input", GRAFT_FLOAT}), GRAFT_PORTS({"output", GRAFT_FLOAT}),
-     hardmax_fields, infer_hardmax, hardmax, .flags = GRAFT_OP_SYMBOLIC},
+     hardmax_fields, infer_hardmax, hardmax, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_DISCONTINUOUS},
     {0}};

@@ -153,5 +153,5 @@ const graft_op graft_ops_unique[] = {
     {"Unique", GRAFT_PORTS({"X", GRAFT_ANY_TENSOR}),
      GRAFT_PORTS({"Y", GRAFT_ANY_TENSOR}, {"indices", INDEX_OUTPUT},
                  {"inverse_indices", INDEX_OUTPUT}, {"counts", INDEX_OUTPUT}),
-     fields, infer, unique, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_DYNAMIC},
+     fields, infer, unique, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_DYNAMIC | GRAFT_OP_DISCONTINUOUS},
     {0}};

@@ -2,6 +2,7 @@
 #ifndef GRAFT_PASSES_MATCH_H
 #define GRAFT_PASSES_MATCH_H
 
+#include "ir/call.h"
 #include "ir/edit.h"
 #include "passes/passes.h"
 #include <math.h>

@@ -180,13 +180,9 @@ static graft_shape requested_shape(const graft_node *node) {
     return shape;
 }
 
-static bool is_reshape(const graft_node *node) {
-    return graft_node_is(node, "Reshape") || graft_node_is(node, "Flatten") ||
-           graft_node_is(node, "Squeeze") || graft_node_is(node, "Unsqueeze");
-}
-
 bool graft_only_rearranges(const graft_node *node) {
-    if (is_reshape(node) || graft_node_is(node, "Expand")) return true; /* the shapes tell all */
+    if (graft_node_has_trait(node, GRAFT_OP_RESHAPES) || graft_node_is(node, "Expand"))
+        return true; /* the shapes tell all */
     return (graft_node_is(node, "Transpose") || graft_node_is(node, "Slice") ||
             graft_node_is(node, "Split") || graft_node_is(node, "Gather")) &&
            !graft_node_has_pending(node);
@@ -196,7 +192,7 @@ bool graft_trace_step(graft_trace *t, graft_value value) {
     const graft_node *node = value->node;
     const graft_shape *from = &graft_input(node, 0)->tensor.shape, *to = &value->tensor.shape;
     if (to->rank < 0) return false;
-    if (is_reshape(node)) {
+    if (graft_node_has_trait(node, GRAFT_OP_RESHAPES)) {
         graft_shape requested = requested_shape(node);
         graft_trace trial = *t;
         return reshape(t, reshape(&trial, to) ? to : &requested);

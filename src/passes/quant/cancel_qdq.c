@@ -4,18 +4,14 @@
 #include "passes/match/match_codes.h"
 
 static bool only_picks(const graft_node *node) {
-    static const char *const ops[] = {"Reshape",   "Flatten", "Squeeze",      "Unsqueeze",
-                                      "Transpose", "Slice",   "Gather",       "Concat",
-                                      "Expand",    "MaxPool", "DepthToSpace", "SpaceToDepth"};
     if (graft_node_is(node, "Resize")) {
         const char *mode = graft_get_string(node, "mode");
         const char *transform = graft_get_string(node, "coordinate_transformation_mode");
         return (!mode || !*mode || !strcmp(mode, "nearest")) &&
                !(transform && !strcmp(transform, "tf_crop_and_resize"));
     }
-    for (size_t i = 0; i < GRAFT_LEN(ops); i++)
-        if (graft_node_is(node, ops[i])) return node->n_out == 1 || !node->out[1]->uses;
-    return false;
+    if (graft_node_is(node, "MaxPool")) return node->n_out == 1 || !node->out[1]->uses;
+    return graft_node_has_trait(node, GRAFT_OP_MOVES) && node->n_out == 1;
 }
 
 /* The codes that `quantizer` would make of `x`. */
@@ -35,7 +31,7 @@ static void hoist(graft_node *quantizer, graft_coding coding) {
     graft_value moved = graft_input(quantizer, 0);
     graft_node *mover = moved->node;
     if (!only_picks(mover) || !graft_sole_consumer(moved)) return;
-    int operands = graft_node_is(mover, "Concat") ? mover->n_in : 1;
+    int operands = mover->op->inputs[0].mask & GRAFT_VARIADIC ? mover->n_in : 1;
     for (int i = 0; i < operands; i++)
         if (!graft_produced_by(graft_input(mover, i), "DequantizeLinear")) return;
     graft_builder b = graft_builder_before(mover);

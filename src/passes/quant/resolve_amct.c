@@ -13,11 +13,8 @@ static bool is_any(const graft_node *node, const char *const *ops) {
 }
 
 static bool only_moves(const graft_node *node) {
-    static const char *const ops[] = {
-        "Identity",  "Reshape", "Flatten",      "Squeeze",      "Unsqueeze", "Expand",
-        "Transpose", "Slice",   "Split",        "Gather",       "Concat",    "Tile",
-        "MaxPool",   "Pad",     "DepthToSpace", "SpaceToDepth", NULL};
-    return is_any(node, ops);
+    return graft_node_has_trait(node, GRAFT_OP_MOVES) || graft_node_is(node, "MaxPool") ||
+           graft_node_is(node, "Pad");
 }
 
 static graft_dtype type_of(graft_value value) {

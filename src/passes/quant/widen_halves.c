@@ -5,7 +5,6 @@
  * graph, around the addition of a large number, and ahead of an operator that is not continuous,
  * such as a comparison, IsInf or Floor.
  * Data that is only moved stays narrow, so an embedding table or a cache keeps its size. */
-#include "ir/call.h"
 #include "passes/match/match.h"
 
 /* A narrow value's mark. */
@@ -42,35 +41,26 @@ static graft_value widened(graft_node *reader, graft_value value) {
     return f ? f->widened : NULL;
 }
 
-static bool is_one_of(const graft_node *node, const char *const *ops) {
-    while (*ops && !graft_node_is(node, *ops)) ops++;
-    return *ops != NULL;
-}
-
 static uint64_t mask_of(const graft_node *node, int input) {
     return graft_port_at(node->op->inputs, input)->mask;
 }
 
 static bool only_moves(const graft_node *node) {
-    static const char *const ops[] = {"TensorScatter", "GatherElements",       "GatherND",
-                                      "Transpose",     "GatherBlockQuantized", NULL};
-    return (mask_of(node, 0) & GRAFT_CARRIES) || is_one_of(node, ops);
+    return (mask_of(node, 0) & GRAFT_CARRIES) ||
+           graft_node_has_trait(node, GRAFT_OP_ACCESSES_TABLE);
 }
 
 static bool tells_rounding(const graft_node *node) {
-    static const char *const ops[] = {"Floor", "Ceil",    "Round",  "Sign",   "Mod",
-                                      "TopK",  "Hardmax", "Unique", "Shrink", "ThresholdedRelu",
-                                      NULL};
     for (int i = 0; i < node->n_out; i++)
-        if (is_half(node->out[i])) return is_one_of(node, ops);
+        if (is_half(node->out[i])) return graft_node_has_trait(node, GRAFT_OP_DISCONTINUOUS);
     return true;
 }
 
 /* Whether float32 operands mean the same to the operator. The types of its results will tell too.
  */
 static bool may_widen(const graft_node *node) {
-    static const char *const by_type[] = {"Cast", "CastLike", "BitCast", "QuantizeLinear", NULL};
-    if (graft_node_is_random(node) || is_one_of(node, by_type)) return false;
+    if (graft_node_is_random(node) || graft_node_has_trait(node, GRAFT_OP_TYPE_DEPENDENT))
+        return false;
     for (const graft_attr *attr = node->attr_list; attr; attr = attr->next)
         if (attr->kind == GRAFT_ATTR_GRAPH) return false;
     for (int i = 0; i < node->n_out; i++)

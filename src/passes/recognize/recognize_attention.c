@@ -24,9 +24,7 @@ static graft_shape without_leading_ones(graft_shape shape) {
 
 /* Whether a node only adds or drops leading axes of length 1, which broadcasting ignores. */
 static bool only_pads_rank(const graft_node *node) {
-    if (!graft_node_is(node, "Reshape") && !graft_node_is(node, "Unsqueeze") &&
-        !graft_node_is(node, "Squeeze"))
-        return false;
+    if (!graft_node_has_trait(node, GRAFT_OP_RESHAPES)) return false;
     graft_shape from = without_leading_ones(graft_input(node, 0)->tensor.shape);
     graft_shape to = without_leading_ones(node->out[0]->tensor.shape);
     return from.rank >= 2 && graft_shape_equal(&from, &to);

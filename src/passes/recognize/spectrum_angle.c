@@ -8,11 +8,8 @@
 #include "passes/match/match.h"
 
 static bool only_picks(const graft_node *node) {
-    static const char *const names[] = {"Gather",    "Slice",   "Split",    "Squeeze",
-                                        "Unsqueeze", "Reshape", "Transpose"};
-    for (size_t i = 0; i < GRAFT_LEN(names); i++)
-        if (graft_node_is(node, names[i])) return true;
-    return false;
+    return graft_node_has_trait(node, GRAFT_OP_MOVES) &&
+           !(node->op->inputs[0].mask & GRAFT_VARIADIC);
 }
 
 static bool is_part_of_uneven_stft(graft_value value) {

@@ -1,10 +1,9 @@
-/* Lets arithmetic broadcast an operand itself, where the model first expands it to the shape of the
- * other, as PyTorch's expand_as does. */
+/* Lets an element-wise operator broadcast an operand itself, where the model first expands it to
+ * the shape of the other, as PyTorch's expand_as does. */
 #include "passes/match/match.h"
 
 static bool broadcasts(const graft_node *node) {
-    return graft_node_is(node, "Add") || graft_node_is(node, "Sub") || graft_node_is(node, "Mul") ||
-           graft_node_is(node, "Div");
+    return graft_node_has_trait(node, GRAFT_OP_ELEMENTWISE) && node->n_in == 2;
 }
 
 graft_status graft_pass_bypass_expand(graft_graph *graph) {

@@ -4,12 +4,6 @@
  * chain. */
 #include "passes/match/match.h"
 
-static bool is_one_of(const graft_node *node, const char *const *ops) {
-    for (; *ops; ops++)
-        if (graft_node_is(node, *ops)) return true;
-    return false;
-}
-
 /* A node whose attributes are a caller's data has to stay as it is, to check them. */
 static bool is_predictable(const graft_node *node) {
     for (const graft_attr *attr = node->attr_list; attr; attr = attr->next)
@@ -18,8 +12,7 @@ static bool is_predictable(const graft_node *node) {
 }
 
 static bool is_view(const graft_node *node) {
-    static const char *const views[] = {"Reshape", "Flatten", "Squeeze", "Unsqueeze", NULL};
-    return is_one_of(node, views) && is_predictable(node);
+    return graft_node_has_trait(node, GRAFT_OP_RESHAPES) && is_predictable(node);
 }
 
 static bool same_shape(graft_value a, graft_value b) {
@@ -34,14 +27,12 @@ static bool all_equal(graft_ints values, int64_t wanted) {
 
 /* Whether it passes its input on whenever its output has the same shape. */
 static bool only_resizes(const graft_node *node) {
-    static const char *const repeaters[] = {"Expand", "Tile", "CenterCropPad", NULL};
-    static const char *const joints[] = {"Concat", "Split", NULL};
-    if (is_one_of(node, joints)) return node->n_in == 1 && node->n_out == 1 && is_predictable(node);
-    if (is_one_of(node, repeaters)) return is_predictable(node);
-    if (graft_node_has_pending(node)) return is_view(node);
-    if (graft_node_is(node, "Slice")) return all_equal(graft_get_ints(node, "steps"), 1);
-    if (graft_node_is(node, "Pad")) return all_equal(graft_get_ints(node, "pads"), 0);
-    return is_view(node);
+    if (graft_node_has_trait(node, GRAFT_OP_RESIZES))
+        return node->n_in == 1 && node->n_out == 1 && is_predictable(node);
+    if (graft_node_is(node, "Slice"))
+        return !graft_node_has_pending(node) && all_equal(graft_get_ints(node, "steps"), 1);
+    return graft_node_is(node, "Pad") && !graft_node_has_pending(node) &&
+           all_equal(graft_get_ints(node, "pads"), 0);
 }
 
 static bool does_nothing(const graft_node *node) {
