@@ -1,20 +1,19 @@
 /* Turns the quantised sum of two dequantised tensors, perhaps with a Relu or Clip, into AddCodes.
  * Runs after products have taken the residuals that they can. */
 #include "cpu/ops/packed_integer.h"
-#include "passes/match/match_activation.h"
+#include "cpu/passes/post_ops.h"
 #include "passes/match/match_codes.h"
 
 static void fuse(graft_node *add) {
     graft_coding a, b, y;
-    graft_activation activation = {0};
     graft_epilogue e = {.middle = true};
     graft_node *left = graft_input(add, 0)->node, *right = graft_input(add, 1)->node;
-    graft_node *last = graft_sole_consumer(add->out[0]);
-    if (graft_match_activation(last, &activation)) last = graft_sole_consumer(last->out[0]);
+    graft_post_ops ops = graft_match_post_ops(add->out[0], GRAFT_RESIDUAL_NONE);
+    graft_node *last = graft_sole_consumer(ops.result);
     if (!graft_match_coding(left, "DequantizeLinear", &a) ||
         !graft_match_coding(right, "DequantizeLinear", &b) ||
         !graft_match_coding(last, "QuantizeLinear", &y) || a.dtype != y.dtype ||
-        b.dtype != y.dtype || !graft_activation_bounds(&activation, &e.low, &e.high) ||
+        b.dtype != y.dtype || !graft_activation_bounds(&ops.activation, &e.low, &e.high) ||
         graft_rank_of(add->out[0]) < 0)
         return;
     e.low /= y.scale;

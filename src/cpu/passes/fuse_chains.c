@@ -61,20 +61,12 @@ static void add_node(group *g, graft_node *node) {
         }
 }
 
-/* A value that is broadcast would be computed again for every copy. */
-static bool is_broadcast(const graft_shape *part, const graft_shape *whole) {
-    for (int i = 1; part->rank >= 0 && i <= whole->rank; i++)
-        if (whole->dims[whole->rank - i] != 1 &&
-            (i > part->rank || part->dims[part->rank - i] == 1))
-            return true;
-    return false;
-}
-
 static bool can_join(const group *g, graft_value value) {
     if (!is_fusable(value->node)) return false;
     GRAFT_EACH_USE (use, value)
         if (find_node(g, use->node) < 0) return false;
-    return !is_broadcast(&value->tensor.shape, &g->nodes[g->length - 1]->out[0]->tensor.shape);
+    /* A value that is broadcast would be computed again for every copy. */
+    return !graft_broadcast_fit(value, g->nodes[g->length - 1]->out[0]).repeats;
 }
 
 static bool grow(group *g) {

@@ -1,16 +1,13 @@
 /* Lets a float32 GroupNormalization or InstanceNormalization apply the activation after it. */
-#include "passes/match/match.h"
-#include "passes/match/match_activation.h"
+#include "cpu/passes/post_ops.h"
 
 static void fuse(graft_node *norm) {
-    graft_node *next = graft_sole_consumer(norm->out[0]);
-    graft_activation activation;
+    graft_post_ops ops = {.result = norm->out[0]};
     if (norm->out[0]->tensor.dtype != GRAFT_F32 || graft_has_attr(norm, "activation") ||
-        !graft_match_activation(next, &activation) || graft_input(next, 0) != norm->out[0])
+        !graft_take_activation(&ops))
         return;
-    graft_set_activation(norm, &activation);
     norm->out[0]->named = false;
-    graft_replace_node(next, norm->out[0]);
+    graft_fuse_post_ops(norm, &ops);
 }
 
 graft_status graft_pass_fuse_group_norm(graft_graph *graph) {

@@ -4,47 +4,8 @@
 #include "cpu/ops/packed_conv.h"
 #include "cpu/passes/layout.h"
 #include "cpu/passes/pairs.h"
+#include "cpu/passes/post_ops.h"
 #include "passes/match/channel_affine.h"
-#include "passes/match/match_activation.h"
-
-/* What follows the convolution, as far as it is matched. */
-typedef struct epilogue {
-    graft_value result, residual;
-    graft_activation activation;
-    bool residual_last;
-} epilogue;
-
-/* Open sizes may still turn out to broadcast, which the operator allows for. */
-static bool may_be_alike(const graft_shape *a, const graft_shape *b) {
-    for (int i = 0; i < a->rank && a->rank == b->rank; i++)
-        if ((a->dims[i] == 1) != (b->dims[i] == 1)) return false;
-    return a->rank == b->rank;
-}
-
-static void match_residual(epilogue *e) {
-    graft_node *add = graft_sole_consumer(e->result);
-    if (e->residual || !graft_node_is(add, "Add")) return;
-    graft_value other = graft_other_input(add, e->result);
-    if (!may_be_alike(&other->tensor.shape, &e->result->tensor.shape) ||
-        graft_has_large_offset(other))
-        return;
-    e->residual = other;
-    e->residual_last = e->activation.kind != GRAFT_ACT_NONE;
-    e->result = add->out[0];
-}
-
-static epilogue match_epilogue(graft_value result, const graft_conv_method *method) {
-    epilogue e = {.result = result};
-    if (method->takes_residual) match_residual(&e);
-    graft_node *next = graft_sole_consumer(e.result);
-    graft_activation activation;
-    if (graft_match_activation(next, &activation) && graft_input(next, 0) == e.result) {
-        e.activation = activation;
-        e.result = next->out[0];
-    }
-    if (method->takes_residual) match_residual(&e);
-    return e;
-}
 
 /* Takes over a Mul of the input by one factor for each channel of each image. */
 static void fuse_gate(graft_node *conv) {
@@ -118,7 +79,8 @@ static graft_status pack(graft_node *node, const graft_conv_shape *shape,
     if (!bias || (graft_is_const(bias) && !graft_has_large_offset(bias)))
         GRAFT_TRY(graft_follow_affine(y, y->tensor.shape.rank - 1, &affine));
     bool folds = affine.result != y;
-    epilogue e = match_epilogue(affine.result, method);
+    graft_post_ops e = graft_match_post_ops(
+        affine.result, method->takes_residual ? GRAFT_RESIDUAL_ALIKE : GRAFT_RESIDUAL_NONE);
 
     graft_builder b = graft_builder_before(e.result->node);
     b.source = node;
@@ -131,11 +93,9 @@ static graft_status pack(graft_node *node, const graft_conv_shape *shape,
                    (graft_ints){weights->tensor.shape.dims, (size_t)weights->tensor.shape.rank});
     graft_set_string(packed, "method", method->name);
     if (shape->window.transposed) graft_set_bool(packed, "transposed", true);
-    if (e.residual_last) graft_set_bool(packed, "residual_last", true);
-    if (e.activation.kind != GRAFT_ACT_NONE) graft_set_activation(packed, &e.activation);
     GRAFT_TRY(graft_ctx_status(graft_node_ctx(node)));
     packed->name = node->name;
-    graft_replace_node(e.result->node, packed->out[0]);
+    graft_fuse_post_ops(packed, &e);
     if (method == &graft_conv_direct && graft_conv_is_pointwise(shape)) {
         fuse_gate(packed);
         graft_add_pairs(packed, GRAFT_CONV_PAIRS, (size_t)shape->window.channels,

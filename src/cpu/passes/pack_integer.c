@@ -3,8 +3,8 @@
  * shift by filter, a round trip through codes, a residual, an activation and a quantiser. Runs
  * after the layout pass. */
 #include "cpu/ops/packed_integer.h"
+#include "cpu/passes/post_ops.h"
 #include "passes/match/channel_affine.h"
-#include "passes/match/match_activation.h"
 #include "passes/match/match_codes.h"
 
 /* What follows the product, as far as it is matched. */
@@ -19,11 +19,6 @@ static void divide_columns(const tail *t, float divisor) {
     for (size_t f = 0; f < t->filters; f++) t->scale[f] /= divisor, t->shift[f] /= divisor;
 }
 
-static const graft_node *next_activation(graft_value value, graft_activation *activation) {
-    const graft_node *next = graft_sole_consumer(value);
-    return graft_match_activation(next, activation) && graft_input(next, 0) == value ? next : NULL;
-}
-
 static bool match_ascend_quant(const graft_node *node) {
     if (!graft_node_is(node, "AscendQuant") || node->out[0]->tensor.dtype != GRAFT_I8) return false;
     const char *mode = graft_get_string(node, "round_mode");
@@ -31,18 +26,15 @@ static bool match_ascend_quant(const graft_node *node) {
 }
 
 static bool match_residual(tail *t) {
-    const graft_node *add = graft_sole_consumer(t->result);
-    if (!graft_node_is(add, "Add")) return false;
-    graft_value other = graft_other_input(add, t->result);
-    if (!graft_shape_equal(&other->tensor.shape, &t->result->tensor.shape) ||
-        graft_has_large_offset(other))
-        return false;
+    graft_post_ops ops = {.result = t->result};
+    if (!graft_take_residual(&ops, GRAFT_RESIDUAL_EQUAL)) return false;
+    graft_value other = ops.residual;
     graft_coding coding = {GRAFT_F32, 1, 0};
     bool coded = graft_match_coding(other->node, "DequantizeLinear", &coding);
     t->residual = coded ? graft_input(other->node, 0) : other;
     t->e.residual_scale = coded ? coding.scale : 1;
     t->e.offset = coded ? -(float)coding.zero * coding.scale : 0;
-    t->result = add->out[0];
+    t->result = ops.result;
     return true;
 }
 
@@ -50,11 +42,9 @@ static bool match_residual(tail *t) {
 static void match_middle(tail *t) {
     tail m = *t;
     graft_epilogue *e = &m.e;
-    graft_activation activation = {0};
-    const graft_node *next = next_activation(m.result, &activation);
-    if (!graft_activation_bounds(next ? &activation : &(graft_activation){0}, &e->low, &e->high))
-        return;
-    if (next) m.result = next->out[0];
+    graft_post_ops bounds = graft_match_post_ops(m.result, GRAFT_RESIDUAL_NONE);
+    if (!graft_activation_bounds(&bounds.activation, &e->low, &e->high)) return;
+    m.result = bounds.result;
     e->middle = true;
     e->scale = 1;
 
@@ -71,7 +61,7 @@ static void match_middle(tail *t) {
         e->scale = back.scale;
         m.result = graft_sole_consumer(quantizer->out[0])->out[0];
     }
-    bool goes_on = next_activation(m.result, &activation) ||
+    bool goes_on = graft_take_activation(&(graft_post_ops){.result = m.result}) ||
                    graft_match_coding(graft_sole_consumer(m.result), "QuantizeLinear", &back);
     if (!match_residual(&m) && !(e->rounds && goes_on)) return;
     if (e->rounds) divide_columns(t, there.scale);
@@ -111,9 +101,9 @@ static graft_status match_tail(tail *t) {
     t->shift = affine.shift;
     t->result = affine.result;
     match_middle(t);
-    graft_activation activation;
-    const graft_node *next = next_activation(t->result, &activation);
-    if (next) t->e.activation = activation, t->result = next->out[0];
+    graft_post_ops last = graft_match_post_ops(t->result, GRAFT_RESIDUAL_NONE);
+    t->e.activation = last.activation;
+    t->result = last.result;
     match_quantizer(t);
     return GRAFT_OK;
 }

@@ -3,9 +3,8 @@
  * once however many graphs use them, and the source is given back at once. */
 #include "base/table.h"
 #include "cpu/passes/pairs.h"
+#include "cpu/passes/post_ops.h"
 #include "passes/match/channel_affine.h"
-#include "passes/match/match.h"
-#include "passes/match/match_activation.h"
 
 enum { X, WEIGHTS, BIAS, RESIDUAL, NEXT, PAIRS };
 
@@ -51,53 +50,13 @@ static bool all_equal(const float *values, size_t count, float value) {
     return count == 0;
 }
 
-/* Whether adding `residual` looks as if it leaves the shape alone. The operator is right either
- * way, but slow if not. */
-static bool keeps_shape(graft_value product, graft_value residual) {
-    const graft_shape *own = &product->tensor.shape, *other = &residual->tensor.shape;
-    if (other->rank < 0 || other->rank > own->rank) return false;
-    for (int i = 1; i <= other->rank; i++)
-        if (own->dims[own->rank - i] == 1 && other->dims[other->rank - i] != 1) return false;
-    return true;
-}
-
-typedef struct epilogue {
-    graft_value result, residual;
-    graft_activation activation;
-    bool residual_last;
-} epilogue;
-
-static void take_residual(epilogue *e) {
-    const graft_node *add = graft_sole_consumer(e->result);
-    if (e->residual || !graft_node_is(add, "Add") ||
-        !keeps_shape(e->result, graft_other_input(add, e->result)) ||
-        graft_has_large_offset(graft_other_input(add, e->result)))
-        return;
-    e->residual = graft_other_input(add, e->result);
-    e->residual_last = e->activation.kind != GRAFT_ACT_NONE;
-    e->result = add->out[0];
-}
-
-static epilogue follow_epilogue(graft_value value) {
-    epilogue e = {.result = value};
-    take_residual(&e);
-    const graft_node *next = graft_sole_consumer(e.result);
-    graft_activation activation;
-    if (graft_match_activation(next, &activation) && graft_input(next, 0) == e.result) {
-        e.activation = activation;
-        e.result = next->out[0];
-        take_residual(&e);
-    }
-    return e;
-}
-
 static graft_status rewrite(packer *p, graft_node *node, graft_matrix w) {
     graft_value x = graft_input(node, 0), source = graft_input(node, 1), y = node->out[0];
     graft_affine affine = {.result = y};
     if (graft_rank_of(y) > 0) GRAFT_TRY(graft_follow_affine(y, graft_rank_of(y) - 1, &affine));
     bool is_affine = affine.result != y;
     if (is_affine && !all_equal(affine.scale, w.columns, 1)) w.column_scale = affine.scale;
-    epilogue e = follow_epilogue(affine.result);
+    graft_post_ops e = graft_match_post_ops(affine.result, GRAFT_RESIDUAL_BROADCAST);
 
     graft_builder b = graft_builder_before(e.result->node);
     b.source = node;
@@ -112,9 +71,7 @@ static graft_status rewrite(packer *p, graft_node *node, graft_matrix w) {
     graft_add_pairs(fused, PAIRS, w.rows, w.columns);
     graft_set_int(fused, "k", (int64_t)w.rows);
     graft_set_int(fused, "n", (int64_t)w.columns);
-    if (e.residual_last) graft_set_bool(fused, "residual_last", true);
-    if (e.activation.kind != GRAFT_ACT_NONE) graft_set_activation(fused, &e.activation);
-    graft_replace_node(e.result->node, fused->out[0]);
+    graft_fuse_post_ops(fused, &e);
     graft_const_release(source);
     return graft_ctx_status(p->cx);
 }
@@ -135,7 +92,8 @@ static graft_value match_bias(graft_value value, int64_t n) {
 /* Narrow weights were packed before what follows them was recognised. */
 static void fuse_narrow(graft_node *node) {
     graft_value y = node->out[0], bias = match_bias(y, graft_get_int(node, "n"));
-    epilogue e = follow_epilogue(bias ? graft_sole_consumer(y)->out[0] : y);
+    graft_post_ops e =
+        graft_match_post_ops(bias ? graft_sole_consumer(y)->out[0] : y, GRAFT_RESIDUAL_BROADCAST);
     if (e.result == y) return;
     graft_builder b = graft_builder_before(e.result->node);
     b.source = node;
@@ -145,9 +103,7 @@ static void fuse_narrow(graft_node *node) {
     if (!fused) return;
     graft_inherit_attrs(fused, node);
     fused->name = node->name;
-    if (e.residual_last) graft_set_bool(fused, "residual_last", true);
-    if (e.activation.kind != GRAFT_ACT_NONE) graft_set_activation(fused, &e.activation);
-    graft_replace_node(e.result->node, fused->out[0]);
+    graft_fuse_post_ops(fused, &e);
 }
 
 static bool is_bare_narrow(const graft_node *node) {

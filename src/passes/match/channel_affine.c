@@ -4,26 +4,20 @@
 /* A weight times a larger scale might overflow where the result does not. */
 #define LARGEST_SCALE 0x1p32
 
-/* The operand's values if it broadcasts over `shape` along `axis` alone, else NULL. */
-static const graft_tensor *by_channel(graft_value operand, const graft_shape *shape, int axis) {
-    if (!graft_is_const(operand) || operand->tensor.shape.rank > shape->rank) return NULL;
-    const graft_shape *own = &operand->tensor.shape;
-    for (int i = 0, at = shape->rank - own->rank; i < own->rank; i++, at++)
-        if (own->dims[i] != 1 && (at != axis || own->dims[i] != shape->dims[axis])) return NULL;
-    return &operand->tensor;
-}
-
 /* Composes one node onto the affine map, in `next`. */
-static bool compose(const graft_node *node, const graft_affine *so_far, const graft_shape *shape,
+static bool compose(const graft_node *node, const graft_affine *so_far, graft_value source,
                     int axis, graft_affine *next) {
     bool mul = graft_node_is(node, "Mul"), div = graft_node_is(node, "Div");
     bool add = graft_node_is(node, "Add"), sub = graft_node_is(node, "Sub");
     if (!mul && !div && !add && !sub) return false;
     int side = graft_input(node, 0) == so_far->result ? 1 : 0;
-    const graft_tensor *operand = by_channel(graft_input(node, side), shape, axis);
-    if (!operand || (side == 0 && (div || sub))) return false;
+    graft_value constant = graft_input(node, side);
+    if (!graft_is_const(constant) || !graft_lies_along(constant, source, axis) ||
+        (side == 0 && (div || sub)))
+        return false;
+    const graft_tensor *operand = &constant->tensor;
     size_t step = graft_tensor_count(operand) > 1;
-    for (size_t i = 0; i < (size_t)shape->dims[axis]; i++) {
+    for (size_t i = 0; i < (size_t)source->tensor.shape.dims[axis]; i++) {
         float k = (float)graft_load(operand, i * step), scale = so_far->scale[i],
               shift = so_far->shift[i];
         if (div && k == 0) return false;
@@ -40,8 +34,7 @@ static bool compose(const graft_node *node, const graft_affine *so_far, const gr
 
 graft_status graft_follow_affine(graft_value value, int axis, graft_affine *affine) {
     graft_ctx *cx = value->graph->module->cx;
-    const graft_shape *shape = &value->tensor.shape;
-    size_t channels = (size_t)shape->dims[axis];
+    size_t channels = (size_t)value->tensor.shape.dims[axis];
     float *room = graft_scratch(cx, channels, 4 * sizeof *room);
     if (!room) return GRAFT_NO_MEMORY;
     *affine = (graft_affine){value, room, room + channels};
@@ -50,7 +43,7 @@ graft_status graft_follow_affine(graft_value value, int axis, graft_affine *affi
         affine->shift[i] = 0;
     }
     graft_affine next = {NULL, room + 2 * channels, room + 3 * channels};
-    while (compose(graft_sole_consumer(affine->result), affine, shape, axis, &next)) {
+    while (compose(graft_sole_consumer(affine->result), affine, value, axis, &next)) {
         graft_affine spare = *affine;
         *affine = next;
         next = spare;

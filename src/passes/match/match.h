@@ -43,6 +43,21 @@ static inline graft_value graft_match_scaling(graft_value value, double *factor)
     return x && isnormal(*factor) ? x : NULL;
 }
 
+/* How one shape broadcasts against another. The sets are of the other's axes. */
+typedef struct graft_fit {
+    bool within;        /* it enlarges no axis of length 1 and adds none; open sizes may still */
+    bool certain;       /* within, and each of its axes is 1 or known to be the other's */
+    graft_axes varies;  /* where it is not 1 */
+    graft_axes repeats; /* where it is 1 or missing, and the other is not 1 */
+} graft_fit;
+graft_fit graft_broadcast_fit(graft_value part, graft_value whole);
+
+/* Whether `part` leaves the shape of `whole` alone, and varies along no axis but this, if any. */
+static inline bool graft_lies_along(graft_value part, graft_value whole, int axis) {
+    graft_fit fit = graft_broadcast_fit(part, whole);
+    return fit.certain && (!fit.varies || (axis >= 0 && fit.varies == (graft_axes)1 << axis));
+}
+
 /* Adding a number this large rounds a float32 to steps of 2^-15 or more. A model may want just
  * that, as in (x + 1.5 * 2^23) - 1.5 * 2^23, and an offset that is spread over a sum costs as much
  * precision. So no rewrite moves, merges or scales such a constant. */

@@ -10,15 +10,6 @@ typedef struct product {
     int axis;          /* of the filters */
 } product;
 
-/* Whether a value broadcasts over the result along no axis but `axis`, if any. */
-static bool lies_along(const product *p, graft_value value, int axis) {
-    const graft_shape *own = &value->tensor.shape;
-    if (own->rank < 0 || own->rank > p->shape.rank) return false;
-    for (int i = 0, at = p->shape.rank - own->rank; i < own->rank; i++, at++)
-        if (own->dims[i] != 1 && (at != axis || own->dims[i] != p->shape.dims[axis])) return false;
-    return true;
-}
-
 /* A constant that lies along the filters, as a vector with an element for each. */
 static graft_value by_filter(const product *p, graft_value constant, graft_dtype dtype) {
     const graft_tensor *from = &constant->tensor;
@@ -49,7 +40,7 @@ static void take_bias(const product *p) {
     graft_node *add = graft_sole_consumer(p->node->out[0]);
     if (!graft_node_is(add, "Add") || graft_input(p->node, GRAFT_INT_BIAS)) return;
     graft_value bias = graft_other_input(add, p->node->out[0]);
-    if (graft_is_const(bias) && lies_along(p, bias, p->axis))
+    if (graft_is_const(bias) && graft_lies_along(bias, p->node->out[0], p->axis))
         absorb(p, add, GRAFT_INT_BIAS, by_filter(p, bias, GRAFT_I32));
 }
 
@@ -60,15 +51,15 @@ static void take_cast(const product *p, graft_node *cast) {
     const graft_node *scales = graft_produced_by(factor, "Mul");
     for (int side = 0; scales && side < 2; side++) {
         graft_value x_scale = graft_input(scales, side), w_scale = graft_input(scales, !side);
-        if (!graft_is_const(w_scale) || !lies_along(p, w_scale, p->axis) ||
-            !lies_along(p, x_scale, -1))
+        if (!graft_is_const(w_scale) || !graft_lies_along(w_scale, p->node->out[0], p->axis) ||
+            !graft_lies_along(x_scale, p->node->out[0], -1))
             continue;
         graft_set_input(p->node, GRAFT_INT_X_SCALE, x_scale);
         absorb(p, mul, GRAFT_INT_W_SCALE, by_filter(p, w_scale, GRAFT_F32));
         return;
     }
     graft_builder b = graft_builder_before(cast);
-    if (factor && lies_along(p, factor, -1))
+    if (factor && graft_lies_along(factor, p->node->out[0], -1))
         absorb(p, mul, GRAFT_INT_X_SCALE, factor);
     else
         absorb(p, cast, GRAFT_INT_X_SCALE, graft_const_float(&b, GRAFT_F32, 1));

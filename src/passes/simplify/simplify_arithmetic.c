@@ -8,12 +8,7 @@ static graft_dtype type_of(graft_value value) { return value->tensor.dtype; }
 
 /* Whether `constant` is `number` throughout, and broadcasting it leaves the shape of `x` alone. */
 static bool is_neutral(graft_value constant, double number, graft_value x) {
-    const graft_shape *own = &constant->tensor.shape, *other = &x->tensor.shape;
-    if (!graft_is_const(constant) || own->rank > GRAFT_MAX(other->rank, 0)) return false;
-    for (int i = 1; i <= own->rank; i++)
-        if (own->dims[own->rank - i] != 1 &&
-            own->dims[own->rank - i] != other->dims[other->rank - i])
-            return false;
+    if (!graft_is_const(constant) || !graft_broadcast_fit(constant, x).certain) return false;
     for (size_t i = 0, n = graft_tensor_count(&constant->tensor); i < n; i++)
         if (graft_load(&constant->tensor, i) != number) return false;
     return true;
