@@ -5,6 +5,7 @@
 #include "cpu/passes/layout.h"
 #include "cpu/passes/pairs.h"
 #include "cpu/passes/post_ops.h"
+#include "cpu/passes/weights_cache.h"
 #include "passes/match/channel_affine.h"
 
 /* Takes over a Mul of the input by one factor for each channel of each image. */
@@ -42,38 +43,29 @@ static graft_value fold_bias(graft_builder *b, graft_value bias, const graft_aff
     return graft_const(b, GRAFT_F32, GRAFT_INTS(filters), affine->shift);
 }
 
-/* The last packing of a constant without a scale, which other nodes may share. It is the mark. */
-typedef struct packing {
-    const graft_conv_method *method;
-    graft_conv_shape shape;
-    graft_value packed;
-} packing;
-
-static bool packs_alike(const graft_conv_shape *a, const graft_conv_shape *b) {
-    for (int i = 0; i < a->window.rank; i++)
-        if (a->window.axis[i].stride != b->window.axis[i].stride) return false;
-    return a->groups == b->groups;
-}
-
-static graft_value pack_weights(graft_value weights, const float *scale,
+static graft_value pack_weights(graft_weights_cache *cache, graft_value weights, const float *scale,
                                 const graft_conv_method *method, const graft_conv_shape *shape) {
-    graft_ctx *cx = weights->graph->module->cx;
-    packing *earlier = weights->mark;
+    graft_ctx *cx = graft_graph_ctx(weights->graph);
+    graft_weights_key key = {
+        {weights->tensor.data, method},
+        {(size_t)shape->groups, (size_t)shape->filters, (size_t)shape->window.channels}};
+    for (int i = 0; i < shape->window.rank; i++) {
+        key.numbers[3 + 2 * i] = (size_t)shape->window.axis[i].kernel;
+        key.numbers[4 + 2 * i] = (size_t)shape->window.axis[i].stride;
+    }
     bool shareable = !scale && !shape->window.transposed;
-    if (shareable && earlier && earlier->method == method && packs_alike(&earlier->shape, shape))
-        return earlier->packed;
+    graft_value packed = shareable ? graft_weights_find(cache, weights->graph, &key) : NULL;
+    if (packed) return packed;
     int64_t size = (int64_t)method->packed_size(cx, shape);
-    graft_value packed = graft_const_create_packed(weights->graph, GRAFT_F32, GRAFT_SHAPE(size));
+    packed = graft_const_create_packed(weights->graph, GRAFT_F32, GRAFT_SHAPE(size));
     if (!packed) return NULL;
     method->pack(cx, shape, (graft_conv_weights){weights->tensor.data, scale}, packed->tensor.data);
-    packing *kept = shareable ? graft_scratch(cx, 1, sizeof *kept) : NULL;
-    if (kept) *kept = (packing){method, *shape, packed};
-    weights->mark = kept;
+    if (shareable) graft_weights_insert(cache, &key, packed);
     return packed;
 }
 
-static graft_status pack(graft_node *node, const graft_conv_shape *shape,
-                         const graft_conv_method *method) {
+static graft_status pack(graft_weights_cache *cache, graft_node *node,
+                         const graft_conv_shape *shape, const graft_conv_method *method) {
     graft_value weights = graft_input(node, 1), bias = graft_input(node, 2), y = node->out[0];
     graft_affine affine = {.result = y};
     if (!bias || (graft_is_const(bias) && !graft_has_large_offset(bias)))
@@ -86,7 +78,7 @@ static graft_status pack(graft_node *node, const graft_conv_shape *shape,
     b.source = node;
     graft_node *packed =
         GRAFT_EMIT(&b, "PackedConv", graft_input(node, 0),
-                   pack_weights(weights, folds ? affine.scale : NULL, method, shape),
+                   pack_weights(cache, weights, folds ? affine.scale : NULL, method, shape),
                    folds ? fold_bias(&b, bias, &affine, shape->filters) : bias, e.residual);
     graft_inherit_attrs(packed, node);
     graft_set_ints(packed, "weights_shape",
@@ -106,7 +98,8 @@ static graft_status pack(graft_node *node, const graft_conv_shape *shape,
     return GRAFT_OK;
 }
 
-static graft_status try_packing(graft_node *node) {
+static graft_status try_packing(graft_weights_cache *cache, graft_node *node) {
+    if (!graft_node_is(node, "Conv") && !graft_node_is(node, "ConvTranspose")) return GRAFT_OK;
     graft_ctx *cx = graft_node_ctx(node);
     graft_value weights = graft_input(node, 1);
     const graft_tensor *y = &node->out[0]->tensor;
@@ -121,14 +114,9 @@ static graft_status try_packing(graft_node *node) {
     GRAFT_TRY(graft_packed_conv_shape(cx, &attrs, &graft_input(node, 0)->tensor.shape, &shape));
     const graft_conv_method *method = graft_conv_choose(cx, &shape, true);
     if (graft_conv_prefers_bf16(cx, method, &shape)) method = &graft_conv_bf16;
-    return method ? pack(node, &shape, method) : GRAFT_OK;
+    return method ? pack(cache, node, &shape, method) : GRAFT_OK;
 }
 
 graft_status graft_pass_pack_conv(graft_graph *graph) {
-    for (graft_value constant = graph->constants; constant; constant = constant->next_constant)
-        constant->mark = NULL;
-    GRAFT_EACH_NODE (node, graph)
-        if (graft_node_is(node, "Conv") || graft_node_is(node, "ConvTranspose"))
-            GRAFT_TRY(try_packing(node));
-    return GRAFT_OK;
+    return graft_pack_nodes(graph, try_packing);
 }

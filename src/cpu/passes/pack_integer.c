@@ -4,6 +4,7 @@
  * after the layout pass. */
 #include "cpu/ops/packed_integer.h"
 #include "cpu/passes/post_ops.h"
+#include "cpu/passes/weights_cache.h"
 #include "passes/match/channel_affine.h"
 #include "passes/match/match_codes.h"
 
@@ -119,25 +120,19 @@ typedef struct product {
     graft_int8_weights weights;
 } product;
 
-/* The last packing of a matrix, which other nodes may share. It is the constant's mark. */
-typedef struct packing {
-    graft_value zero, packed;
-    bool channels_first;
-} packing;
-
-static graft_value pack_weights(const product *p, bool asymmetric) {
+static graft_value pack_weights(graft_weights_cache *cache, const product *p, bool asymmetric) {
     graft_ctx *cx = graft_node_ctx(p->node);
-    graft_value source = graft_input(p->node, GRAFT_INT_W);
-    packing now = {graft_input(p->node, GRAFT_INT_W_ZERO), NULL, p->weights.channels_first};
-    const packing *earlier = p->is_conv ? NULL : source->mark;
-    if (earlier && earlier->zero == now.zero && earlier->channels_first == now.channels_first)
-        return earlier->packed;
+    const graft_tensor *w = &p->in[GRAFT_INT_W], *zero = &p->in[GRAFT_INT_W_ZERO];
+    graft_weights_key key = {{w->data, zero->data},
+                             {w->dtype, (size_t)p->shape.filters, (size_t)p->shape.window.channels,
+                              p->weights.channels_first}};
+    graft_value packed = p->is_conv ? NULL : graft_weights_find(cache, p->node->graph, &key);
+    if (packed) return packed;
     size_t size = graft_int8_packed_size(cx, &p->shape, asymmetric);
-    now.packed = graft_const_create_packed(source->graph, GRAFT_U8, GRAFT_SHAPE((int64_t)size));
-    if (!now.packed) return NULL;
-    graft_int8_pack(cx, &p->shape, &p->weights, now.packed->tensor.data);
-    source->mark = graft_arena_copy(cx, &cx->scratch, &now, sizeof now);
-    return now.packed;
+    packed = graft_const_create_packed(p->node->graph, GRAFT_U8, GRAFT_SHAPE((int64_t)size));
+    if (packed) graft_int8_pack(cx, &p->shape, &p->weights, packed->tensor.data);
+    if (!p->is_conv) graft_weights_insert(cache, &key, packed);
+    return packed;
 }
 
 static graft_value vector_unless_zero(graft_builder *b, graft_dtype dtype, const void *values,
@@ -147,7 +142,7 @@ static graft_value vector_unless_zero(graft_builder *b, graft_dtype dtype, const
     return values && bytes ? graft_const(b, dtype, GRAFT_INTS((int64_t)count), values) : NULL;
 }
 
-static graft_status pack(product *p) {
+static graft_status pack(graft_weights_cache *cache, product *p) {
     graft_node *node = p->node;
     graft_ctx *cx = graft_node_ctx(node);
     graft_value y = node->out[0], source = graft_input(node, GRAFT_INT_W);
@@ -164,7 +159,7 @@ static graft_status pack(product *p) {
     b.source = node;
     graft_node *packed = GRAFT_EMIT(
         &b, p->is_conv ? "PackedConvInteger" : "PackedMatMulInteger",
-        graft_input(node, GRAFT_INT_X), pack_weights(p, asymmetric),
+        graft_input(node, GRAFT_INT_X), pack_weights(cache, p, asymmetric),
         graft_input(node, GRAFT_INT_X_ZERO),
         vector_unless_zero(&b, GRAFT_I32, columns.bias, filters), p->x_scale,
         scales ? graft_const(&b, GRAFT_F32, GRAFT_INTS(p->shape.filters), t.scale) : NULL,
@@ -198,7 +193,9 @@ static bool read_inputs(product *p) {
     return true;
 }
 
-static graft_status try_packing(graft_node *node, bool is_conv) {
+static graft_status try_packing(graft_weights_cache *cache, graft_node *node) {
+    bool is_conv = graft_node_is(node, "ConvInteger");
+    if (!is_conv && !graft_node_is(node, "MatMulInteger")) return GRAFT_OK;
     product p = {node, .is_conv = is_conv};
     const graft_tensor *w = &p.in[GRAFT_INT_W];
     if (graft_node_has_pending(node) || graft_filter_axis(node) < 0 || !read_inputs(&p) ||
@@ -212,15 +209,9 @@ static graft_status try_packing(graft_node *node, bool is_conv) {
     else
         p.shape = graft_int8_matrix_shape(1, w->shape.dims[!first], w->shape.dims[first]);
     bool served = graft_int8_serves(&p.shape) && graft_integer_is_plain(p.in, p.shape.filters);
-    return served ? pack(&p) : GRAFT_OK;
+    return served ? pack(cache, &p) : GRAFT_OK;
 }
 
 graft_status graft_pass_pack_integer(graft_graph *graph) {
-    for (graft_value constant = graph->constants; constant; constant = constant->next_constant)
-        constant->mark = NULL;
-    GRAFT_EACH_NODE (node, graph) {
-        bool is_conv = graft_node_is(node, "ConvInteger");
-        if (is_conv || graft_node_is(node, "MatMulInteger")) GRAFT_TRY(try_packing(node, is_conv));
-    }
-    return GRAFT_OK;
+    return graft_pack_nodes(graph, try_packing);
 }

@@ -1,21 +1,15 @@
 /* Turns a float32 MatMul by constant weights into PackedMatMul, with the constant scale and bias,
  * the residual and the activation that follow it. Weights are packed straight from where they lie,
  * once however many graphs use them, and the source is given back at once. */
-#include "base/table.h"
 #include "cpu/passes/pairs.h"
 #include "cpu/passes/post_ops.h"
+#include "cpu/passes/weights_cache.h"
 #include "passes/match/channel_affine.h"
 
 enum { X, WEIGHTS, BIAS, RESIDUAL, NEXT, PAIRS };
 
 /* Smaller weights are likely to be in a cache already. */
 #define WORTH_PREFETCHING ((size_t)64 << 10)
-
-typedef struct packer {
-    graft_ctx *cx;
-    graft_arena arena;
-    graft_table packed; /* by graft_matrix */
-} packer;
 
 /* The weights of a product, if they are one constant matrix. */
 static bool read_weights(const graft_node *node, graft_matrix *w) {
@@ -33,15 +27,15 @@ static bool read_weights(const graft_node *node, graft_matrix *w) {
     return rows && columns;
 }
 
-static graft_value pack(packer *p, graft_graph *graph, const graft_matrix *w) {
-    graft_value packed = w->column_scale ? NULL : graft_table_find(&p->packed, w, sizeof *w);
-    if (packed) return graft_const_share(graph, packed, packed->tensor.shape);
-    size_t size = graft_gemm_packed_size(p->cx, w->rows, w->columns);
+static graft_value pack(graft_weights_cache *cache, graft_graph *graph, const graft_matrix *w) {
+    graft_ctx *cx = graft_graph_ctx(graph);
+    graft_weights_key key = {{w->data}, {w->rows, w->columns, w->row_stride}};
+    graft_value packed = w->column_scale ? NULL : graft_weights_find(cache, graph, &key);
+    if (packed) return packed;
+    size_t size = graft_gemm_packed_size(cx, w->rows, w->columns);
     packed = graft_const_create_packed(graph, GRAFT_F32, GRAFT_SHAPE((int64_t)size));
-    const void *key = graft_arena_copy(p->cx, &p->arena, w, sizeof *w);
-    if (!packed || !key) return NULL;
-    graft_gemm_pack_parallel(p->cx, w, packed->tensor.data);
-    graft_table_insert(p->cx, &p->arena, &p->packed, key, sizeof *w, packed);
+    if (packed) graft_gemm_pack_parallel(cx, w, packed->tensor.data);
+    if (!w->column_scale) graft_weights_insert(cache, &key, packed);
     return packed;
 }
 
@@ -50,7 +44,7 @@ static bool all_equal(const float *values, size_t count, float value) {
     return count == 0;
 }
 
-static graft_status rewrite(packer *p, graft_node *node, graft_matrix w) {
+static graft_status rewrite(graft_weights_cache *cache, graft_node *node, graft_matrix w) {
     graft_value x = graft_input(node, 0), source = graft_input(node, 1), y = node->out[0];
     graft_affine affine = {.result = y};
     if (graft_rank_of(y) > 0) GRAFT_TRY(graft_follow_affine(y, graft_rank_of(y) - 1, &affine));
@@ -65,15 +59,15 @@ static graft_status rewrite(packer *p, graft_node *node, graft_matrix w) {
     if (is_affine && !all_equal(affine.shift, w.columns, 0))
         bias = graft_const(&b, GRAFT_F32, GRAFT_INTS((int64_t)w.columns), affine.shift);
     graft_node *fused =
-        GRAFT_EMIT(&b, "PackedMatMul", x, pack(p, node->graph, &w), bias, e.residual);
-    GRAFT_TRY(graft_ctx_status(p->cx));
+        GRAFT_EMIT(&b, "PackedMatMul", x, pack(cache, node->graph, &w), bias, e.residual);
+    GRAFT_TRY(graft_ctx_status(graft_node_ctx(node)));
     fused->name = node->name;
     graft_add_pairs(fused, PAIRS, w.rows, w.columns);
     graft_set_int(fused, "k", (int64_t)w.rows);
     graft_set_int(fused, "n", (int64_t)w.columns);
     graft_fuse_post_ops(fused, &e);
     graft_const_release(source);
-    return graft_ctx_status(p->cx);
+    return GRAFT_OK;
 }
 
 /* A constant that `value` is added to and that has one element for each of its n columns. */
@@ -122,27 +116,17 @@ static void link_prefetches(graft_graph *graph) {
     }
 }
 
-static graft_status pack_graph(graft_graph *graph, void *arg) {
-    packer *p = arg;
-    graft_mark mark = graft_arena_mark(&p->cx->scratch);
-    GRAFT_EACH_NODE (node, graph) {
-        graft_matrix w;
-        if (graft_node_is(node, "MatMul") && node->out[0]->tensor.dtype == GRAFT_F32 &&
-            !graft_node_has_pending(node) && read_weights(node, &w))
-            GRAFT_TRY(rewrite(p, node, w));
-        else if (is_bare_narrow(node))
-            fuse_narrow(node);
-        graft_arena_rewind(&p->cx->scratch, mark);
-    }
-    link_prefetches(graph);
-    return graft_ctx_status(p->cx);
+static graft_status try_packing(graft_weights_cache *cache, graft_node *node) {
+    graft_matrix w;
+    if (graft_node_is(node, "MatMul") && node->out[0]->tensor.dtype == GRAFT_F32 &&
+        !graft_node_has_pending(node) && read_weights(node, &w))
+        return rewrite(cache, node, w);
+    if (is_bare_narrow(node)) fuse_narrow(node);
+    return GRAFT_OK;
 }
 
-/* Does all the graphs when it is given the main one, since branches share weights. */
 graft_status graft_pass_pack_matmul(graft_graph *graph) {
-    if (graph->parent) return GRAFT_OK;
-    packer p = {.cx = graph->module->cx};
-    graft_status status = graft_graph_visit(graph, pack_graph, &p);
-    graft_arena_free(&p.arena);
-    return status;
+    GRAFT_TRY(graft_pack_nodes(graph, try_packing));
+    link_prefetches(graph);
+    return GRAFT_OK;
 }
