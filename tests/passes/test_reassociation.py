@@ -112,6 +112,7 @@ def test_batch_normalization_subtracts_a_large_mean_first():
     nodes = [node("BatchNormalization", "x one one mean variance", "y", epsilon=0.0)]
     model = make_model(nodes, feed, constants={"one": one, "mean": mean, "variance": 9 * one})
     check(model, feed, (feed["x"] - mean) / 3 + 1)
+    assert node_types(model) == ["Chain"]
 
 
 @pytest.mark.parametrize(("k", "in_integers"), [(33025, True), (34000, False)])
