@@ -6,6 +6,9 @@ JOBS ?= $(shell nproc)
 FUZZERS ?= onnx compiled tensors
 FUZZ_SECONDS ?= 60
 
+# ONNX Runtime, the oracle and peer, would report its use.
+export ORT_DISABLE_TELEMETRY := 1
+
 VENV := build/venv/bin
 SANITIZERS := address,undefined,float-cast-overflow
 CHECKED := -DGRAFT_TESTS=ON -DGRAFT_WERROR=ON
@@ -18,7 +21,7 @@ KERNEL_TESTS := tests/cpu tests/ops/test_sampling.py
 
 .PHONY: all demo test test-c test-sanitized test-threads test-neon test-python test-clients lint \
         format bench install clean checked coverage packages test-packages sanitized seeds \
-        test-fuzz fuzz
+        test-fuzz fuzz test-models
 .NOTPARALLEL:
 
 all:
@@ -105,6 +108,10 @@ fuzz: seeds
 	        build/fuzz/corpus/$$name $(SEEDS)/$$([ $$name = tensors ] && echo tensors || echo models) \
 	        || exit; \
 	done
+
+# Published models, which come from the Hugging Face hub.
+test-models: checked build/venv/ready
+	$(PYTEST) -m download
 
 test-clients: all build/clients-venv/ready
 	build/clients-venv/bin/python -m pytest -m '' tests/python/test_clients.py tests/python/test_ray.py

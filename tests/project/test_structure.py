@@ -1,7 +1,9 @@
 """The shape of the tree and of the library that it builds."""
 
+import os
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -54,6 +56,18 @@ def test_the_library_exports_the_public_functions_and_no_more():
 def test_the_stripped_library_is_small(tmp_path):
     subprocess.run(["strip", "-o", tmp_path / "stripped", BUILD / "libgraft.so"], check=True)
     assert (tmp_path / "stripped").stat().st_size < 2_500_000
+
+
+def test_whatever_starts_onnx_runtime_turns_its_telemetry_off():
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+    others = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
+    program = "import bench, os; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert subprocess.check_output([sys.executable, "-c", program], env=others) == b"1\n"
+    for folder in "examples", "scripts", "python":
+        for path in (ROOT / folder).rglob("*.py"):
+            text = path.read_text()
+            starts = re.search(r"^\s*(import|from) onnxruntime\b", text, re.M)
+            assert not starts or "ORT_DISABLE_TELEMETRY" in text, path
 
 
 def anchors(page):
