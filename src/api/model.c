@@ -2,6 +2,7 @@
 #include "api/compiled.h"
 #include "api/tools.h"
 #include "base/os/float_mode.h"
+#include "ir/edit.h"
 #include "passes/passes.h"
 
 void graft_model_context(const graft_model *model, graft_ctx *cx) {
@@ -38,7 +39,22 @@ static graft_status choose_machine(graft_ctx *cx, graft_model *model) {
     return GRAFT_OK;
 }
 
-static graft_status build(graft_ctx *cx, graft_model *model) {
+/* Builds the module, and lets go of the files. Most weights are packed by then, and only the rest
+ * are copied. But a runner that overrides an initializer lowers the model again, and needs all. */
+static graft_status build_detached(graft_ctx *cx, graft_model *model) {
+    if (model->io.n_defaults) GRAFT_TRY(graft_onnx_copy_mapped(cx, model->source));
+    model->module = graft_build_module(cx, model, model->io.inputs, model->io.n_inputs);
+    if (!model->module) return cx->status;
+    model->module->cx = cx;
+    graft_module_copy_mapped(model->module);
+    model->module->cx = NULL;
+    graft_onnx_unmap(model->source);
+    graft_unmap(&model->file);
+    model->bytes = (graft_onnx_source){.path = model->bytes.path};
+    return cx->status;
+}
+
+static graft_status build(graft_ctx *cx, graft_model *model, bool keep_mapped) {
     graft_onnx_source *source = &model->bytes;
     if (source->path) {
         GRAFT_TRY(graft_map_file(cx, source->path, &model->file));
@@ -52,6 +68,7 @@ static graft_status build(graft_ctx *cx, graft_model *model) {
     GRAFT_TRY(graft_load_bundled_for(cx, &model->env, model->source));
     GRAFT_TRY(graft_choose_interface(cx, model));
     if (compiled) return graft_open_prepared_part(cx, model);
+    if (!keep_mapped) return build_detached(cx, model);
     model->module = graft_build_module(cx, model, model->io.inputs, model->io.n_inputs);
     return cx->status;
 }
@@ -59,7 +76,7 @@ static graft_status build(graft_ctx *cx, graft_model *model) {
 /* Makes the model ready to run or, given `output`, writes it there. */
 static graft_status load(graft_ctx *cx, graft_model *model, const char *output) {
     GRAFT_TRY(choose_machine(cx, model));
-    if (build(cx, model) == GRAFT_OK && !output) graft_finish_interface(cx, model);
+    if (build(cx, model, output || model->options.keep_mapped) == GRAFT_OK && !output) graft_finish_interface(cx, model);
     /* Reading touched pages all over the source. Those that a run needs will come back. */
     if (model->bytes.mapped) graft_release_pages(model->bytes.bytes, model->bytes.size);
     if (cx->status != GRAFT_OK || !output)

@@ -1,5 +1,6 @@
 /* Constants, and who owns their data. */
 #include "base/os/file.h"
+#include "base/table.h"
 #include "ir/edit.h"
 #include <string.h>
 
@@ -94,14 +95,16 @@ static bool is_aligned(const graft_tensor *tensor) {
     return tensor->data && (uintptr_t)tensor->data % graft_dtype_alignment(tensor->dtype) == 0;
 }
 
-/* Borrowed data alone can be misaligned. */
-static bool align(graft_value value) {
+/* Gives borrowed data, which alone can be misaligned, a place in the module's own memory. */
+static bool copy_in(graft_value value) {
     const void *data = value->tensor.data;
     size_t bytes = graft_tensor_bytes(&value->tensor);
     bool mapped = value->storage == GRAFT_MAPPED;
     if (!give_memory(value, bytes)) return false;
-    if (bytes) memcpy(value->tensor.data, data, bytes);
-    if (mapped && bytes > SMALL) graft_release_pages(data, bytes);
+    if (mapped && bytes > SMALL)
+        graft_copy_mapped(graft_graph_ctx(value->graph), value->tensor.data, data, bytes);
+    else if (bytes)
+        memcpy(value->tensor.data, data, bytes);
     return true;
 }
 
@@ -113,17 +116,20 @@ graft_value graft_const_borrow(graft_graph *graph, const graft_tensor *tensor,
     value->tensor.data = tensor->data;
     value->storage = storage;
     graph->module->borrowed_bytes += bytes;
-    return bytes > SMALL || is_aligned(tensor) || align(value) ? value : NULL;
+    return bytes > SMALL || is_aligned(tensor) || copy_in(value) ? value : NULL;
+}
+
+static void share_data(graft_value value, graft_value source) {
+    value->tensor.data = source->tensor.data;
+    value->storage = source->storage;
+    value->blob = source->blob;
+    if (value->blob) value->blob->owners++;
 }
 
 graft_value graft_const_share(graft_graph *graph, graft_value source, graft_shape shape) {
     size_t bytes;
     graft_value value = source ? declare(graph, source->tensor.dtype, &shape, &bytes) : NULL;
-    if (!value) return NULL;
-    value->tensor.data = source->tensor.data;
-    value->storage = source->storage;
-    value->blob = source->blob;
-    if (value->blob) value->blob->owners++;
+    if (value) share_data(value, source);
     return value;
 }
 
@@ -143,7 +149,31 @@ void graft_const_release(graft_value value) {
 const graft_tensor *graft_value_constant(graft_value value) {
     if (!graft_is_const(value) || !value->tensor.data) return NULL;
     bool shared = !graft_graph_ctx(value->graph); /* and so never to change again */
-    return is_aligned(&value->tensor) || shared || align(value) ? &value->tensor : NULL;
+    return is_aligned(&value->tensor) || shared || copy_in(value) ? &value->tensor : NULL;
+}
+
+/* `arg` finds the first constant over some bytes, whose copy the others share. */
+static graft_status copy_mapped_constants(graft_graph *graph, void *arg) {
+    graft_ctx *cx = graft_graph_ctx(graph);
+    for (graft_value c = graph->constants; c; c = c->next_constant) {
+        if (c->storage != GRAFT_MAPPED) continue;
+        graft_const_release(c);
+        if (!c->tensor.data) continue;
+        graft_string bytes = {c->tensor.data, graft_tensor_bytes(&c->tensor)};
+        graft_value first = graft_table_find(arg, &bytes, sizeof bytes);
+        if (first) {
+            share_data(c, first);
+            continue;
+        }
+        const void *key = graft_arena_copy(cx, &cx->scratch, &bytes, sizeof bytes);
+        if (!key || !copy_in(c)) return cx->status;
+        GRAFT_TRY(graft_table_insert(cx, &cx->scratch, arg, key, sizeof bytes, c));
+    }
+    return GRAFT_OK;
+}
+
+graft_status graft_module_copy_mapped(graft_module *module) {
+    return graft_graph_visit(module->main, copy_mapped_constants, &(graft_table){0});
 }
 
 bool graft_const_scalar(graft_value value, double *number) {

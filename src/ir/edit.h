@@ -52,6 +52,9 @@ graft_status graft_attr_from_tensor(graft_ctx *cx, graft_arena *arena, const cha
 /* Settles the attributes that wait for a value which has become constant. */
 graft_status graft_resolve_attrs(graft_node *node);
 
+/* Copies the GRAFT_MAPPED constants that are still in use, so that their files can be unmapped. */
+graft_status graft_module_copy_mapped(graft_module *module);
+
 /* Frees the data of all constants. */
 void graft_module_free_blobs(graft_module *module);
 

@@ -122,6 +122,7 @@ struct graft_onnx_model {
     GRAFT_LIST(graft_onnx_body *) bodies; /* every graph and function */
     graft_table functions;                /* by graft_onnx_function_key */
     GRAFT_LIST(graft_onnx_file *) files;  /* of external data */
+    GRAFT_LIST(graft_onnx_data *) mapped; /* the tensors that are GRAFT_MAPPED */
     graft_interface interface;
 };
 

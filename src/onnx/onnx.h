@@ -4,8 +4,8 @@
 
 #include "ir/graph.h"
 
-/* A model as read. It borrows the bytes it was read from, owns the mappings of its external data,
- * and never changes: any threads may lower it, any number of times. */
+/* A model as read. Its tensors of numbers borrow the bytes it was read from. It owns all else, the
+ * mappings of its external data too. Any threads may lower it, any number of times. */
 typedef struct graft_onnx_model graft_onnx_model;
 
 /* Takes an obstacle and lets the work go on, so that all of them can be listed at once. */
@@ -33,6 +33,12 @@ typedef struct graft_onnx_source {
 graft_status graft_onnx_read(graft_ctx *cx, const graft_onnx_source *source,
                              graft_onnx_model **model);
 void graft_onnx_free(graft_onnx_model *model);
+
+/* Copies the tensors that lie in mapped files into the model's own memory. */
+graft_status graft_onnx_copy_mapped(graft_ctx *cx, graft_onnx_model *model);
+
+/* Unmaps the external data. Unless its tensors were copied, the model cannot be lowered again. */
+void graft_onnx_unmap(graft_onnx_model *model);
 
 typedef struct graft_pair {
     const char *key, *value;

@@ -99,5 +99,5 @@ def test_weights_past_four_gigabytes(tmp_path):
             tensor.external_data.add(key=key, value=str(value))
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
     for level in (0, 1):
-        (y,) = run(tmp_path / "model.onnx", feed, optimize=level)
+        (y,) = run(tmp_path / "model.onnx", feed, optimize=level, keep_mapped=True)
         np.testing.assert_array_equal(y, [row + bias, bias, row + bias])

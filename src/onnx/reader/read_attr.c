@@ -24,7 +24,7 @@ static graft_status read_list(graft_reader *r, graft_string message, graft_onnx_
             GRAFT_TRY(GRAFT_PUSH(r->cx, r->arena, floats, real));
         }
         if (w.field == ATTR_STRINGS)
-            GRAFT_TRY(GRAFT_PUSH(r->cx, r->arena, strings, graft_wire_bytes(&w)));
+            GRAFT_TRY(GRAFT_PUSH(r->cx, r->arena, strings, graft_read_string(r, &w)));
     }
     if (attr->type == GRAFT_ONNX_INTS) attr->as.ints = (graft_ints){ints.at, ints.len};
     if (attr->type == GRAFT_ONNX_FLOATS) attr->as.floats = (graft_floats){floats.at, floats.len};

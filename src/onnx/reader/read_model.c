@@ -151,10 +151,31 @@ graft_status graft_onnx_read(graft_ctx *cx, const graft_onnx_source *source,
     return cx->status;
 }
 
-void graft_onnx_free(graft_onnx_model *model) {
-    if (!model) return;
+graft_status graft_onnx_copy_mapped(graft_ctx *cx, graft_onnx_model *model) {
+    size_t total = 0;
+    for (size_t i = 0; i < model->mapped.len; i++)
+        total += graft_round_up(graft_tensor_bytes(&model->mapped.at[i]->tensor), GRAFT_ALIGN);
+    char *next = graft_arena_block(cx, &model->arena, total, 1); /* one block, for huge pages */
+    for (size_t i = 0; next && i < model->mapped.len; i++) {
+        graft_onnx_data *data = model->mapped.at[i];
+        size_t bytes = graft_tensor_bytes(&data->tensor);
+        graft_copy_mapped(cx, next, data->tensor.data, bytes);
+        data->tensor.data = next;
+        data->storage = GRAFT_BORROWED;
+        next += graft_round_up(bytes, GRAFT_ALIGN);
+    }
+    model->mapped.len = 0;
+    return cx->status;
+}
+
+void graft_onnx_unmap(graft_onnx_model *model) {
     for (size_t i = 0; i < model->files.len; i++)
         if (!model->files.at[i]->embedded) graft_unmap(&model->files.at[i]->mapping);
+}
+
+void graft_onnx_free(graft_onnx_model *model) {
+    if (!model) return;
+    graft_onnx_unmap(model);
     graft_arena_free(&model->arena);
     graft_free(model);
 }

@@ -29,7 +29,7 @@ static graft_status read_strings(graft_reader *r, graft_string message, graft_te
     GRAFT_LIST(graft_string) strings = {0};
     GRAFT_EACH_FIELD (w, r->cx, message) {
         if (w.field == TENSOR_STRINGS)
-            GRAFT_TRY(GRAFT_PUSH(r->cx, r->arena, strings, graft_wire_bytes(&w)));
+            GRAFT_TRY(GRAFT_PUSH(r->cx, r->arena, strings, graft_read_string(r, &w)));
     }
     t->data = strings.at;
     return graft_first_error(r->cx,
@@ -121,7 +121,8 @@ static graft_status read_contents(graft_reader *r, graft_string message, graft_s
     GRAFT_TRY(graft_shape_bytes(r->cx, t->dtype, &t->shape, &size));
     if (t->dtype == GRAFT_STRING) return read_strings(r, message, t);
     size = graft_ceil_div(graft_tensor_count(t) * (size_t)graft_dtype_bits(t->dtype), 8);
-    data->storage = external || r->source.mapped ? GRAFT_MAPPED : GRAFT_BORROWED;
+    bool own_file = external && !r->source.embedded;
+    data->storage = own_file || r->source.mapped ? GRAFT_MAPPED : GRAFT_BORROWED;
     if (external) {
         GRAFT_TRY(graft_read_external(r, message, size, &raw.data));
         data->missing = !raw.data;
@@ -153,6 +154,9 @@ static graft_onnx_data *finish(graft_reader *r, graft_onnx_data *data) {
         data->tensor.data = data;
         data->storage = GRAFT_BORROWED;
     }
+    if (r->model && data->storage == GRAFT_MAPPED && !data->missing &&
+        GRAFT_PUSH(r->cx, r->arena, r->model->mapped, data) != GRAFT_OK)
+        return NULL;
     return data;
 }
 

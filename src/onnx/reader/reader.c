@@ -14,6 +14,11 @@ const char *graft_read_name(graft_reader *r, const graft_wire *w) {
     return name;
 }
 
+graft_string graft_read_string(graft_reader *r, const graft_wire *w) {
+    const char *copy = graft_wire_text(w, r->arena);
+    return (graft_string){copy, r->cx->status == GRAFT_OK ? graft_wire_bytes(w).len : 0};
+}
+
 const char *graft_read_domain(graft_reader *r, const graft_wire *w) {
     return graft_wire_bytes(w).len ? graft_read_name(r, w) : GRAFT_ONNX_DOMAIN;
 }

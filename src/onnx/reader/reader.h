@@ -21,6 +21,7 @@ graft_status graft_reader_descend(graft_reader *r, const char *what);
 
 /* A string field in which a zero byte is an error; "" on failure. */
 const char *graft_read_name(graft_reader *r, const graft_wire *w);
+graft_string graft_read_string(graft_reader *r, const graft_wire *w); /* a copy */
 const char *graft_read_domain(graft_reader *r, const graft_wire *w);
 graft_pair graft_read_pair(graft_reader *r, graft_string message);
 /* Adds a dimension, within the limit max_rank. */
