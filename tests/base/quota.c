@@ -17,8 +17,11 @@ static void write_file(const char *path, const char *text) {
 }
 
 static int cores_of(const char *membership) {
+    write_file("mounts", "none . cgroup2 rw 0 0\n"
+                         "none cpu cgroup rw,cpuset 0 0\n"
+                         "none cpu,\\040acct cgroup rw,cpuacct,cpu 0 0\n");
     write_file("membership", membership);
-    return graft_cgroup_cores("membership", ".");
+    return graft_cgroup_cores("membership", "mounts");
 }
 
 static void version_2_takes_the_tightest_ancestor(void **state) {
@@ -35,14 +38,17 @@ static void version_2_takes_the_tightest_ancestor(void **state) {
 /* A container sees its own group at the root, under a name that is only valid on the host. */
 static void version_1_is_found_inside_a_container(void **state) {
     (void)state;
-    assert_int_equal(mkdir("cpu", 0700), 0);
+    assert_int_equal(mkdir("cpu, acct", 0700), 0);
+    assert_int_equal(mkdir("cpu", 0700), 0); /* another controller's, whatever its name says */
     write_file("cpu/cpu.cfs_period_us", "100000\n");
-    write_file("cpu/cpu.cfs_quota_us", "-1\n");
+    write_file("cpu/cpu.cfs_quota_us", "100000\n");
+    write_file("cpu, acct/cpu.cfs_period_us", "100000\n");
+    write_file("cpu, acct/cpu.cfs_quota_us", "-1\n");
     assert_int_equal(cores_of("4:cpu,cpuacct:/docker/1f\n"), 0);
-    write_file("cpu/cpu.cfs_quota_us", "400000\n");
+    write_file("cpu, acct/cpu.cfs_quota_us", "400000\n");
     assert_int_equal(cores_of("5:memory:/docker/1f\n4:cpu,cpuacct:/docker/1f\n"), 4);
     assert_int_equal(cores_of("3:cpuset:/docker/1f\n"), 0);
-    assert_int_equal(graft_cgroup_cores("absent", "."), 0);
+    assert_int_equal(graft_cgroup_cores("absent", "mounts"), 0);
 }
 
 static void the_affinity_mask_bounds_the_threads(void **state) {

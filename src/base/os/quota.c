@@ -3,10 +3,13 @@
 #include "base/os/cpu.h"
 #include <cpuinfo.h>
 #include <limits.h>
+#include <mntent.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define LINE 1024
 
 /* The first two numbers in a control file; 0 for one that is missing or is "max". */
 static void read_numbers(const char *root, const char *group, const char *name, long numbers[2]) {
@@ -32,11 +35,32 @@ static long group_cores(const char *root, const char *group, bool version2) {
     return quota[0] > 0 && quota[1] > 0 ? (quota[0] - 1) / quota[1] + 1 : INT_MAX;
 }
 
-int graft_cgroup_cores(const char *membership, const char *root) {
+/* The tightest quota from `group` upwards, wherever its hierarchy is mounted. */
+static long hierarchy_cores(const char *mounts, const char *group, bool version2) {
+    FILE *file = setmntent(mounts, "re");
+    if (!file) return INT_MAX;
+    long cores = INT_MAX;
+    char text[PATH_MAX], path[LINE];
+    for (struct mntent mount; getmntent_r(file, &mount, text, sizeof text);) {
+        if (strcmp(mount.mnt_type, version2 ? "cgroup2" : "cgroup") != 0 ||
+            (!version2 && !hasmntopt(&mount, "cpu")))
+            continue;
+        snprintf(path, sizeof path, "%s", group);
+        for (char *cut = strchr(path, '\0'); cut; cut = strrchr(path, '/')) {
+            *cut = '\0';
+            long allowed = group_cores(mount.mnt_dir, path, version2);
+            cores = GRAFT_MIN(cores, allowed);
+        }
+    }
+    endmntent(file);
+    return cores;
+}
+
+int graft_cgroup_cores(const char *membership, const char *mounts) {
     FILE *file = fopen(membership, "re");
     if (!file) return 0;
     long cores = INT_MAX;
-    char line[1024], mount[1024];
+    char line[LINE];
     while (fgets(line, sizeof line, file)) { /* id:controllers:path */
         char *rest = line;
         strsep(&rest, ":");
@@ -44,13 +68,8 @@ int graft_cgroup_cores(const char *membership, const char *root) {
         if (!group) continue;
         bool version2 = !*controllers, has_cpu = version2;
         for (const char *name; (name = strsep(&controllers, ","));) has_cpu |= !strcmp(name, "cpu");
-        if (!has_cpu) continue;
-        snprintf(mount, sizeof mount, "%s%s", root, version2 ? "" : "/cpu");
-        for (char *cut = strchr(group, '\0'); cut; cut = strrchr(group, '/')) {
-            *cut = '\0';
-            long allowed = group_cores(mount, group, version2);
-            cores = GRAFT_MIN(cores, allowed);
-        }
+        long allowed = has_cpu ? hierarchy_cores(mounts, group, version2) : INT_MAX;
+        cores = GRAFT_MIN(cores, allowed);
     }
     fclose(file);
     return cores == INT_MAX ? 0 : (int)cores;
@@ -74,7 +93,7 @@ int graft_cpu_default_threads(void) {
     cpu_set_t allowed;
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) memset(&allowed, 0xff, sizeof allowed);
     int cores = cores_in(&allowed);
-    int quota = graft_cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup");
+    int quota = graft_cgroup_cores("/proc/self/cgroup", "/proc/self/mounts");
     if (quota > 0 && quota < cores) cores = quota;
     return GRAFT_MAX(cores, 1);
 }
