@@ -10,6 +10,8 @@ json_t *cli_json_number(double number);            /* "nan", "inf" and "-inf" ar
 
 /* NULL on failure. A byte order mark is ignored. */
 json_t *cli_read_json(cli *app, const char *path);
+/* The same for a file whose numbers do not matter: it may hold NaN and Infinity. */
+json_t *cli_read_python_json(cli *app, const char *path);
 
 /* Writes a document to a file, or to standard output for "-", and frees it. */
 graft_status cli_write_json(cli *app, json_t *document, const char *path);

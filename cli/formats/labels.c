@@ -38,7 +38,7 @@ static graft_status read_lines(cli *app, const char *text, cli_names *labels) {
 
 graft_status cli_read_labels(cli *app, const char *path, cli_names *labels) {
     bool is_json = cli_has_extension(path, ".json");
-    json_t *document = is_json ? cli_read_json(app, path) : NULL;
+    json_t *document = is_json ? cli_read_python_json(app, path) : NULL;
     const char *text = is_json ? NULL : cli_read_text(app, path);
     if (!document && !text) return app->cx->status;
     if (text)

@@ -287,3 +287,13 @@ def test_external_data_that_was_left_behind(tmp_path):
     assert "'weights': is a Git LFS pointer" in fault("inspect", path)
     (tmp_path / "weights").unlink()
     assert "copy it along with the model" in fault("inspect", path)
+
+
+def test_labels_from_a_config_with_numbers_that_json_lacks(tmp_path):
+    names = ['a "NaN"', "Infinity\\", "NaN", "d"]
+    limits = [float("nan"), float("inf"), -float("inf")]
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps({"a": limits, "id2label": dict(enumerate(names)), "b": limits}))
+    arguments = [DEMO / "shapes.onnx", "-i", DEMO / "triangle.npy", "--labels", config]
+    shown = call("run", *arguments, "--top", 4).stdout
+    assert all(f"  {name}\n" in shown for name in names)
