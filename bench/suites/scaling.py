@@ -1,4 +1,4 @@
-"""How the time and memory of loading grow with the number of nodes, in graphs of three forms."""
+"""How the time and memory of loading grow with the number of nodes, in graphs of four forms."""
 
 import argparse
 import json
@@ -39,7 +39,12 @@ def comb(count: int) -> Nodes:
     return _branches(len(teeth)) + spine
 
 
-FORMS: dict[str, Callable[[int], Nodes]] = {"chain": chain, "wide": wide, "comb": comb}
+def fan(count: int) -> Nodes:
+    """All read the input, and each is an output."""
+    return _branches(count)
+
+
+FORMS: dict[str, Callable[[int], Nodes]] = {"chain": chain, "wide": wide, "comb": comb, "fan": fan}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,8 +54,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _save(nodes: Nodes, path: Path) -> None:
     source = helper.make_tensor_value_info("x0", onnx.TensorProto.FLOAT, [4, 4])
-    result = helper.make_empty_tensor_value_info(nodes[-1].output[0])
-    graph = helper.make_graph(nodes, "scaling", [source], [result])
+    read = {name for node in nodes for name in node.input}
+    results = [
+        helper.make_empty_tensor_value_info(n.output[0]) for n in nodes if n.output[0] not in read
+    ]
+    graph = helper.make_graph(nodes, "scaling", [source], results)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)]), path)
 
 

@@ -73,6 +73,7 @@ static int overwritable_input(const graft_entry *e) {
         int readers = 0;
         GRAFT_EACH_USE (use, in) {
             readers += !use->node || graft_use_reads_data(use);
+            if (readers > 1) break;
         }
         if (readers == 1) return in->index;
     }
