@@ -1,4 +1,5 @@
 #include "commands/atc.h"
+#include "base/items.h"
 #include "support/text.h"
 #include <stdlib.h>
 #include <string.h>
@@ -79,15 +80,25 @@ static graft_status check_flags(cli *app) {
     return app->cx->status;
 }
 
+/* In atc's lists a semicolon within a name always needs its backslash. */
+static bool is_unescaped(const void *arg, const char *item) {
+    (void)arg;
+    return !*item || item[strlen(item) - 1] != '\\';
+}
+
+static const char *escaped(cli *app, const char *name) {
+    return graft_escape_item(app->cx, &app->arena, name);
+}
+
 /* ---- Gears: the shapes to prepare ---- */
 
 /* --input_shape with its -1s filled from a gear. With `per_input`, each input starts the gear anew,
  * as a batch size or an image size does. */
 static const char *fill_gear(cli *app, const char *flag, const char *gear, bool per_input) {
     const char *filled = "", *next = gear;
-    char *shapes = editable(app, cli_value(app, "input_shape"));
+    graft_items shapes = {cli_value(app, "input_shape"), ";", .fits = is_unescaped};
     bool fits = true, used = false;
-    for (char *item; (item = strsep(&shapes, ";"));) {
+    for (char *item; (item = graft_next_item(app->cx, &app->arena, &shapes));) {
         char *colon = strrchr(item, ':'), *dims = colon ? colon + 1 : NULL;
         if (!colon) continue;
         const char *list = "";
@@ -102,8 +113,8 @@ static const char *fill_gear(cli *app, const char *flag, const char *gear, bool 
             }
             list = cli_join(app, list, ",", dim);
         }
-        filled =
-            cli_join(app, filled, ";", cli_format(app, "%.*s:%s", (int)(colon - item), item, list));
+        *colon = '\0';
+        filled = cli_join(app, filled, ";", cli_format(app, "%s:%s", escaped(app, item), list));
         if (per_input && !*next) next = gear;
     }
     if (!fits || !used || (per_input ? next != gear : *next != '\0'))
@@ -193,10 +204,12 @@ graft_status cli_translate_atc(cli *app, cli_source *source, cli_settings *setti
                  {"input_fp16_nodes", "input_types", half_input}};
     GRAFT_TRY(check_flags(app));
     for (size_t k = 0; k < GRAFT_LEN(lists); k++) {
-        char *items = editable(app, cli_value(app, lists[k].flag));
+        graft_items items = {cli_value(app, lists[k].flag), ";", .fits = is_unescaped};
         const char *value = "";
-        for (const char *item; (item = strsep(&items, ";"));)
-            if (*item) value = cli_join(app, value, ";", lists[k].translate(app, source, item));
+        for (const char *item; (item = graft_next_item(app->cx, &app->arena, &items));)
+            if (*item)
+                value =
+                    cli_join(app, value, ";", escaped(app, lists[k].translate(app, source, item)));
         if (*value) GRAFT_TRY(CLI_PUSH(app, *settings, (graft_pair){lists[k].option, value}));
     }
     return graft_first_error(app->cx, add_gears(app, settings));

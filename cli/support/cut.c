@@ -1,4 +1,5 @@
 #include "support/cut.h"
+#include "base/items.h"
 #include "onnx/model.h"
 #include "support/files.h"
 #include "support/inputs.h"
@@ -21,7 +22,7 @@ static graft_status pick(cli *app, const graft_onnx_body *graph, const char *wor
             cli_consider(&guess, name);
             if (!hint && strcmp(op->name, word) == 0)
                 hint = cli_format(app, "; that is a node, whose output is '%s'", name);
-            if (fnmatch(word, name, 0) == 0 && !strchr(name, ';'))
+            if (fnmatch(word, name, 0) == 0)
                 GRAFT_TRY(CLI_PUSH(app, *names, cli_format(app, "%s", name)));
         }
     }
@@ -30,19 +31,28 @@ static graft_status pick(cli *app, const graft_onnx_body *graph, const char *wor
     return GRAFT_OK;
 }
 
+static bool is_name_or_pattern(const void *arg, const char *word) {
+    const graft_onnx_body *graph = arg;
+    if (graph && graft_table_get(&graph->by_name, word)) return true;
+    return *word && word[strlen(word) - 1] != '\\' && (!graph || strpbrk(word, "*?["));
+}
+
 /* Gives them as the library's option "outputs". Without a graph, names are taken on trust. */
 static const char *pick_all(cli *app, const graft_onnx_body *graph) {
     cli_names names = {0};
     const char *argument;
     for (size_t i = 0; (argument = cli_nth_value(app, "tensors", i)); i++) {
         bool whole = graph && graft_table_get(&graph->by_name, argument); /* commas and all */
-        char *list = graft_arena_copy(app->cx, &app->arena, argument, strlen(argument));
-        for (char *word; (word = strsep(&list, whole ? "" : ",;"));)
+        graft_items items = {argument, whole ? "" : ",;", .fits = is_name_or_pattern, .arg = graph};
+        for (const char *word; (word = graft_next_item(app->cx, &app->arena, &items));)
             if (*word) pick(app, graph, word, &names);
     }
     if (names.len == 0) cli_misuse(app, "--tensors names no tensor");
     size_t size = 1;
-    for (size_t i = 0; i < names.len; i++) size += strlen(names.at[i]) + 1;
+    for (size_t i = 0; i < names.len; i++) {
+        names.at[i] = graft_escape_item(app->cx, &app->arena, names.at[i]);
+        size += strlen(names.at[i]) + 1;
+    }
     char *option = CLI_NEW(app, char, size), *end = option;
     for (size_t i = 0; option && i < names.len; i++) end += sprintf(end, "%s;", names.at[i]);
     return option;

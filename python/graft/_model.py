@@ -11,8 +11,6 @@ FilePath = str | os.PathLike[str]
 Source = FilePath | bytes | bytearray | memoryview
 Option = bool | int | FilePath | Sequence[Any] | Mapping[str, Any] | None
 
-_SEPARATORS = {"outputs": ";", "prepare_shapes": "|"}  # of the options that are lists
-
 _BUNDLED_PLUGINS = os.path.join(os.path.dirname(__file__), "lib", "graft")
 
 
@@ -26,14 +24,21 @@ class ValueInfo(NamedTuple):
     """An open dimension is its name or None. None if even the rank is open."""
 
 
+def _escaped(name: object) -> str:
+    return str(name).replace(";", r"\;").replace("|", r"\|")
+
+
 def _option_text(name: str, value: Option) -> str:
     """An option as graft_env_set takes it."""
     if isinstance(value, bool):
         return str(int(value))
     if isinstance(value, Mapping):
-        return ";".join(f"{key}:{_option_text('', item)}" for key, item in value.items())
+        return ";".join(f"{_escaped(key)}:{_option_text('', item)}" for key, item in value.items())
+    if isinstance(value, list | tuple) and name == "outputs":
+        return ";".join(map(_escaped, value))
     if isinstance(value, list | tuple):
-        return _SEPARATORS.get(name, ",").join(_option_text(name, item) for item in value)
+        separator = "|" if name == "prepare_shapes" else ","
+        return separator.join(_option_text(name, item) for item in value)
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 

@@ -1,5 +1,7 @@
 /* A model's inputs and outputs, as its options change them. */
 #include "api/model.h"
+#include "base/items.h"
+#include "onnx/model.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -86,6 +88,23 @@ static graft_status change_output_type(graft_ctx *cx, graft_model *model, graft_
     return GRAFT_OK;
 }
 
+/* The index of the one whose name is the start of `item`, perhaps after blanks; or -1. */
+static int find_start(const infos *list, const char *item, const char *end) {
+    for (int attempt = 0; attempt < 2; attempt++, item += strspn(item, " ")) {
+        size_t len = (size_t)(end - item);
+        for (size_t i = 0; i < list->len; i++)
+            if (strncmp(list->at[i].name, item, len) == 0 && !list->at[i].name[len]) return (int)i;
+    }
+    return -1;
+}
+
+/* Whether it is "name:text" for one of the infos, or a type or sizes alone. */
+static bool is_item(const void *list, const char *item) {
+    const char *colon = strrchr(item, ':');
+    if (colon) return find_start(list, item, colon) >= 0;
+    return graft_dtype_by_name(item) != GRAFT_UNDEFINED || !item[strspn(item, "0123456789+-~, \t")];
+}
+
 /* "name:text" is cut at the last colon, since names may hold colons. Text alone is for all. */
 static graft_status apply_item(graft_ctx *cx, graft_model *model, infos list, char *item,
                                change_fn *change) {
@@ -95,38 +114,44 @@ static graft_status apply_item(graft_ctx *cx, graft_model *model, infos list, ch
     for (size_t i = 0; !colon && i < list.len; i++) GRAFT_TRY(change(cx, model, &list.at[i], item));
     if (!colon) return GRAFT_OK;
     *colon = '\0';
-    int index = graft_find_info(list.at, list.len, item);
-    if (index < 0) index = graft_find_info(list.at, list.len, item + strspn(item, " "));
+    int index = find_start(&list, item, colon);
     GRAFT_REQUIRE(cx, index >= 0, "the model has no %s '%s'; its %ss are %s", list.noun, item,
                   list.noun, graft_list_names(cx, list.at, list.len));
     return change(cx, model, &list.at[index], colon + 1);
 }
 
-/* Replaces `*described` by a copy that the items of an option, between semicolons, have changed. */
-static graft_status apply(graft_ctx *cx, graft_model *model, const char *option, const char *text,
-                          const graft_info **described, change_fn *change) {
-    if (!text) return GRAFT_OK;
+/* Replaces `*described` by a copy that the items of an option have changed, up to the next bar. */
+static graft_status apply_items(graft_ctx *cx, graft_model *model, graft_items *items,
+                                const graft_info **described, change_fn *change) {
     bool outputs = described == &model->io.outputs;
     infos list = {outputs ? "output" : "input", NULL,
                   outputs ? model->io.n_outputs : model->io.n_inputs};
     list.at = graft_arena_copy(cx, &model->arena, *described, list.len * sizeof *list.at);
-    char *rest = graft_arena_copy(cx, &cx->scratch, text, strlen(text));
-    if (!list.at || !rest) return cx->status;
+    if (!list.at) return cx->status;
     *described = list.at;
-    for (char *item; (item = strsep(&rest, ";"));)
-        if (*item && apply_item(cx, model, list, item, change) != GRAFT_OK) break;
+    graft_items left = {items->rest, items->separators, .fits = is_item, .arg = &list};
+    for (char *item; left.ended_by != '|' && (item = graft_next_item(cx, &cx->scratch, &left));)
+        if (*item) GRAFT_TRY(apply_item(cx, model, list, item, change));
+    items->rest = left.rest;
+    return cx->status;
+}
+
+static graft_status apply(graft_ctx *cx, graft_model *model, const char *option, const char *text,
+                          const graft_info **described, change_fn *change) {
+    if (text) apply_items(cx, model, &(graft_items){text, .separators = ";"}, described, change);
     return graft_annotate(cx, "option '%s'", option);
 }
 
 static graft_status list_prepared_shapes(graft_ctx *cx, graft_model *model) {
-    const char *option = model->options.prepare_shapes;
-    char *rest = option ? graft_arena_copy(cx, &cx->scratch, option, strlen(option)) : NULL;
-    for (const char *text; (text = strsep(&rest, "|"));) {
+    graft_items items = {model->options.prepare_shapes, .separators = ";|"};
+    for (const char *text; (text = items.rest);) {
         const graft_info *inputs = model->io.inputs;
-        GRAFT_TRY(apply(cx, model, "prepare_shapes", text, &inputs, fix_shape));
+        if (apply_items(cx, model, &items, &inputs, fix_shape) != GRAFT_OK)
+            return graft_annotate(cx, "option 'prepare_shapes'");
+        int len = (int)(items.rest ? (size_t)(items.rest - text) - 1 : strlen(text));
         for (size_t i = 0; i < model->io.n_inputs; i++)
             GRAFT_REQUIRE(cx, graft_shape_is_static(&inputs[i].shape),
-                          "option 'prepare_shapes': '%s' leaves input '%s' open: %s", text,
+                          "option 'prepare_shapes': '%.*s' leaves input '%s' open: %s", len, text,
                           inputs[i].name, graft_shape_text(&inputs[i].shape).text);
         GRAFT_TRY(GRAFT_PUSH(cx, &model->arena, model->prepared, inputs));
     }
@@ -134,17 +159,24 @@ static graft_status list_prepared_shapes(graft_ctx *cx, graft_model *model) {
     return cx->status;
 }
 
+static bool is_tensor(const void *names, const char *item) { return graft_table_get(names, item); }
+
 static graft_status choose_outputs(graft_ctx *cx, graft_model *model) {
-    const char *option = model->options.outputs;
     graft_interface *io = &model->io;
     GRAFT_LIST(graft_info) chosen = {0};
-    char *list = graft_arena_copy(cx, &model->arena, option, strlen(option));
-    for (char *name; (name = strsep(&list, ";"));) {
+    graft_table declared = {0};
+    for (size_t i = io->n_outputs; i-- > 0;)
+        GRAFT_TRY(
+            graft_table_put(cx, &cx->scratch, &declared, io->outputs[i].name, &io->outputs[i]));
+    graft_items items = {model->options.outputs, ";", .fits = is_tensor,
+                         .arg = &model->source->main->by_name};
+    for (const char *name; (name = graft_next_item(cx, &model->arena, &items));) {
         if (!*name) continue;
-        int index = graft_find_info(io->outputs, io->n_outputs, name);
+        const graft_info *output = graft_table_get(&declared, name);
         graft_info inner = {.name = name, .shape = GRAFT_UNKNOWN_SHAPE};
-        GRAFT_TRY(GRAFT_PUSH(cx, &model->arena, chosen, index < 0 ? inner : io->outputs[index]));
+        GRAFT_TRY(GRAFT_PUSH(cx, &model->arena, chosen, output ? *output : inner));
     }
+    GRAFT_TRY(cx->status);
     GRAFT_REQUIRE(cx, chosen.len > 0, "option 'outputs' names no tensor");
     io->outputs = chosen.at;
     io->n_outputs = chosen.len;
