@@ -198,6 +198,11 @@ const graft_tensor *graft_runner_output(const graft_runner *runner, size_t index
  * call it. The runner stays usable. */
 void graft_runner_cancel(graft_runner *runner);
 
+/* Makes graft_runner_cancel a mere request. The run puts it to `confirm`, on the thread that called
+ * graft_runner_run, and goes on unharmed if that returns false. NULL ends this. */
+typedef bool graft_confirm_fn(void *user);
+void graft_runner_on_cancel(graft_runner *runner, graft_confirm_fn *confirm, void *user);
+
 /* Gives each later run at most `seconds`; 0 lifts the deadline. */
 void graft_runner_set_deadline(graft_runner *runner, double seconds);
 

@@ -1,5 +1,6 @@
 /* Ctrl-C. Python's own handler only notes a signal for the interpreter, which a run does not return
- * to, so a handler in front of it also cancels the main thread's run. */
+ * to, so a handler in front of it also asks to cancel the main thread's run. The run then
+ * calls the Python handler, and ends only if that raises. */
 #include "native.h"
 
 #include <pthread.h>
@@ -10,7 +11,6 @@ static unsigned long main_thread;
 static struct sigaction inner; /* the handler behind ours */
 static _Atomic(graft_runner *) main_runner;
 static atomic_int cancelling; /* handlers that may be holding main_runner */
-static atomic_bool interrupted;
 
 static void on_interrupt(int number, siginfo_t *info, void *context) {
     if (inner.sa_flags & SA_SIGINFO)
@@ -18,7 +18,6 @@ static void on_interrupt(int number, siginfo_t *info, void *context) {
     else
         inner.sa_handler(number);
     cancelling++;
-    interrupted = true;
     graft_runner *runner = main_runner;
     if (runner) graft_runner_cancel(runner);
     cancelling--;
@@ -62,23 +61,27 @@ static graft_status run_without_gil(graft_runner *runner, graft_error *error) {
     return status;
 }
 
+static bool handler_raises(void *user) {
+    (void)user;
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    keep_handler_in_front();
+    PyGILState_Release(state);
+    return raised;
+}
+
 static graft_status run_interruptibly(graft_runner *runner, graft_error *error) {
     keep_handler_in_front();
-    interrupted = false;
-    main_runner = runner;
+    graft_runner_on_cancel(runner, handler_raises, NULL);
+    graft_runner *outer = atomic_exchange(&main_runner, runner); /* a handler may run a model */
     graft_status status = run_without_gil(runner, error);
-    main_runner = NULL;
+    main_runner = outer;
     while (cancelling) sched_yield();
     return status;
 }
 
 bool native_run(graft_runner *runner) {
     graft_error error;
-    if (PyThread_get_thread_ident() != main_thread)
-        return native_check(run_without_gil(runner, &error), &error);
-    for (;;) { /* like a system call, start again if the Python handler raises nothing */
-        graft_status status = run_interruptibly(runner, &error);
-        if (status != GRAFT_CANCELLED || !interrupted) return native_check(status, &error);
-        if (PyErr_Occurred() || PyErr_CheckSignals() < 0) return false;
-    }
+    bool on_main = PyThread_get_thread_ident() == main_thread;
+    return native_check((on_main ? run_interruptibly : run_without_gil)(runner, &error), &error);
 }

@@ -76,7 +76,8 @@ static graft_status build(graft_ctx *cx, graft_model *model, bool keep_mapped) {
 /* Makes the model ready to run or, given `output`, writes it there. */
 static graft_status load(graft_ctx *cx, graft_model *model, const char *output) {
     GRAFT_TRY(choose_machine(cx, model));
-    if (build(cx, model, output || model->options.keep_mapped) == GRAFT_OK && !output) graft_finish_interface(cx, model);
+    if (build(cx, model, output || model->options.keep_mapped) == GRAFT_OK && !output)
+        graft_finish_interface(cx, model);
     /* Reading touched pages all over the source. Those that a run needs will come back. */
     if (model->bytes.mapped) graft_release_pages(model->bytes.bytes, model->bytes.size);
     if (cx->status != GRAFT_OK || !output)

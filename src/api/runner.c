@@ -239,8 +239,7 @@ static void notice_overrides(graft_runner *r) {
 static graft_status execute(graft_runner *r, bool prepare_only, graft_error *error) {
     graft_ctx *cx = &r->cx;
     graft_float_mode mode = graft_float_mode_enter();
-    atomic_store_explicit(&cx->cancelled, false, memory_order_relaxed);
-    cx->deadline = r->time_limit > 0 ? graft_now() + r->time_limit : 0;
+    graft_stop_reset(&cx->stop, r->time_limit);
     cx->results = &r->results[cx->results == r->results];
     graft_arena_rewind(cx->results, (graft_mark){0});
 
@@ -261,7 +260,11 @@ graft_status graft_runner_run(graft_runner *runner, graft_error *error) {
 graft_status graft_runner_prepare(graft_runner *runner, graft_error *error) {
     return execute(runner, true, error);
 }
-void graft_runner_cancel(graft_runner *runner) { atomic_store(&runner->cx.cancelled, true); }
+void graft_runner_cancel(graft_runner *runner) { atomic_store(&runner->cx.stop.requested, true); }
+void graft_runner_on_cancel(graft_runner *runner, graft_confirm_fn *confirm, void *user) {
+    runner->cx.stop.confirm = confirm;
+    runner->cx.stop.user = user;
+}
 void graft_runner_set_deadline(graft_runner *runner, double seconds) {
     runner->time_limit = seconds;
 }

@@ -83,11 +83,15 @@ graft_status graft_forgive(graft_ctx *cx) {
 }
 
 graft_status graft_check_cancel(graft_ctx *cx) {
-    if (atomic_load_explicit(&cx->cancelled, memory_order_relaxed))
-        return graft_fail(cx, GRAFT_CANCELLED, "the run was cancelled");
-    if (cx->deadline > 0 && graft_now() > cx->deadline)
-        return graft_fail(cx, GRAFT_CANCELLED, "the run passed its deadline");
-    return GRAFT_OK;
+    const char *reason = graft_stop_reason(&cx->stop);
+    return reason ? graft_fail(cx, GRAFT_CANCELLED, "%s", reason) : GRAFT_OK;
+}
+
+bool graft_should_stop(const graft_ctx *cx) {
+    graft_stop *stop = (graft_stop *)&cx->stop;
+    if (!graft_stop_reason(stop)) return false;
+    atomic_store(&stop->heeded, true);
+    return true;
 }
 
 void *graft_scratch(graft_ctx *cx, size_t count, size_t size) {

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "base/os/cpu.h"
+#include "base/os/stop.h"
 
 typedef struct graft_pool graft_pool;
 
@@ -18,8 +19,7 @@ struct graft_ctx {
     graft_arena scratch;  /* graft_scratch; whoever calls a step rewinds it */
     graft_arena *results; /* graft_result_memory */
 
-    atomic_bool cancelled;
-    double deadline; /* by graft_now; 0: none */
+    graft_stop stop;
 
     const char *node_name; /* that warnings carry; may be NULL */
     graft_status status;   /* the first error */
@@ -39,6 +39,10 @@ graft_status graft_take_error(graft_ctx *cx, graft_error *error);
 /* Forgets an error that only means "this cannot be done here". Lack of memory and cancellation
  * stay recorded; the result is what stays. */
 graft_status graft_forgive(graft_ctx *cx);
+
+/* graft_check_cancel for a task, on any thread: it records nothing. Once it is true it stays so to
+ * the end of the run, which fails, so a task may leave its work undone. */
+bool graft_should_stop(const graft_ctx *cx);
 
 /* Frees the scratch memory. */
 void graft_ctx_release(graft_ctx *cx);

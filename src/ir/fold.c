@@ -87,10 +87,10 @@ static graft_status spend_effort(folding *f, size_t written) {
  * work, the answer is yes, and the node is left for the run, which can have a deadline. */
 static graft_status run_if_bounded(graft_site *site) {
     graft_ctx *cx = site->call.cx;
-    double deadline = cx->deadline;
-    if (site->flops == 0) cx->deadline = DBL_MIN;
+    double deadline = cx->stop.deadline;
+    if (site->flops == 0) cx->stop.deadline = DBL_MIN;
     graft_site_run(site);
-    cx->deadline = deadline;
+    cx->stop.deadline = deadline;
     if (cx->status == GRAFT_CANCELLED && site->flops == 0) cx->status = GRAFT_UNSUPPORTED;
     return cx->status;
 }

@@ -141,6 +141,8 @@ graft_status graft_site_run(graft_site *site) {
     for (int i = 0; site->dynamic && i < c->n_out; i++)
         if (site->dynamic[i]) c->out[i].data = NULL;
     graft_status status = site->kernel(c);
+    if (c->cx->stop.heeded && atomic_exchange(&c->cx->stop.heeded, false))
+        graft_check_cancel(c->cx);
     graft_arena_rewind(&c->cx->scratch, mark);
     if (status != GRAFT_OK || c->cx->status != GRAFT_OK) return graft_first_error(c->cx, status);
     for (int i = 0; site->dynamic && i < c->n_out; i++)

@@ -75,11 +75,11 @@ static graft_status run_steps(graft_frame *frame, const graft_segment *plan) {
     bool timed = observer && observer->step;
     for (size_t i = 0; i < plan->view.n_steps; i++) {
         graft_site *site = &plan->steps[i]->site;
-        GRAFT_TRY(graft_check_cancel(cx));
         cx->node_name = site->node->name;
         double start = timed ? graft_now() : 0;
         if (graft_site_run(site) != GRAFT_OK) return graft_blame(cx, site->node);
         if (timed) observer->step(observer->user, &plan->view.steps[i], start, graft_now());
+        GRAFT_TRY(graft_check_cancel(cx));
     }
     for (size_t i = 0; i < plan->results.len; i++) {
         const graft_result *result = &plan->results.at[i];

@@ -273,6 +273,31 @@ def test_a_handler_that_raises_nothing_lets_the_run_go_on(counter, on_interrupt)
         counter.run(FOREVER, timeout=30)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_handler_that_raises_nothing_sees_the_state_advance_once(counter, on_interrupt, threads):
+    x, state = np.eye(1024, dtype=np.float32), np.zeros(8, np.float32)
+    nodes = [node("Add", "state one", "next"), node("MatMul", "x x", "p0")]
+    nodes += [node("MatMul", f"p{i} x", f"p{i + 1}") for i in range(8)]
+    feed = {"state": state, "x": x}
+    model = load(make_model(nodes, feed, "next p8", {"one": np.float32(1)}), threads)
+    heard, done = [], threading.Event()
+    on_interrupt(lambda *_: heard.append(counter.run({"n": 2})))
+
+    def pester():
+        while not done.wait(0.005):
+            os.kill(os.getpid(), signal.SIGINT)
+
+    thread = threading.Thread(target=pester)
+    thread.start()
+    try:
+        _, product = model.run(feed, out={"next": state}, timeout=60)
+    finally:
+        done.set()
+        thread.join()
+    assert heard[0] == [2]
+    assert_close([state, product], [np.ones_like(state), x], 0)
+
+
 def test_pickle_keeps_the_options_and_finds_the_file(monkeypatch):
     monkeypatch.chdir(DEMO)
     model = graft.load("shapes.onnx", outputs="logits", threads=1)

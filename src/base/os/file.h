@@ -17,7 +17,8 @@ void graft_unmap(graft_mapping *mapping);
  * for bytes that graft_map_file mapped. */
 void graft_release_pages(const void *data, size_t size);
 
-/* Copies such bytes, and releases their pages as it goes, so that they are never in memory twice. */
+/* Copies such bytes, and releases their pages as it goes, so that they are never in memory twice.
+ */
 void graft_copy_mapped(graft_ctx *cx, void *to, const void *data, size_t size);
 
 #endif

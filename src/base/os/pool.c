@@ -161,25 +161,27 @@ void graft_parallel_for(graft_ctx *cx, size_t count, size_t grain, graft_task_fn
     atomic_store(&pool->holder, 0);
 }
 
-typedef struct slice {
+typedef struct slices {
+    const graft_ctx *cx;
     graft_task_fn *task;
     void *arg;
-    size_t start;
-} slice;
+    size_t length;
+} slices;
 
-static void run_in_slice(void *arg, size_t begin, size_t end, int worker) {
-    const slice *s = arg;
-    s->task(s->arg, s->start + begin, s->start + end, worker);
+static void run_slices(void *arg, size_t begin, size_t end, int worker) {
+    const slices *s = arg;
+    for (; begin < end && !graft_should_stop(s->cx); begin += s->length)
+        s->task(s->arg, begin, GRAFT_MIN(begin + s->length, end), worker);
 }
 
 graft_status graft_parallel_slices(graft_ctx *cx, size_t count, size_t grain, double cost,
                                    graft_task_fn *task, void *arg) {
-    const double patience = 1 << 24; /* operations of one worker between two questions */
-    size_t grains = (size_t)(patience / (1 + cost * (double)grain)) + 1;
-    size_t length = grains * grain * (size_t)graft_workers(cx);
-    for (slice s = {task, arg, 0}; s.start < count; s.start += length) {
-        GRAFT_TRY(graft_check_cancel(cx));
-        graft_parallel_for(cx, GRAFT_MIN(length, count - s.start), grain, run_in_slice, &s);
+    GRAFT_TRY(graft_check_cancel(cx)); /* even for little work: folding knows such kernels by it */
+    if ((double)count * cost <= GRAFT_PATIENCE) {
+        graft_parallel_for(cx, count, grain, task, arg);
+        return GRAFT_OK;
     }
-    return GRAFT_OK;
+    size_t grains = (size_t)(GRAFT_PATIENCE / (1 + cost * (double)grain)) + 1;
+    graft_parallel_for(cx, count, grain, run_slices, &(slices){cx, task, arg, grains * grain});
+    return graft_check_cancel(cx);
 }

@@ -82,8 +82,7 @@ static graft_status multiply(graft_ctx *cx, job j) {
     const recipe *plan = j.plan;
     size_t m = (size_t)plan->p.m, n = (size_t)plan->p.n, k = (size_t)plan->p.k;
     if (plan->method <= COLUMNS_OF_B) {
-        graft_parallel_for(cx, plan->count * m * n, graft_grain(k), take_dots, &j);
-        return GRAFT_OK;
+        return graft_parallel_items(cx, plan->count * m * n, k, take_dots, &j);
     }
     size_t workers = (size_t)graft_workers(cx);
     bool by_matrix = plan->count % workers == 0 || plan->count >= 4 * workers;
@@ -92,9 +91,7 @@ static graft_status multiply(graft_ctx *cx, job j) {
     j.packed = graft_scratch(cx, j.packed_size, (by_matrix ? workers : 1) * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
     if (by_matrix) {
-        graft_parallel_for(cx, plan->count, graft_grain((m / 8 + 1) * n * k), multiply_matrices,
-                           &j);
-        return GRAFT_OK;
+        return graft_parallel_items(cx, plan->count, (m / 8 + 1) * n * k, multiply_matrices, &j);
     }
     for (size_t i = 0; i < plan->count; i++) {
         graft_gemm g = describe(&j, i);

@@ -94,8 +94,8 @@ static graft_status reference(graft_call *c) {
     j.rows = cover(c->cx, j.in[0], j.out[0]);
     j.columns = cover(c->cx, j.in[1], j.out[1]);
     GRAFT_TRY(graft_ctx_status(c->cx));
-    graft_parallel_for(c->cx, (size_t)graft_shape_product(&c->in[0].shape, 0, axis),
-                       graft_grain(8 * (size_t)(j.in[0] * j.in[1])), pool_planes, &j);
+    GRAFT_TRY(graft_parallel_items(c->cx, (size_t)graft_shape_product(&c->in[0].shape, 0, axis),
+                                   8 * (size_t)(j.in[0] * j.in[1]), pool_planes, &j));
     graft_narrow(&c->out[0], GRAFT_F32, j.y);
     return GRAFT_OK;
 }

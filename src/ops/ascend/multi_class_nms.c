@@ -145,7 +145,7 @@ static graft_status reference(graft_call *c) {
         GRAFT_REQUIRE(c->cx, valid >= 0, "num_valid_boxes is %" PRId64 " for image %zu", valid,
                       image);
         j.valid = (size_t)GRAFT_MIN(valid, dims[1]);
-        graft_parallel_for(c->cx, j.classes, graft_grain(8 * j.count), suppress, &j);
+        GRAFT_TRY(graft_parallel_items(c->cx, j.classes, 8 * j.count, suppress, &j));
         merge(&j, c->out, image);
         j.boxes += j.count * j.sets * 4;
         j.scores += j.count * j.classes;

@@ -149,7 +149,7 @@ static graft_status reference(graft_call *c) {
     graft_image_strides in = graft_image_layout(w.channels_last, w.channels, w.inputs);
     graft_image_strides out = graft_image_layout(w.channels_last, w.channels, w.outputs);
     for (int64_t o = 0; o < w.outputs; o++) {
-        if (o % 1024 == 0) GRAFT_TRY(graft_check_cancel(c->cx));
+        GRAFT_TRY(graft_check_cancel(c->cx));
         cover(&w, o, &f);
         for (int64_t n = 0; n < w.batch; n++)
             for (int64_t k = 0; k < w.channels; k++) {

@@ -46,6 +46,7 @@ static graft_status reference(graft_call *c) {
     problem p;
     GRAFT_TRY(describe(c, &p));
     for (size_t i = 0; i < p.results * p.n; i++) {
+        if (i % p.n == 0) GRAFT_TRY(graft_check_cancel(c->cx));
         size_t row = i / p.n / p.choices, group = (size_t)p.group[i / p.n], j = i % p.n;
         double sum = graft_present(&c->in[BIAS]) ? graft_load(&c->in[BIAS], group * p.n + j) : 0;
         for (size_t q = 0; q < p.k; q++)

@@ -83,9 +83,8 @@ static graft_status run_fast(graft_call *c) {
     j.room = graft_round_up(j.channels + j.response.size + j.kernels->lanes, GRAFT_ALIGN);
     j.squares = graft_scratch(c->cx, j.room, (size_t)graft_workers(c->cx) * sizeof(float));
     if (!j.squares) return graft_ctx_status(c->cx);
-    graft_parallel_for(c->cx, graft_tensor_count(&c->in[0]) / j.channels,
-                       graft_grain(16 * j.channels), damp_pixels, &j);
-    return GRAFT_OK;
+    return graft_parallel_items(c->cx, graft_tensor_count(&c->in[0]) / j.channels, 16 * j.channels,
+                                damp_pixels, &j);
 }
 
 /* The fast kernel takes a logarithm, so the base must be positive. */

@@ -118,7 +118,7 @@ static graft_status matmul(graft_call *c) {
         graft_product_offsets(&p, b, &x_at, &w_at);
         for (int i = GRAFT_INT_X_ZERO; i <= GRAFT_INT_W_SCALE; i++)
             if (i != GRAFT_INT_BIAS) read_lines(c, &p, i, b, lines[i]);
-        for (int64_t i = 0; i < p.m; i++)
+        for (int64_t i = 0; i < p.m && graft_check_cancel(c->cx) == GRAFT_OK; i++)
             for (int64_t j = 0; j < p.n; j++) {
                 double x_zero = lines[GRAFT_INT_X_ZERO][i], w_zero = lines[GRAFT_INT_W_ZERO][j];
                 double sum = graft_load_broadcast(&bias, &whole, (int64_t)at, 0);
@@ -128,7 +128,7 @@ static graft_status matmul(graft_call *c) {
                 store_sum(c, at++, sum, lines[GRAFT_INT_X_SCALE][i], lines[GRAFT_INT_W_SCALE][j]);
             }
     }
-    return GRAFT_OK;
+    return graft_ctx_status(c->cx);
 }
 
 static graft_status prepare_matmul(graft_call *c) {

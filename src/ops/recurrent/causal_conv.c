@@ -66,8 +66,8 @@ static graft_status reference(graft_call *c) {
     j.lines = graft_scratch(c->cx, (size_t)graft_workers(c->cx) * (j.history + j.length),
                             sizeof *j.lines);
     GRAFT_TRY(graft_ctx_status(c->cx));
-    graft_parallel_for(c->cx, (size_t)dims[0] * j.channels,
-                       graft_grain(8 * j.taps * j.length + j.history), convolve_rows, &j);
+    GRAFT_TRY(graft_parallel_items(c->cx, (size_t)dims[0] * j.channels,
+                                   8 * j.taps * j.length + j.history, convolve_rows, &j));
     graft_narrow(&c->out[0], GRAFT_F32, j.y);
     graft_narrow(&c->out[1], GRAFT_F32, j.present);
     return GRAFT_OK;

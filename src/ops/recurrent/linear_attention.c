@@ -148,8 +148,8 @@ static graft_status reference(graft_call *c) {
              .states = graft_output_as(c, 2, GRAFT_F32)};
     j.updates = graft_scratch(c->cx, (size_t)graft_workers(c->cx) * j.dv, sizeof *j.updates);
     GRAFT_TRY(graft_ctx_status(c->cx));
-    graft_parallel_for(c->cx, (size_t)state[0] * j.heads, graft_grain(4 * j.length * j.dk * j.dv),
-                       run_heads, &j);
+    GRAFT_TRY(graft_parallel_items(c->cx, (size_t)state[0] * j.heads, 4 * j.length * j.dk * j.dv,
+                                   run_heads, &j));
     graft_narrow(&c->out[0], GRAFT_F32, j.y);
     graft_narrow(&c->out[1], GRAFT_F32, j.present);
     graft_narrow(&c->out[2], GRAFT_F32, j.states);

@@ -49,7 +49,6 @@ graft_status graft_attend(graft_ctx *cx, const graft_attention *p) {
     j.room = graft_scratch(cx, j.room_size, (size_t)graft_workers(cx) * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
     size_t vectors = graft_ceil_div(GRAFT_MIN(j.width, (size_t)p->queries), tiling.lanes);
-    graft_parallel_for(cx, (size_t)(p->batch * p->heads) * j.parts,
-                       graft_grain((size_t)p->keys * features * vectors * 2), attend_items, &j);
-    return GRAFT_OK;
+    return graft_parallel_items(cx, (size_t)(p->batch * p->heads) * j.parts,
+                                (size_t)p->keys * features * vectors * 2, attend_items, &j);
 }

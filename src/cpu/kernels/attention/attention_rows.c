@@ -68,8 +68,8 @@ graft_status graft_attend_rows(graft_ctx *cx, const graft_attention *p) {
     GRAFT_TRY(graft_ctx_status(cx));
     size_t bytes =
         (size_t)(GRAFT_MIN(p->keys, GRAFT_SPAN_KEYS) * (p->size + p->value_size)) * sizeof(float);
-    graft_parallel_for(cx, rows / j.group * j.spans * j.teams, graft_grain(bytes), attend_spans,
-                       &j);
+    GRAFT_TRY(
+        graft_parallel_items(cx, rows / j.group * j.spans * j.teams, bytes, attend_spans, &j));
     graft_parallel_for(cx, rows, graft_grain((j.spans + 1) * j.result_size), join_rows, &j);
     return GRAFT_OK;
 }

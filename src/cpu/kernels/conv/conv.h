@@ -24,6 +24,13 @@ typedef struct graft_conv {
     bool planar;        /* x has its channels first; only for a method that takes planes */
 } graft_conv;
 
+/* The vector operations of a direct convolution, roughly. */
+static inline double graft_conv_cost(const graft_conv_shape *shape) {
+    const graft_window *w = &shape->window;
+    return (double)(w->batch * w->outputs * shape->filters) * (double)(w->channels * w->taps) /
+           (double)(8 * shape->groups);
+}
+
 /* Weights in ONNX's layout, at any alignment, and a factor for each filter or NULL. */
 typedef struct graft_conv_weights {
     const void *data;

@@ -84,8 +84,8 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
         j.lines = j.phase->outputs / width;
         size_t cost =
             (size_t)(GRAFT_MIN(width, j.piece) * conv->shape.filters) * (size_t)j.phase->taps;
-        graft_parallel_for(cx, (size_t)(w->batch * j.lines * j.pieces), graft_grain(cost),
-                           run_pieces, &j);
+        GRAFT_TRY(graft_parallel_items(cx, (size_t)(w->batch * j.lines * j.pieces), cost,
+                                       run_pieces, &j));
     }
     return GRAFT_OK;
 }

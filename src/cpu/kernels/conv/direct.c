@@ -242,9 +242,8 @@ static graft_status run_batch(graft_ctx *cx, const graft_conv *conv, const graft
     GRAFT_TRY(graft_ctx_status(cx));
     j.zeros = memset(zeros, 0, longest_run * sizeof *zeros);
     size_t items = j.chunks * j.phase_count * (size_t)conv->shape.groups * j.strips;
-    graft_parallel_for(cx, items, graft_grain(j.chunk_rows * j.strip_width * taps * channels / 8),
-                       run_items, &j);
-    return GRAFT_OK;
+    return graft_parallel_items(cx, items, j.chunk_rows * j.strip_width * taps * channels / 8,
+                                run_items, &j);
 }
 
 /* Takes as many images at a time as 32-bit offsets reach, with room for padding. */

@@ -121,10 +121,9 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
              graft_scratch(cx, workers * CHUNK * taps, sizeof *j.inputs)};
     GRAFT_TRY(graft_ctx_status(cx));
     memset(zeros, 0, channels * sizeof *zeros);
-    graft_parallel_for(cx, (size_t)w->batch * j.chunks,
-                       graft_grain(size * channels * taps * width_of(&conv->shape) / 8), run_chunks,
-                       &j);
-    return GRAFT_OK;
+    return graft_parallel_items(cx, (size_t)w->batch * j.chunks,
+                                size * channels * taps * width_of(&conv->shape) / 8, run_chunks,
+                                &j);
 }
 
 const graft_conv_method graft_conv_grouped = {"conv_grouped_f32", serves, packed_size, pack,

@@ -85,8 +85,7 @@ graft_status graft_pointwise_run(graft_ctx *cx, const graft_conv *conv) {
     j.chunks = graft_ceil_div(pixels, j.chunk_rows);
     j.gated = graft_scratch(cx, j.chunk_rows * channels, workers * sizeof(float));
     if (!j.gated) return graft_ctx_status(cx);
-    graft_parallel_for(cx, (size_t)w->batch * j.chunks,
-                       graft_grain(j.chunk_rows * channels * (size_t)conv->shape.filters / 8),
-                       run_gated, &j);
-    return GRAFT_OK;
+    return graft_parallel_items(cx, (size_t)w->batch * j.chunks,
+                                j.chunk_rows * channels * (size_t)conv->shape.filters / 8,
+                                run_gated, &j);
 }

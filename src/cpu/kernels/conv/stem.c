@@ -128,10 +128,9 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
             for (int64_t x = 0; x < j.w->kernel; x++)
                 j.offsets[k++] =
                     (size_t)((c * j.rows + y * j.h->dilation) * j.pitch + x * j.w->dilation);
-    graft_parallel_for(cx, (size_t)(window->batch * j.down * j.across),
-                       graft_grain((size_t)(j.height * j.width * conv->shape.filters) * depth / 8),
-                       run_patches, &j);
-    return GRAFT_OK;
+    return graft_parallel_items(cx, (size_t)(window->batch * j.down * j.across),
+                                (size_t)(j.height * j.width * conv->shape.filters) * depth / 8,
+                                run_patches, &j);
 }
 
 const graft_conv_method graft_conv_stem = {"conv_stem_f32",     serves, packed_size, pack, run,

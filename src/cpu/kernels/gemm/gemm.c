@@ -227,6 +227,8 @@ static void run_rows(const graft_ctx *cx, const graft_gemm *g, strip s, size_t n
         else
             set_depth(g, deepest, &s);
         size_t next_k = s.k + s.taps * s.depth;
+        bool lengthy = (s.m1 - s.m0) * (n1 - n0) * g->k >= 1 << 20; /* beside reading the clock */
+        if (lengthy && graft_should_stop(cx)) return;
         for (s.n = n0; s.n < n1; s.n += tiling->panel) {
             s.columns = GRAFT_MIN(tiling->panel, n1 - s.n);
             s.next = g->ldb                     ? NULL

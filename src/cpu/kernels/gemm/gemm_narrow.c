@@ -170,7 +170,7 @@ void graft_gemm_narrow(graft_ctx *cx, const graft_gemm *g, const graft_row_sourc
     graft_mark mark = graft_arena_mark(&cx->scratch);
     j.rooms = make_rooms(cx, &j);
     if (cx->status == GRAFT_OK)
-        graft_parallel_for(cx, graft_ceil_div(j.tiles, j.band) * j.strips,
-                           graft_grain(j.band * j.height * j.strip_bytes), multiply_items, &j);
+        graft_parallel_items(cx, graft_ceil_div(j.tiles, j.band) * j.strips,
+                             j.band * j.height * j.strip_bytes, multiply_items, &j);
     graft_arena_rewind(&cx->scratch, mark);
 }

@@ -132,11 +132,11 @@ graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
     if (p->asymmetric && !j.l.depthwise) {
         j.input_sums = graft_scratch(cx, j.outputs, j.l.groups * sizeof *j.input_sums);
         if (!j.input_sums) return graft_ctx_status(cx);
-        graft_parallel_for(cx, j.outputs, CHUNK * graft_grain(CHUNK * j.l.groups * depth),
-                           sum_inputs, &j);
+        size_t cost = j.l.groups * depth;
+        GRAFT_TRY(graft_parallel_slices(cx, j.outputs, CHUNK * graft_grain(CHUNK * cost),
+                                        (double)cost, sum_inputs, &j));
     }
     choose_blocks(cx, &j);
-    graft_parallel_for(cx, graft_ceil_div(j.outputs, j.block) * j.l.groups * j.panels,
-                       graft_grain(j.block * (depth + 32) * 2), multiply_units, &j);
-    return GRAFT_OK;
+    return graft_parallel_items(cx, graft_ceil_div(j.outputs, j.block) * j.l.groups * j.panels,
+                                j.block * (depth + 32) * 2, multiply_units, &j);
 }

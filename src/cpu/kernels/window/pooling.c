@@ -75,9 +75,8 @@ graft_status graft_pool_windows(graft_ctx *cx, const graft_pooling *p) {
                     .runs_size = graft_round_up((size_t)w->taps, 8)};
     j.runs = graft_scratch(cx, j.runs_size, (size_t)graft_workers(cx) * sizeof *j.runs);
     if (!j.runs) return graft_ctx_status(cx);
-    graft_parallel_for(cx, (size_t)(w->batch * j.lines * j.pieces),
-                       graft_grain((size_t)(piece * w->channels * w->taps)), pool_pieces, &j);
-    return GRAFT_OK;
+    return graft_parallel_items(cx, (size_t)(w->batch * j.lines * j.pieces),
+                                (size_t)(piece * w->channels * w->taps), pool_pieces, &j);
 }
 
 /* ---- Whole images, in chunks of pixels whose size does not depend on the threads ---- */

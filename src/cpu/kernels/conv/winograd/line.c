@@ -1,6 +1,7 @@
 /* Convolution along one axis by Winograd's F(4, 4). The kernel is cut into pieces of four taps, and
  * piece j of tile t reads the same seven inputs as piece 0 of tile t + j, so each is transformed
  * once. The weights are [panel][point][piece][channel][filter]. */
+#include "base/os/pool.h"
 #include "cpu/kernels/conv/panels.h"
 #include "cpu/kernels/conv/winograd/points.h"
 #include "cpu/kernels/conv/winograd/winograd.h"
@@ -226,8 +227,9 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     j.room = graft_scratch(cx, j.room_size, workers * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
     j.zeros = memset(zeros, 0, j.lda * sizeof *zeros);
-    graft_parallel_for(cx, graft_ceil_div(j.tiles, j.batch), 1, run_batches, &j);
-    return GRAFT_OK;
+    size_t items = graft_ceil_div(j.tiles, j.batch);
+    return graft_parallel_slices(cx, items, 1, graft_conv_cost(&conv->shape) / 2 / (double)items,
+                                 run_batches, &j);
 }
 
 const graft_conv_method graft_conv_winograd_line = {

@@ -1,6 +1,7 @@
 /* 3 x 3 convolution by Winograd's transforms. A batch of tiles is transformed, multiplied by a slab
  * of filters at each point and transformed back while all of that is in the second cache. */
 #include "cpu/kernels/conv/winograd/winograd.h"
+#include "base/os/pool.h"
 #include "cpu/kernels/conv/winograd/points.h"
 #include <string.h>
 
@@ -268,6 +269,7 @@ graft_status graft_winograd_run(graft_ctx *cx, const graft_conv *conv,
     j.room = graft_scratch(cx, j.room_size, (size_t)graft_workers(cx) * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
     j.zeros = memset(zeros, 0, j.channels * sizeof *zeros);
-    graft_parallel_for(cx, graft_ceil_div(j.tiles, j.batch) * j.strips, 1, run_items, &j);
-    return GRAFT_OK;
+    size_t items = graft_ceil_div(j.tiles, j.batch) * j.strips;
+    return graft_parallel_slices(cx, items, 1, graft_conv_cost(&conv->shape) / 4 / (double)items,
+                                 run_items, &j);
 }
