@@ -4,6 +4,9 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+/* Making machine code takes about as long as interpreting this many short matches. */
+enum { WORTH_JIT = 64 };
+
 typedef struct {
     const char *pattern;
 } attrs;
@@ -42,8 +45,10 @@ static graft_status match_all(graft_call *c, const pcre2_code *code, pcre2_match
     bool *y = c->out[0].data;
     for (size_t i = 0, count = graft_tensor_count(&c->in[0]); i < count; i++) {
         GRAFT_TRY(graft_check_cancel(c->cx));
-        int result =
-            pcre2_match(code, (PCRE2_SPTR)(x[i].len ? x[i].data : ""), x[i].len, 0, 0, match, NULL);
+        PCRE2_SPTR text = (PCRE2_SPTR)(x[i].len ? x[i].data : "");
+        int result = pcre2_match(code, text, x[i].len, 0, 0, match, NULL);
+        if (result == PCRE2_ERROR_JIT_STACKLIMIT) /* the interpreter backtracks on the heap */
+            result = pcre2_match(code, text, x[i].len, 0, PCRE2_NO_JIT, match, NULL);
         if (result < 0 && result != PCRE2_ERROR_NOMATCH)
             return fail(c->cx, "matching failed", result);
         /* Bytes that are not UTF-8 cut the text into parts, and a part is not the whole. */
@@ -55,6 +60,8 @@ static graft_status match_all(graft_call *c, const pcre2_code *code, pcre2_match
 
 graft_status regex_run(graft_call *c) {
     pcre2_code *code = compile(c);
+    if (code && graft_tensor_count(&c->in[0]) >= WORTH_JIT)
+        pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* if it fails, the interpreter runs */
     pcre2_match_data *match = pcre2_match_data_create(1, NULL);
     graft_status status = code && match ? match_all(c, code, match)
                                         : graft_fail(c->cx, GRAFT_NO_MEMORY, "out of memory");

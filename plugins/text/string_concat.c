@@ -17,24 +17,42 @@ graft_status concat_infer(graft_call *c) {
     return graft_declare_output(c, 0, GRAFT_STRING, z);
 }
 
-static graft_string broadcast_element(const graft_tensor *x, const graft_shape *to, int64_t index) {
-    int64_t at = 0, stride = 1;
-    for (int i = 0; i < x->shape.rank; i++) {
+/* Where the elements that broadcast to one row of the result lie. */
+typedef struct row {
+    const graft_string *at;
+    size_t step;
+} row;
+
+static row broadcast_row(const graft_tensor *x, const graft_shape *to, int64_t index) {
+    int64_t at = 0, stride = dim_from_end(&x->shape, 0);
+    for (int i = 1; i < x->shape.rank; i++) {
         at += index % dim_from_end(&x->shape, i) * stride;
         stride *= dim_from_end(&x->shape, i);
         index /= dim_from_end(to, i);
     }
-    return ((const graft_string *)x->data)[at];
+    return (row){(const graft_string *)x->data + at, dim_from_end(&x->shape, 0) > 1};
+}
+
+static char *append(char *to, graft_string text) {
+    return text.len ? (char *)memcpy(to, text.data, text.len) + text.len : to;
 }
 
 graft_status concat_run(graft_call *c) {
     const graft_shape *shape = &c->out[0].shape;
+    size_t width = (size_t)dim_from_end(shape, 0), rows = graft_tensor_count(&c->out[0]) / width;
     graft_string *z = c->out[0].data;
-    for (int64_t i = 0, count = (int64_t)graft_tensor_count(&c->out[0]); i < count; i++) {
+    for (int64_t r = 0; r < (int64_t)rows; r++) {
         GRAFT_TRY(graft_check_cancel(c->cx));
-        z[i] = keep_text(c->cx, broadcast_element(&c->in[0], shape, i),
-                         broadcast_element(&c->in[1], shape, i));
-        GRAFT_TRY(graft_ctx_status(c->cx));
+        row x = broadcast_row(&c->in[0], shape, r), y = broadcast_row(&c->in[1], shape, r);
+        size_t size = 0;
+        for (size_t i = 0; i < width; i++) size += x.at[i * x.step].len + y.at[i * y.step].len;
+        char *end = graft_result_memory(c->cx, size);
+        if (!end) return graft_ctx_status(c->cx);
+        for (size_t i = 0; i < width; i++) {
+            char *start = end;
+            end = append(append(start, x.at[i * x.step]), y.at[i * y.step]);
+            *z++ = (graft_string){start, (size_t)(end - start)};
+        }
     }
     return GRAFT_OK;
 }

@@ -1,6 +1,8 @@
-/* The pool's n-grams are sorted, and each n-gram of the input is looked up among them. */
+/* The pool's n-grams go into a hash table, and each n-gram of the input is looked up there. */
 #include "text.h"
-#include <stdlib.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 typedef struct {
     int64_t min_gram_length, max_gram_length, max_skip_count;
@@ -79,86 +81,135 @@ graft_status tfidf_infer(graft_call *c) {
 
 /* `length` tokens, `step` apart. */
 typedef struct gram {
-    graft_dtype dtype;
-    const void *tokens;
-    size_t first, step, length, column;
-    float weight;
+    const graft_tensor *tokens;
+    size_t first, step, length;
 } gram;
 
-static int64_t number_at(const gram *g, size_t at) {
-    return g->dtype == GRAFT_I32 ? ((const int32_t *)g->tokens)[at]
-                                 : ((const int64_t *)g->tokens)[at];
+typedef struct entry {
+    uint64_t hash;
+    size_t first, length; /* in the pool; a free entry has no length */
+    uint32_t column;
+    float weight;
+} entry;
+
+typedef struct table {
+    graft_tensor pool;
+    size_t mask;
+    entry entries[];
+} table;
+
+static int64_t number_at(const graft_tensor *x, size_t at) {
+    return x->dtype == GRAFT_I32 ? ((const int32_t *)x->data)[at] : ((const int64_t *)x->data)[at];
 }
 
-static int order_grams(const void *left, const void *right) {
-    const gram *a = left, *b = right;
-    int order = (a->length > b->length) - (a->length < b->length);
-    for (size_t k = 0; order == 0 && k < a->length; k++) {
-        size_t i = a->first + k * a->step, j = b->first + k * b->step;
-        if (a->dtype == GRAFT_STRING)
-            order = order_text((const graft_string *)a->tokens + i,
-                               (const graft_string *)b->tokens + j);
-        else
-            order = (number_at(a, i) > number_at(b, j)) - (number_at(a, i) < number_at(b, j));
+/* The seed is an address, so a file cannot hold tokens made to collide. */
+static void hash_tokens(const table *t, const graft_tensor *x, size_t first, size_t count,
+                        uint64_t *hashes) {
+    for (size_t i = 0; i < count; i++)
+        if (x->dtype == GRAFT_STRING) {
+            graft_string text = ((const graft_string *)x->data)[first + i];
+            hashes[i] = XXH3_64bits_withSeed(text.len ? text.data : "", text.len, (uintptr_t)t);
+        } else {
+            int64_t number = number_at(x, first + i);
+            hashes[i] = XXH3_64bits_withSeed(&number, sizeof number, (uintptr_t)t);
+        }
+}
+
+static uint64_t hash_gram(const uint64_t *hashes, size_t step, size_t length) {
+    uint64_t hash = 0;
+    for (size_t k = 0; k < length; k++) hash = (hash << 23 | hash >> 41) * 5 + hashes[k * step];
+    return hash;
+}
+
+static bool matches(const table *t, const entry *e, gram g) {
+    bool same = e->length == g.length;
+    for (size_t k = 0; same && k < g.length; k++) {
+        size_t i = e->first + k, j = g.first + k * g.step;
+        same = g.tokens->dtype == GRAFT_STRING ? !order_text((graft_string *)t->pool.data + i,
+                                                             (graft_string *)g.tokens->data + j)
+                                               : number_at(&t->pool, i) == number_at(g.tokens, j);
     }
-    return order;
+    return same;
 }
 
-static void sort_pool(const attrs *a, gram *pool) {
-    gram g = a->pool_strings.len ? (gram){GRAFT_STRING, .tokens = a->pool_strings.data, .step = 1}
-                                 : (gram){GRAFT_I64, .tokens = a->pool_int64s.data, .step = 1};
-    size_t count = 0;
-    for (g.length = 1; g.length <= a->ngram_counts.len; g.length++)
+/* The n-gram's entry, or the free one where it would go. */
+static entry *find(table *t, gram g, uint64_t hash) {
+    for (size_t at = hash;; at++) {
+        entry *e = &t->entries[at & t->mask];
+        if (!e->length || (e->hash == hash && matches(t, e, g))) return e;
+    }
+}
+
+static size_t capacity(const attrs *a) {
+    size_t entries = 1;
+    while (entries < 4 * a->ngram_indexes.len) entries *= 2;
+    return entries;
+}
+
+static size_t table_size(const attrs *a) { return sizeof(table) + capacity(a) * sizeof(entry); }
+
+/* `t` is zeroed. */
+static graft_status fill_table(graft_ctx *cx, const attrs *a, table *t) {
+    size_t tokens = a->pool_strings.len + a->pool_int64s.len, count = 0;
+    t->pool = a->pool_strings.len
+                  ? (graft_tensor){GRAFT_STRING, .data = (void *)a->pool_strings.data}
+                  : (graft_tensor){GRAFT_I64, .data = (void *)a->pool_int64s.data};
+    t->mask = capacity(a) - 1;
+    uint64_t *hashes = graft_scratch(cx, tokens, sizeof *hashes);
+    if (!hashes) return graft_ctx_status(cx);
+    hash_tokens(t, &t->pool, 0, tokens, hashes);
+    for (gram g = {&t->pool, 0, 1, 1}; g.length <= a->ngram_counts.len; g.length++)
         for (g.first = (size_t)pool_start(a, g.length);
-             g.first < (size_t)pool_start(a, g.length + 1); g.first += g.length) {
-            g.column = (size_t)a->ngram_indexes.data[count];
-            g.weight = a->weights.len ? a->weights.data[count] : 1;
-            pool[count++] = g;
+             g.first < (size_t)pool_start(a, g.length + 1); g.first += g.length, count++) {
+            uint64_t hash = hash_gram(hashes + g.first, 1, g.length);
+            *find(t, g, hash) =
+                (entry){hash, g.first, g.length, (uint32_t)a->ngram_indexes.data[count],
+                        a->weights.len ? a->weights.data[count] : 1};
         }
-    qsort(pool, count, sizeof *pool, order_grams);
+    return GRAFT_OK;
 }
 
-/* Counts, for every skip, the n-grams like `g` from its first token up to `end`. */
-static void count_grams(const attrs *a, const gram *pool, gram g, size_t end, float *y) {
+/* Counts, for every skip, the n-grams like `g` among the `count` tokens from its first on. */
+static void count_grams(const attrs *a, table *t, gram g, const uint64_t *hashes, size_t count,
+                        float *y) {
     size_t begin = g.first, steps = g.length == 1 ? 1 : (size_t)a->max_skip_count + 1;
-    for (g.step = 1; g.step <= steps && (g.length - 1) * g.step < end - begin; g.step++)
-        for (g.first = begin; g.first + (g.length - 1) * g.step < end; g.first++) {
-            const gram *found = bsearch(&g, pool, a->ngram_indexes.len, sizeof g, order_grams);
-            if (found) y[found->column] = found->weight + (a->binary ? 0 : y[found->column]);
+    for (g.step = 1; g.step <= steps && (g.length - 1) * g.step < count; g.step++)
+        for (size_t i = 0; i + (g.length - 1) * g.step < count; i++) {
+            g.first = begin + i;
+            const entry *e = find(t, g, hash_gram(hashes + i, g.step, g.length));
+            if (e->length) y[e->column] = e->weight + (a->binary ? 0 : y[e->column]);
         }
 }
 
-static graft_status vectorize(graft_call *c, const gram *pool) {
+static graft_status vectorize(graft_call *c, table *t) {
     const attrs *a = c->attrs;
     const graft_tensor *x = &c->in[0];
     int last = x->shape.rank - 1;
     size_t tokens = (size_t)x->shape.dims[last], columns = (size_t)c->out[0].shape.dims[last];
-    memset(c->out[0].data, 0, graft_tensor_bytes(&c->out[0]));
+    uint64_t *hashes = graft_scratch(c->cx, tokens, sizeof *hashes);
+    if (!hashes) return graft_ctx_status(c->cx);
     for (size_t row = 0; row < (last ? (size_t)x->shape.dims[0] : 1); row++) {
         GRAFT_TRY(graft_check_cancel(c->cx));
-        float *y = (float *)c->out[0].data + row * columns;
-        gram g = {x->dtype, x->data, row * tokens, .length = (size_t)a->min_gram_length};
+        float *y = memset((float *)c->out[0].data + row * columns, 0, columns * sizeof *y);
+        hash_tokens(t, x, row * tokens, tokens, hashes);
+        gram g = {x, row * tokens, .length = (size_t)a->min_gram_length};
         for (; g.length <= (size_t)a->max_gram_length && g.length <= a->ngram_counts.len;
              g.length++)
-            count_grams(a, pool, g, g.first + tokens, y);
+            count_grams(a, t, g, hashes, tokens, y);
     }
     return GRAFT_OK;
 }
 
 graft_status tfidf_run(graft_call *c) {
-    const attrs *a = c->attrs;
-    gram *pool = graft_scratch(c->cx, a->ngram_indexes.len, sizeof *pool);
-    if (!pool) return graft_ctx_status(c->cx);
-    sort_pool(a, pool);
-    return vectorize(c, pool);
+    table *t = graft_scratch(c->cx, 1, table_size(c->attrs));
+    if (!t) return graft_ctx_status(c->cx);
+    GRAFT_TRY(fill_table(c->cx, c->attrs, memset(t, 0, table_size(c->attrs))));
+    return vectorize(c, t);
 }
 
-static graft_status run_sorted(graft_call *c) { return vectorize(c, c->state); }
+static graft_status run_prepared(graft_call *c) { return vectorize(c, c->state); }
 
 graft_status tfidf_prepare(graft_call *c) {
-    const attrs *a = c->attrs;
-    gram *pool =
-        graft_use_kernel(c, "tfidf_sorted", run_sorted, a->ngram_indexes.len * sizeof *pool);
-    if (pool) sort_pool(a, pool);
-    return graft_ctx_status(c->cx);
+    table *t = graft_use_kernel(c, "tfidf_hashed", run_prepared, table_size(c->attrs));
+    return t ? fill_table(c->cx, c->attrs, t) : graft_ctx_status(c->cx);
 }

@@ -91,6 +91,15 @@ def _utf8(text: object) -> bytes:
     raise TypeError(f"expected str or bytes elements, got {type(text).__name__}")
 
 
+def _texts(items: list[Any]) -> list[Any]:
+    """Strings that C can view: all valid str, or all bytes."""
+    try:
+        "".join(items).encode()
+    except (TypeError, UnicodeError):
+        return [_utf8(text) for text in items]
+    return items
+
+
 def _encode_tensor(value: Any, element_name: str) -> Encoded:
     if value is None:
         raise TypeError("expected a tensor, got None")
@@ -101,7 +110,7 @@ def _encode_tensor(value: Any, element_name: str) -> Encoded:
     if array.ndim > MAX_RANK:
         raise ValueError(f"rank {array.ndim} is more than {MAX_RANK}")
     if array.dtype.kind in "OSTU":
-        return STRING, array.shape, [_utf8(text) for text in array.ravel().tolist()]
+        return STRING, array.shape, _texts(array.ravel().tolist())
     code = _BY_NUMPY_NAME.get(array.dtype.name)
     if not code:
         raise TypeError(f"ONNX has no element type {array.dtype}")
@@ -151,5 +160,5 @@ def decode(code: int, shape: tuple[int, ...], payload: Any) -> Any:
         values = values.tolist() if isinstance(values, np.ndarray) else values
         return dict(zip(keys.tolist(), values, strict=True))
     if code == STRING:
-        return np.array(payload, object).reshape(shape)
+        return np.fromiter(payload, object, len(payload)).reshape(shape)
     return _low_bits(np.frombuffer(payload, _numpy_dtype(code)), code).reshape(shape)

@@ -57,9 +57,10 @@ static bool view_strings(PyObject *list, PyObject *keep, graft_tensor *tensor) {
     Py_ssize_t count = PyList_Size(list);
     graft_string *strings = tensor->data = allocate(keep, (size_t)count, sizeof *strings);
     for (Py_ssize_t i = 0; strings && i < count; i++) {
-        char *data;
-        Py_ssize_t len;
-        if (PyBytes_AsStringAndSize(PyList_GetItem(list, i), &data, &len) < 0) return false;
+        PyObject *text = PyList_GetItem(list, i);
+        Py_ssize_t len = PyBytes_Check(text) ? PyBytes_Size(text) : -1;
+        const char *data = len < 0 ? PyUnicode_AsUTF8AndSize(text, &len) : PyBytes_AsString(text);
+        if (!data) return false;
         strings[i] = (graft_string){data, (size_t)len};
     }
     return strings != NULL;
@@ -128,23 +129,66 @@ static PyObject *copy_array(const graft_tensor *tensor, PyObject *shape, PyObjec
     return array;
 }
 
-static PyObject *copy_element(const graft_tensor *tensor, Py_ssize_t index) {
-    if (is_container(tensor->dtype))
-        return native_copy(((const graft_tensor *const *)tensor->data)[index]);
+static PyObject *copy_scalar(const graft_tensor *tensor, Py_ssize_t index) {
+    if (tensor->dtype == GRAFT_F32) return PyFloat_FromDouble(((float *)tensor->data)[index]);
+    if (tensor->dtype == GRAFT_I64) return PyLong_FromLongLong(((int64_t *)tensor->data)[index]);
     graft_string string = ((const graft_string *)tensor->data)[index];
     return PyUnicode_DecodeUTF8(string.data, (Py_ssize_t)string.len, "surrogateescape");
 }
 
-static PyObject *copy_payload(const graft_tensor *tensor) {
-    if (tensor->dtype != GRAFT_STRING && !is_container(tensor->dtype))
-        return PyByteArray_FromStringAndSize(tensor->data, (Py_ssize_t)graft_tensor_bytes(tensor));
+/* Whether it is a map like those of which ZipMap makes one for each row. */
+static bool maps_labels_to_scores(const graft_tensor *tensor) {
+    const graft_tensor *const *pair = tensor->data;
+    return tensor->dtype == GRAFT_MAP && pair[1]->dtype == GRAFT_F32 && pair[1]->shape.rank == 1 &&
+           (pair[0]->dtype == GRAFT_I64 || pair[0]->dtype == GRAFT_STRING) &&
+           pair[0]->shape.rank == 1 && pair[0]->shape.dims[0] == pair[1]->shape.dims[0];
+}
+
+/* The labels that a run of maps share. */
+typedef struct labels {
+    const graft_tensor *tensor;
+    PyObject *list;
+} labels;
+
+static PyObject *copy_list(const graft_tensor *tensor);
+
+static PyObject *copy_scores(const graft_tensor *map, labels *keys) {
+    const graft_tensor *const *pair = map->data;
+    if (keys->tensor != pair[0]) {
+        Py_XDECREF(keys->list);
+        *keys = (labels){pair[0], copy_list(pair[0])};
+    }
+    PyObject *dict = keys->list ? PyDict_New() : NULL;
+    for (Py_ssize_t i = 0; dict && i < pair[0]->shape.dims[0]; i++) {
+        PyObject *score = copy_scalar(pair[1], i);
+        if (!score || PyDict_SetItem(dict, PyList_GetItem(keys->list, i), score) < 0)
+            Py_CLEAR(dict);
+        Py_XDECREF(score);
+    }
+    return dict;
+}
+
+static PyObject *copy_element(const graft_tensor *tensor, Py_ssize_t index, labels *keys) {
+    if (!is_container(tensor->dtype)) return copy_scalar(tensor, index);
+    const graft_tensor *item = ((const graft_tensor *const *)tensor->data)[index];
+    return maps_labels_to_scores(item) ? copy_scores(item, keys) : native_copy(item);
+}
+
+static PyObject *copy_list(const graft_tensor *tensor) {
     Py_ssize_t count = (Py_ssize_t)graft_tensor_count(tensor);
     PyObject *list = PyList_New(count);
+    labels keys = {0};
     for (Py_ssize_t i = 0; list && i < count; i++) {
-        PyObject *element = copy_element(tensor, i);
+        PyObject *element = copy_element(tensor, i, &keys);
         if (!element || PyList_SetItem(list, i, element) < 0) Py_CLEAR(list);
     }
+    Py_XDECREF(keys.list);
     return list;
+}
+
+static PyObject *copy_payload(const graft_tensor *tensor) {
+    if (tensor->dtype == GRAFT_STRING || is_container(tensor->dtype)) return copy_list(tensor);
+    return PyByteArray_FromStringAndSize(tensor->data, (Py_ssize_t)graft_tensor_bytes(tensor));
 }
 
 static PyObject *copy_decoded(const graft_tensor *tensor, PyObject *shape) {

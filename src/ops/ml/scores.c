@@ -50,17 +50,23 @@ static graft_status infer_zip(graft_call *c) {
 }
 
 static graft_status zip(graft_call *c) {
-    const graft_tensor *labels = graft_tensor_box(c->cx, &c->in[1]);
+    struct row {
+        graft_tensor map, scores;
+        const graft_tensor *pair[2];
+    };
     const int64_t *dims = c->in[0].shape.dims;
-    for (int64_t row = 0; row < dims[0] && labels; row++) {
-        graft_tensor scores = {GRAFT_F32, GRAFT_SHAPE(dims[1]),
-                               (float *)c->in[0].data + row * dims[1]};
-        const graft_tensor *pair[] = {labels, graft_tensor_box(c->cx, &scores)};
-        GRAFT_TRY(graft_ctx_status(c->cx));
-        graft_items(&c->out[0])[row] =
-            graft_tensor_box(c->cx, &(graft_tensor){GRAFT_MAP, GRAFT_SHAPE(2), pair});
+    const graft_tensor *labels = graft_tensor_box(c->cx, &c->in[1]),
+                       *scores = graft_tensor_box(c->cx, &c->in[0]);
+    struct row *rows = graft_result_memory(c->cx, (size_t)dims[0] * sizeof *rows);
+    if (!labels || !scores || !rows) return graft_ctx_status(c->cx);
+    for (int64_t i = 0; i < dims[0]; i++) {
+        rows[i] =
+            (struct row){{GRAFT_MAP, GRAFT_SHAPE(2), rows[i].pair},
+                         {GRAFT_F32, GRAFT_SHAPE(dims[1]), (float *)scores->data + i * dims[1]},
+                         {labels, &rows[i].scores}};
+        graft_items(&c->out[0])[i] = &rows[i].map;
     }
-    return graft_ctx_status(c->cx);
+    return GRAFT_OK;
 }
 
 #define TRANSFORM(kernel)                                                                  \
