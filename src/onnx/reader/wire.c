@@ -14,7 +14,7 @@ static graft_string split_off(graft_string *from, size_t size) {
     return front;
 }
 
-static bool take_number(graft_ctx *cx, graft_string *from, pb_wire_type_t type, uint64_t *value) {
+static bool decode_number(graft_ctx *cx, graft_string *from, pb_wire_type_t type, uint64_t *value) {
     pb_istream_t stream = pb_istream_from_buffer((const pb_byte_t *)from->data, from->len);
     uint32_t narrow = 0;
     bool ok = type == PB_WT_32BIT   ? pb_decode_fixed32(&stream, &narrow)
@@ -23,6 +23,15 @@ static bool take_number(graft_ctx *cx, graft_string *from, pb_wire_type_t type, 
     if (!ok) return damaged(cx, "a number is cut short or too long");
     if (type == PB_WT_32BIT) *value = narrow;
     split_off(from, from->len - stream.bytes_left);
+    return true;
+}
+
+/* Tags, and most of the millions of numbers in a forest's attributes, have one byte. */
+static inline bool take_number(graft_ctx *cx, graft_string *from, pb_wire_type_t type,
+                               uint64_t *value) {
+    if (type == PB_WT_32BIT || type == PB_WT_64BIT || !from->len || from->data[0] & 0x80)
+        return decode_number(cx, from, type, value);
+    *value = (uint8_t)*split_off(from, 1).data;
     return true;
 }
 

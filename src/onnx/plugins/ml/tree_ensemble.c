@@ -1,5 +1,6 @@
 /* TreeEnsemble, and the classifier and regressor that it replaced. Those name a node by its tree
  * and a number within it, and list leaves among the nodes; here both are named by their place. */
+#include "base/dtype.h"
 #include "ml.h"
 #include <stdlib.h>
 #include <string.h>
@@ -36,7 +37,8 @@ typedef struct listing {
     graft_ctx *cx;
     size_t count;
     graft_ints trees;
-    name *names; /* sorted */
+    name *names;   /* sorted */
+    size_t latest; /* the name that was last found */
 } listing;
 
 static int order_names(const void *left, const void *right) {
@@ -45,9 +47,14 @@ static int order_names(const void *left, const void *right) {
                               : (a->id > b->id) - (a->id < b->id);
 }
 
-static int64_t place_of(const listing *l, int64_t tree, int64_t id) {
-    const name *found =
-        bsearch(&(name){tree, id, 0}, l->names, l->count, sizeof *l->names, order_names);
+/* A tree's nodes are usually numbered without gaps, so the last one found tells where to look. */
+static int64_t place_of(listing *l, int64_t tree, int64_t id) {
+    name wanted = {tree, id, 0};
+    size_t guess = l->count ? l->latest + (size_t)id - (size_t)l->names[l->latest].id : 0;
+    const name *found = guess < l->count && order_names(&wanted, &l->names[guess]) == 0
+                            ? &l->names[guess]
+                            : bsearch(&wanted, l->names, l->count, sizeof wanted, order_names);
+    if (found) l->latest = (size_t)(found - l->names);
     if (!found)
         graft_fail(l->cx, GRAFT_INVALID, "tree %lld has no node %lld", (long long)tree,
                    (long long)id);
@@ -67,12 +74,15 @@ static graft_status list_nodes(const graft_onnx_node *src, graft_node *dst, list
     graft_ints trees = graft_onnx_ints(src, "nodes_treeids"), ids;
     GRAFT_TRY(read_list(src, "nodes_nodeids", trees.len, &ids));
     graft_ctx *cx = graft_onnx_ctx(src);
-    *l = (listing){cx, trees.len, trees, graft_scratch(cx, trees.len, sizeof *l->names)};
+    *l = (listing){cx, trees.len, trees, graft_scratch(cx, trees.len, sizeof *l->names), 0};
     int64_t *roots = graft_scratch(cx, l->count, sizeof *roots);
     if (!l->names || !roots) return GRAFT_NO_MEMORY;
-    for (size_t i = 0; i < l->count; i++)
+    bool sorted = true;
+    for (size_t i = 0; i < l->count; i++) {
         l->names[i] = (name){trees.data[i], ids.data[i], (int64_t)i};
-    qsort(l->names, l->count, sizeof *l->names, order_names);
+        sorted &= !i || order_names(&l->names[i - 1], &l->names[i]) <= 0;
+    }
+    if (!sorted) qsort(l->names, l->count, sizeof *l->names, order_names);
     size_t count = 0;
     for (const name *n = l->names; n < l->names + l->count; n++) {
         if (n == l->names || n->tree != n[-1].tree) roots[count++] = n->place;
@@ -101,8 +111,7 @@ static graft_status read_modes(const graft_onnx_node *src, const listing *l, uin
 }
 
 /* A leaf stays among the nodes, with both branches to itself, in case it is a whole tree. */
-static graft_status convert_branches(const graft_onnx_node *src, graft_node *dst,
-                                     const listing *l) {
+static graft_status convert_branches(const graft_onnx_node *src, graft_node *dst, listing *l) {
     static const char *const sides[][2] = {{"nodes_truenodeids", "nodes_trueleafs"},
                                            {"nodes_falsenodeids", "nodes_falseleafs"}};
     uint8_t *modes = graft_scratch(l->cx, l->count, 1);
@@ -151,7 +160,7 @@ static size_t drop_repeats(size_t leaves, int64_t *starts, int64_t *targets, dou
 }
 
 /* Sorts the weights by their leaves, by counting. */
-static graft_status convert_leaves(const graft_onnx_node *src, graft_node *dst, const listing *l) {
+static graft_status convert_leaves(const graft_onnx_node *src, graft_node *dst, listing *l) {
     const vote_names *names = graft_onnx_variant(src);
     graft_dtype dtype = graft_ml_table(src, dst, "leaf_weights",
                                        GRAFT_NAMES(names->weights_tensor, names->weights));
@@ -166,14 +175,15 @@ static graft_status convert_leaves(const graft_onnx_node *src, graft_node *dst, 
     int64_t *starts = graft_scratch(l->cx, l->count + 1, sizeof *starts),
             *sorted_targets = graft_scratch(l->cx, count, sizeof *starts);
     double *sorted = graft_scratch(l->cx, count, sizeof *sorted);
-    if (!starts || !sorted_targets || !sorted) return GRAFT_NO_MEMORY;
+    const double *given = graft_widen(l->cx, weights, GRAFT_F64);
+    if (!starts || !sorted_targets || !sorted || !given) return GRAFT_NO_MEMORY;
     memset(starts, 0, (l->count + 1) * sizeof *starts);
     for (size_t i = 0; i < count; i++) starts[place_of(l, trees.data[i], nodes.data[i])]++;
     for (size_t i = 0; i < l->count; i++) starts[i + 1] += starts[i];
     for (size_t i = count; i-- > 0;) {
         int64_t at = --starts[place_of(l, trees.data[i], nodes.data[i])];
         sorted_targets[at] = targets.data[i];
-        sorted[at] = graft_load(weights, i);
+        sorted[at] = given[i];
     }
     if (graft_get_int(dst, "n_targets") == 1)
         count = drop_repeats(l->count, starts, sorted_targets, sorted);
@@ -212,7 +222,7 @@ static graft_status parse_one_score(graft_node *dst) {
     bool probability = graft_get_int(dst, "post_transform") == 0;
     for (size_t i = 0; i < targets.len; i++) {
         if (targets.data[i] != targets.data[0]) return GRAFT_OK;
-        probability &= graft_load(weights, i) >= 0;
+        probability &= ((const double *)weights->data)[i] >= 0;
     }
     int64_t *zeros = graft_scratch(graft_node_ctx(dst), targets.len, sizeof *zeros);
     if (!zeros) return GRAFT_NO_MEMORY;
