@@ -1,4 +1,5 @@
 /* Replaces each element by the value that a table of keys gives it. */
+#include "base/table.h"
 #include "ops/ops.h"
 #include <stdlib.h>
 
@@ -96,14 +97,116 @@ static graft_status reference(graft_call *c) {
     return look_up(c, order);
 }
 
-static graft_status run_sorted(graft_call *c) { return look_up(c, c->state); }
+/* ---- The fast kernel: a hash table, or a plain one if the keys are integers close together ----
+ */
+
+enum { CHUNK = 256 };
+
+/* A key's entry is its number. Entry `count` stands for all that is not a key. */
+typedef struct table {
+    attrs a;
+    size_t count, size; /* of the keys; of a value */
+    uint64_t *words;    /* of the keys */
+    char *values;       /* with the fallback last */
+    uint32_t *slots;
+    uint64_t least, span; /* of a plain table, whose last slot is `span`; else 0 */
+    int shift;
+} table;
+
+/* Numbers that are equal, as the keys' type sees them, have one word. A string's is its hash. */
+static void read_words(const table *t, const graft_tensor *x, size_t first, size_t count,
+                       uint64_t *words) {
+    const char *data = (const char *)x->data + first * graft_dtype_size(x->dtype);
+    bool real = graft_dtype_is_float(t->a.keys->dtype);
+    const graft_string *text = (const graft_string *)data;
+    if (x->dtype != GRAFT_STRING)
+        graft_convert(real ? GRAFT_F64 : GRAFT_I64, words, x->dtype, data, count);
+    else
+        for (size_t i = 0; i < count; i++)
+            words[i] = graft_hash(text[i].data, text[i].len, (uintptr_t)t);
+    for (size_t i = 0; real && i < count; i++) {
+        double number;
+        memcpy(&number, &words[i], sizeof number);
+        number = isnan(number) ? NAN : number + 0.0;
+        memcpy(&words[i], &number, sizeof number);
+    }
+}
+
+/* The multiplier depends on an address, so a file cannot hold keys made to collide. */
+static inline uint32_t *probe(const table *t, uint64_t word, const graft_tensor *x, size_t i) {
+    uint64_t mixed = (word ^ word >> 32) * (UINT64_C(0x9e3779b97f4a7c15) + 2 * (uintptr_t)t);
+    for (uint64_t at = mixed >> t->shift;; at = (at + 1) & UINT64_MAX >> t->shift) {
+        uint32_t entry = t->slots[at];
+        if (entry == t->count || (t->words[entry] == word &&
+                                  (x->dtype != GRAFT_STRING || !compare(t->a.keys, entry, x, i))))
+            return &t->slots[at];
+    }
+}
+
+static inline void copy_values(const table *t, const uint64_t *entries, size_t count, size_t size,
+                               char *y) {
+    const char *values = t->values;
+    for (size_t i = 0; i < count; i++) memcpy(y + i * size, values + entries[i] * size, size);
+}
+
+static graft_status run_table(graft_call *c) {
+    const table *t = c->state;
+    const graft_tensor *x = &c->in[0];
+    uint64_t at[CHUNK], least = t->least, span = t->span;
+    for (size_t first = 0, total = graft_tensor_count(x); first < total; first += CHUNK) {
+        size_t count = GRAFT_MIN(CHUNK, total - first);
+        read_words(t, x, first, count, at);
+        if (span)
+            for (size_t i = 0; i < count; i++) at[i] = t->slots[GRAFT_MIN(at[i] - least, span)];
+        else
+            for (size_t i = 0; i < count; i++) at[i] = *probe(t, at[i], x, first + i);
+        for (size_t i = 0; !t->a.fallback && i < count; i++)
+            GRAFT_REQUIRE(c->cx, at[i] < t->count, "element %zu is not a known category",
+                          first + i);
+        char *y = (char *)c->out[0].data + first * t->size;
+        switch (t->size) {
+        case 4: copy_values(t, at, count, 4, y); break;
+        case 8: copy_values(t, at, count, 8, y); break;
+        case 16: copy_values(t, at, count, 16, y); break;
+        default: copy_values(t, at, count, t->size, y);
+        }
+    }
+    return GRAFT_OK;
+}
+
+static graft_status fill_slots(graft_call *c, table *t) {
+    int64_t least = INT64_MAX, greatest = INT64_MIN;
+    for (size_t i = 0; i < t->count; i++) {
+        least = GRAFT_MIN(least, (int64_t)t->words[i]);
+        greatest = GRAFT_MAX(greatest, (int64_t)t->words[i]);
+    }
+    t->least = (uint64_t)least;
+    uint64_t range = (uint64_t)greatest - t->least;
+    if (graft_dtype_in(t->a.keys->dtype, GRAFT_INTEGER) && range < 16 * t->count + 4096)
+        t->span = range + 1;
+    t->shift = __builtin_clzll(8 * t->count);
+    size_t slots = (t->span ? t->span : UINT64_MAX >> t->shift) + 1;
+    if (!(t->slots = graft_plan_memory(c, slots, sizeof *t->slots))) return graft_ctx_status(c->cx);
+    for (size_t i = 0; i < slots; i++) t->slots[i] = (uint32_t)t->count;
+    for (size_t i = 0; i < t->count; i++)
+        *(t->span ? &t->slots[t->words[i] - t->least] : probe(t, t->words[i], t->a.keys, i)) =
+            (uint32_t)i;
+    return GRAFT_OK;
+}
 
 static graft_status prepare(graft_call *c) {
-    const graft_tensor *keys = oriented(c).keys;
-    size_t *order =
-        graft_use_kernel(c, "lookup_sorted", run_sorted, graft_tensor_count(keys) * sizeof *order);
-    if (order) sort_keys(keys, order);
-    return graft_ctx_status(c->cx);
+    attrs a = oriented(c);
+    size_t count = graft_tensor_count(a.keys), size = graft_dtype_size(a.values->dtype);
+    if (!count || count >= UINT32_MAX) return GRAFT_OK;
+    table *t = graft_use_kernel(c, "lookup_table", run_table, sizeof *t);
+    if (!t) return graft_ctx_status(c->cx);
+    *t = (table){a, count, size, .words = graft_plan_memory(c, count, sizeof *t->words),
+                 .values = graft_plan_memory(c, count + 1, size)};
+    if (!t->words || !t->values) return graft_ctx_status(c->cx);
+    memcpy(t->values, a.values->data, count * size);
+    if (a.fallback) memcpy(t->values + count * size, a.fallback->data, size);
+    read_words(t, a.keys, 0, count, t->words);
+    return fill_slots(c, t);
 }
 
 const graft_op graft_ops_lookup[] = {{"Lookup", .inputs = GRAFT_PORTS({"x", TYPES}),

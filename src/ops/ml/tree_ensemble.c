@@ -1,20 +1,8 @@
 /* A forest of decision trees, described as in ONNX's TreeEnsemble. Its scores are float64, and are
- * not yet transformed. */
-#include "cpu/kernels/allocate.h"
-#include "ops/ops.h"
+ * not yet transformed. The pass pack_forest gives it its fast form. */
+#include "ops/ml/tree_ensemble.h"
 
-typedef struct {
-    graft_ints tree_roots, nodes_featureids, nodes_missing_value_tracks_true;
-    graft_ints nodes_truenodeids, nodes_trueleafs, nodes_falsenodeids, nodes_falseleafs;
-    const graft_tensor *nodes_modes, *nodes_splits, *membership_values, *leaf_weights;
-    graft_ints leaf_targetids;
-    graft_ints
-        leaf_starts; /* leaf i has the weights from entry i up to entry i + 1; empty: weight i */
-    int64_t n_targets, aggregate_function;
-} attrs;
-enum { AVERAGE, SUM, MIN, MAX };
-enum { LEQ, LT, GTE, GT, EQ, NEQ, MEMBER };
-
+typedef graft_ensemble_attrs attrs;
 static const graft_field fields[] = {GRAFT_FIELD(attrs, tree_roots),
                                      GRAFT_FIELD(attrs, nodes_featureids),
                                      GRAFT_FIELD(attrs, nodes_missing_value_tracks_true),
@@ -29,7 +17,7 @@ static const graft_field fields[] = {GRAFT_FIELD(attrs, tree_roots),
                                      GRAFT_FIELD(attrs, leaf_targetids),
                                      GRAFT_FIELD(attrs, leaf_starts),
                                      GRAFT_FIELD(attrs, n_targets),
-                                     GRAFT_FIELD_OR(attrs, aggregate_function, SUM),
+                                     GRAFT_FIELD_OR(attrs, aggregate_function, GRAFT_AGGREGATE_SUM),
                                      {0}};
 
 /* -1 for a tensor that does not hold numbers. */
@@ -43,115 +31,110 @@ static bool all_below(graft_ints list, int64_t limit) {
     return true;
 }
 
-static graft_status infer(graft_call *c) {
-    const attrs *a = c->attrs;
-    const graft_shape *x = &c->in[0].shape;
+graft_status graft_ensemble_check(graft_ctx *cx, const attrs *a, int64_t features) {
     size_t nodes = a->nodes_featureids.len, weights = a->leaf_targetids.len,
            missing = a->nodes_missing_value_tracks_true.len;
-    GRAFT_REQUIRE(c->cx, x->rank == 2, "the input has rank %d, not 2", x->rank);
-    GRAFT_REQUIRE(c->cx,
+    GRAFT_REQUIRE(cx,
                   nodes < INT32_MAX && a->nodes_truenodeids.len == nodes &&
                       a->nodes_trueleafs.len == nodes && a->nodes_falsenodeids.len == nodes &&
                       a->nodes_falseleafs.len == nodes && (!missing || missing == nodes) &&
                       numbers(a->nodes_modes) == (int64_t)nodes &&
                       numbers(a->nodes_splits) == (int64_t)nodes,
                   "the lists of nodes differ in length");
-    GRAFT_REQUIRE(c->cx,
+    GRAFT_REQUIRE(cx,
                   numbers(a->leaf_weights) == (int64_t)weights &&
                       all_below(a->leaf_starts, (int64_t)weights + 1),
                   "the lists of leaves differ in length");
-    GRAFT_REQUIRE(c->cx, a->n_targets > 0 && all_below(a->leaf_targetids, a->n_targets),
+    GRAFT_REQUIRE(cx, a->n_targets > 0 && all_below(a->leaf_targetids, a->n_targets),
                   "a leaf's target is out of range");
-    GRAFT_REQUIRE(c->cx, all_below(a->tree_roots, (int64_t)nodes), "a tree's root is out of range");
-    GRAFT_REQUIRE(c->cx,
-                  all_below(a->nodes_featureids,
-                            x->dims[1] < 0 ? INT32_MAX : GRAFT_MIN(x->dims[1], INT32_MAX)),
-                  "a node reads a feature that the input lacks");
-    GRAFT_REQUIRE(c->cx, a->aggregate_function >= AVERAGE && a->aggregate_function <= MAX,
+    GRAFT_REQUIRE(cx, all_below(a->tree_roots, (int64_t)nodes), "a tree's root is out of range");
+    GRAFT_REQUIRE(
+        cx,
+        all_below(a->nodes_featureids, features < 0 ? INT32_MAX : GRAFT_MIN(features, INT32_MAX)),
+        "a node reads a feature that the input lacks");
+    GRAFT_REQUIRE(cx,
+                  a->aggregate_function >= GRAFT_AGGREGATE_AVERAGE &&
+                      a->aggregate_function <= GRAFT_AGGREGATE_MAX,
                   "aggregate_function is unknown");
+    return GRAFT_OK;
+}
+
+static graft_status infer(graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_shape *x = &c->in[0].shape;
+    GRAFT_REQUIRE(c->cx, x->rank == 2, "the input has rank %d, not 2", x->rank);
+    GRAFT_TRY(graft_ensemble_check(c->cx, a, x->dims[1]));
     return graft_declare_output(c, 0, GRAFT_F64, GRAFT_SHAPE(x->dims[0], a->n_targets));
 }
 
-typedef struct node {
-    union {
-        double split;
-        size_t members; /* where its set begins; a NaN ends it */
-    };
-    int32_t next[2]; /* if false, if true; ~i is leaf i */
-    int32_t feature;
-    uint8_t mode;
-    bool if_missing;
-} node;
-
-typedef struct forest {
-    node *nodes;
-    double *weights, *members;
-} forest;
-
-static double *as_doubles(graft_call *c, graft_allocate_fn *allocate, const graft_tensor *t) {
+/* With a NaN after them. */
+static double *as_doubles(graft_ctx *cx, const graft_tensor *t) {
     size_t count = numbers(t) > 0 ? (size_t)numbers(t) : 0;
-    double *values = allocate(c, count + 1, sizeof *values);
+    double *values = graft_scratch(cx, count + 1, sizeof *values);
     if (values && count) graft_convert(GRAFT_F64, values, t->dtype, t->data, count);
     if (values) values[count] = NAN;
     return values;
 }
 
-static graft_status link_child(graft_call *c, int64_t child, bool leaf, int32_t *next) {
-    const attrs *a = c->attrs;
+static graft_status link_child(graft_ctx *cx, const attrs *a, int64_t child, bool leaf,
+                               int32_t *next) {
     size_t leaves = a->leaf_starts.len ? a->leaf_starts.len - 1 : a->leaf_targetids.len;
-    GRAFT_REQUIRE(c->cx,
+    GRAFT_REQUIRE(cx,
                   (uint64_t)child < GRAFT_MIN(leaf ? leaves : a->nodes_featureids.len, INT32_MAX),
                   "a branch leads to %lld, which is out of range", (long long)child);
     *next = leaf ? ~(int32_t)child : (int32_t)child;
     return GRAFT_OK;
 }
 
-/* Takes away the nodes that nothing leads to, until none is left or a cycle is. */
-static graft_status check_acyclic(graft_ctx *cx, const node *nodes, size_t count) {
-    size_t *parents = graft_scratch(cx, 2 * count, sizeof *parents), freed = 0;
-    if (!parents) return graft_ctx_status(cx);
-    size_t *queue = parents + count;
+/* Takes away the branches that nothing leads to, until none is left or a cycle is. */
+static graft_status sort_branches(graft_ctx *cx, graft_ensemble *e, size_t count) {
+    uint32_t *parents = graft_scratch(cx, count, sizeof *parents);
+    int32_t *stack = graft_scratch(cx, count, sizeof *stack);
+    if (!parents || !stack) return graft_ctx_status(cx);
     memset(parents, 0, count * sizeof *parents);
     for (size_t i = 0; i < 2 * count; i++)
-        if (nodes[i / 2].next[i % 2] >= 0) parents[nodes[i / 2].next[i % 2]]++;
-    for (size_t i = 0; i < count; i++)
-        if (!parents[i]) queue[freed++] = i;
-    for (size_t i = 0; i < 2 * freed; i++) {
-        int32_t child = nodes[queue[i / 2]].next[i % 2];
-        if (child >= 0 && --parents[child] == 0) queue[freed++] = (size_t)child;
+        if (e->branches[i / 2].next[i % 2] >= 0) parents[e->branches[i / 2].next[i % 2]]++;
+    size_t height = 0, sorted = 0;
+    for (size_t i = count; i-- > 0;)
+        if (!parents[i]) stack[height++] = (int32_t)i;
+    while (height) {
+        const int32_t *next = e->branches[e->order[sorted++] = stack[--height]].next;
+        for (int side = 0; side < 2; side++)
+            if (next[side] >= 0 && --parents[next[side]] == 0) stack[height++] = next[side];
     }
-    GRAFT_REQUIRE(cx, freed == count, "a tree has a cycle");
+    GRAFT_REQUIRE(cx, sorted == count, "a tree has a cycle");
     return GRAFT_OK;
 }
 
-static graft_status grow(graft_call *c, graft_allocate_fn *allocate, forest *f) {
-    const attrs *a = c->attrs;
+graft_status graft_ensemble_link(graft_ctx *cx, const attrs *a, graft_ensemble *e) {
     size_t count = a->nodes_featureids.len, member = 0;
-    f->nodes = allocate(c, count, sizeof *f->nodes);
-    f->weights = as_doubles(c, allocate, a->leaf_weights);
-    f->members = as_doubles(c, allocate, a->membership_values);
-    if (!f->nodes || !f->weights || !f->members) return graft_ctx_status(c->cx);
+    *e = (graft_ensemble){graft_scratch(cx, count, sizeof *e->branches),
+                          graft_scratch(cx, count, sizeof *e->order),
+                          as_doubles(cx, a->leaf_weights)};
+    const double *members = as_doubles(cx, a->membership_values),
+                 *splits = as_doubles(cx, a->nodes_splits), *modes = as_doubles(cx, a->nodes_modes);
+    if (!e->branches || !e->order || !e->weights || !members || !splits || !modes)
+        return graft_ctx_status(cx);
     for (size_t i = 0; i < count; i++) {
-        int64_t mode = graft_load_int(a->nodes_modes, i);
-        GRAFT_REQUIRE(c->cx, mode >= LEQ && mode <= MEMBER, "the mode %lld is unknown",
-                      (long long)mode);
-        node *n = &f->nodes[i];
-        *n = (node){.split = graft_load(a->nodes_splits, i),
-                    .feature = (int32_t)a->nodes_featureids.data[i],
-                    .mode = (uint8_t)mode,
-                    .if_missing = a->nodes_missing_value_tracks_true.len &&
-                                  a->nodes_missing_value_tracks_true.data[i]};
-        GRAFT_TRY(
-            link_child(c, a->nodes_falsenodeids.data[i], a->nodes_falseleafs.data[i], &n->next[0]));
-        GRAFT_TRY(
-            link_child(c, a->nodes_truenodeids.data[i], a->nodes_trueleafs.data[i], &n->next[1]));
-        if (mode != MEMBER) continue;
-        GRAFT_REQUIRE(c->cx, (int64_t)member < numbers(a->membership_values),
+        GRAFT_REQUIRE(cx, modes[i] >= GRAFT_BRANCH_LEQ && modes[i] <= GRAFT_BRANCH_MEMBER,
+                      "the mode %.0f is unknown", modes[i]);
+        graft_branch *b = &e->branches[i];
+        *b = (graft_branch){.split = splits[i],
+                            .feature = (int32_t)a->nodes_featureids.data[i],
+                            .mode = (uint8_t)modes[i],
+                            .if_missing = a->nodes_missing_value_tracks_true.len &&
+                                          a->nodes_missing_value_tracks_true.data[i]};
+        GRAFT_TRY(link_child(cx, a, a->nodes_falsenodeids.data[i], a->nodes_falseleafs.data[i],
+                             &b->next[0]));
+        GRAFT_TRY(link_child(cx, a, a->nodes_truenodeids.data[i], a->nodes_trueleafs.data[i],
+                             &b->next[1]));
+        if (b->mode != GRAFT_BRANCH_MEMBER) continue;
+        GRAFT_REQUIRE(cx, (int64_t)member < numbers(a->membership_values),
                       "membership_values has too few sets");
-        for (n->members = member; !isnan(f->members[member]);) member++;
+        for (b->members = members + member; !isnan(members[member]);) member++;
         member++;
     }
-    return check_acyclic(c->cx, f->nodes, count);
+    return sort_branches(cx, e, count);
 }
 
 static bool is_member(const double *set, double x) {
@@ -159,110 +142,50 @@ static bool is_member(const double *set, double x) {
     return *set == x;
 }
 
-static inline bool holds(const forest *f, const node *n, double x) {
-    if (n->if_missing && isnan(x)) return true;
-    if (n->mode == LEQ) return x <= n->split;
-    switch (n->mode) {
-    case LT: return x < n->split;
-    case GTE: return x >= n->split;
-    case GT: return x > n->split;
-    case EQ: return x == n->split;
-    case NEQ: return x != n->split;
-    default: return is_member(f->members + n->members, x);
+bool graft_branch_holds(const graft_branch *b, double x) {
+    if (b->if_missing && isnan(x)) return true;
+    switch (b->mode) {
+    case GRAFT_BRANCH_LEQ: return x <= b->split;
+    case GRAFT_BRANCH_LT: return x < b->split;
+    case GRAFT_BRANCH_GTE: return x >= b->split;
+    case GRAFT_BRANCH_GT: return x > b->split;
+    case GRAFT_BRANCH_EQ: return x == b->split;
+    case GRAFT_BRANCH_NEQ: return x != b->split;
+    default: return is_member(b->members, x);
     }
 }
 
-typedef struct job {
-    const attrs *attrs;
-    const forest *forest;
-    const double *x;
-    double *y;
-    size_t features, targets;
-} job;
-
-static void add_leaf(const job *j, size_t leaf, double *scores) {
-    const attrs *a = j->attrs;
-    const int64_t *starts = a->leaf_starts.len ? a->leaf_starts.data + leaf : NULL;
-    for (size_t i = starts ? (size_t)starts[0] : leaf; i < (starts ? (size_t)starts[1] : leaf + 1);
-         i++) {
-        double *score = &scores[a->leaf_targetids.data[i]], weight = j->forest->weights[i];
-        if (a->aggregate_function < MIN)
-            *score += weight;
-        else
-            *score = a->aggregate_function == MIN ? fmin(*score, weight) : fmax(*score, weight);
-    }
-}
-
-/* A walk waits for a load at every node, so several take turns: over rows, and then over trees. */
-enum { WALKS = 16 };
-
-static void score_rows(const job *j, size_t first, size_t rows) {
-    graft_ints roots = j->attrs->tree_roots;
-    for (size_t tree = 0, trees; tree < roots.len; tree += trees) {
-        trees = GRAFT_MIN(WALKS / rows, roots.len - tree);
-        int32_t at[WALKS];
-        size_t row[WALKS], walks = 0;
-        for (size_t t = 0; t < trees; t++)
-            for (size_t i = 0; i < rows; i++, walks++)
-                at[walks] = (int32_t)roots.data[tree + t], row[walks] = first + i;
-        for (bool moved = true; moved;) {
-            moved = false;
-            for (size_t k = 0; k < walks; k++) {
-                if (at[k] < 0) continue;
-                const node *n = &j->forest->nodes[at[k]];
-                at[k] =
-                    n->next[holds(j->forest, n, j->x[row[k] * j->features + (size_t)n->feature])];
-                moved = true;
-            }
+static void score_row(const attrs *a, const graft_ensemble *e, const double *x, double *y) {
+    graft_aggregate aggregate = (graft_aggregate)a->aggregate_function;
+    graft_aggregate_begin(aggregate, y, (size_t)a->n_targets);
+    for (size_t tree = 0; tree < a->tree_roots.len; tree++) {
+        int32_t at = (int32_t)a->tree_roots.data[tree];
+        while (at >= 0) {
+            const graft_branch *b = &e->branches[at];
+            at = b->next[graft_branch_holds(b, x[b->feature])];
         }
-        for (size_t k = 0; k < walks; k++) add_leaf(j, (size_t)~at[k], j->y + row[k] * j->targets);
+        size_t leaf = (size_t)~at;
+        for (size_t i = graft_leaf_start(a, leaf); i < graft_leaf_start(a, leaf + 1); i++)
+            graft_aggregate_add(aggregate, &y[a->leaf_targetids.data[i]], e->weights[i]);
     }
-}
-
-static void score(void *arg, size_t begin, size_t end, int worker) {
-    (void)worker;
-    const job *j = arg;
-    int64_t aggregate = j->attrs->aggregate_function;
-    for (size_t i = begin * j->targets; i < end * j->targets; i++)
-        j->y[i] = aggregate < MIN ? 0 : NAN;
-    for (size_t row = begin; row < end; row += WALKS)
-        score_rows(j, row, GRAFT_MIN(WALKS, end - row));
-    for (size_t i = begin * j->targets; i < end * j->targets; i++) {
-        if (aggregate == AVERAGE) j->y[i] /= (double)j->attrs->tree_roots.len;
-        if (aggregate >= MIN && isnan(j->y[i])) j->y[i] = 0; /* no leaf had that target */
-    }
-}
-
-static graft_status run(graft_call *c, const forest *f) {
-    const attrs *a = c->attrs;
-    const int64_t *dims = c->in[0].shape.dims;
-    job j = {a,
-             f,
-             graft_widen(c->cx, &c->in[0], GRAFT_F64),
-             c->out[0].data,
-             (size_t)dims[1],
-             (size_t)a->n_targets};
-    GRAFT_TRY(graft_ctx_status(c->cx));
-    size_t cost = 64 * a->tree_roots.len;
-    return graft_parallel_slices(c->cx, (size_t)dims[0], graft_round_up(graft_grain(cost), WALKS),
-                                 (double)cost, score, &j);
+    graft_aggregate_end(aggregate, y, (size_t)a->n_targets, a->tree_roots.len);
 }
 
 static graft_status reference(graft_call *c) {
-    forest f;
-    GRAFT_TRY(grow(c, graft_call_scratch, &f));
-    return run(c, &f);
-}
-
-static graft_status run_grown(graft_call *c) { return run(c, c->state); }
-
-static graft_status prepare(graft_call *c) {
-    forest *f = graft_use_kernel(c, "forest_f64", run_grown, sizeof *f);
-    return f ? grow(c, graft_plan_memory, f) : graft_ctx_status(c->cx);
+    const attrs *a = c->attrs;
+    const int64_t *dims = c->in[0].shape.dims;
+    const double *x = graft_widen(c->cx, &c->in[0], GRAFT_F64);
+    graft_ensemble e;
+    GRAFT_TRY(graft_ensemble_link(c->cx, a, &e));
+    for (int64_t row = 0; row < dims[0]; row++) {
+        GRAFT_TRY(graft_check_cancel(c->cx));
+        score_row(a, &e, x + row * dims[1], (double *)c->out[0].data + row * a->n_targets);
+    }
+    return GRAFT_OK;
 }
 
 const graft_op graft_ops_tree_ensemble[] = {
     {"TreeEnsemble", .inputs = GRAFT_PORTS({"x", GRAFT_NUMERIC}),
      .outputs = GRAFT_PORTS({"y", GRAFT_TYPE(GRAFT_F64)}), .fields = fields, .infer = infer,
-     .reference = reference, .prepare = prepare, .flags = GRAFT_OP_SYMBOLIC},
+     .reference = reference, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
-from support import check, one_node, randn
+from support import check, make_model, node, node_types, one_node, randn
 
 X = randn(37, 4)
 WORDS = np.array(["b", "", "zz", "a"], object)
@@ -123,3 +124,42 @@ def test_a_sole_target_counts_a_repeated_leaf_weight_once(targets, expected):
         target_weights=[1.0, 2.0] * 3,
     )
     check(model, feed, np.float32(expected))
+
+
+@pytest.mark.parametrize(
+    ("keys", "strangers"),
+    [
+        (np.array([3, -2, 7, 3]), [-3, 8, 0, 2**63 - 1, -(2**63)]),
+        (np.array([2**63 - 1, -(2**63), 5 << 40, 0, 0]), [1, -1, 5]),
+        (np.array([0.0, np.nan, 1.5, -np.inf], np.float32), [2.5, np.inf]),
+        (np.array(["", "a", "aa", "é", "a"], object), ["b", "aaa"]),
+    ],
+)
+def test_lookup_finds_the_last_equal_key(keys, strangers):
+    x = np.tile(np.concatenate([keys, np.array(strangers, keys.dtype)]), 70)
+    places = {repr(key): place for place, key in enumerate(keys.tolist())}
+    expected = np.array([places.get(repr(key), -1) for key in x.tolist()])
+    if keys.dtype == np.float32:
+        x = np.where((x == 0) | np.isnan(x), -x, x)
+    attributes = {
+        "keys_tensor": numpy_helper.from_array(keys),
+        "values_int64s": list(range(len(keys))),
+    }
+    model = one_node("LabelEncoder", [x], 1, {"ai.onnx.ml": 4}, domain="ai.onnx.ml", **attributes)
+    check(*model, expected)
+
+
+@pytest.mark.parametrize(("offset", "narrowed"), [(0.5, True), (0.1, False), (1e300, False)])
+def test_one_step_in_float64_is_narrowed_only_if_exact(offset, narrowed):
+    x = np.array([0.1, 0.5, 1e-8, 3e38, np.nan, -np.inf], np.float32)
+    nodes = [
+        node("Cast", "x", "wide", to=11),
+        node("Equal", "wide offset", "same"),
+        node("Sub", "wide offset", "less"),
+        node("Cast", "less", "y", to=1),
+    ]
+    model = make_model(nodes, {"x": x}, "same y", {"offset": np.float64(offset)})
+    with np.errstate(over="ignore"):
+        expected = [x.astype(float) == offset, (x.astype(float) - offset).astype(np.float32)]
+    check(model, {"x": x}, expected, tolerance=0)
+    assert ("Cast" not in node_types(model)) == narrowed

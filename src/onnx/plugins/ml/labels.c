@@ -66,15 +66,16 @@ static graft_status parse_one_hot(const graft_onnx_node *src, graft_node *dst) {
 }
 
 static graft_status expand_one_hot(const graft_node *node, graft_builder *b) {
-    graft_value columns = graft_ml_constant(b, node, "values");
-    GRAFT_REQUIRE(graft_node_ctx(node), columns, "the categories are missing");
+    const graft_tensor *columns = graft_get_tensor(node, "values");
+    GRAFT_REQUIRE(graft_node_ctx(node), columns && columns->shape.dims[0],
+                  "the categories are missing");
     graft_node *lookup = GRAFT_EMIT(b, "Lookup", graft_data(b, 0));
     graft_inherit_attrs(lookup, node);
-    graft_node *column = GRAFT_EMIT(b, "Unsqueeze", graft_output(lookup, 0));
-    graft_set_ints(column, "axes", GRAFT_INTS(-1));
-    return graft_yield(
-        b, 0,
-        graft_ml_cast(b, GRAFT_APPLY(b, "Equal", graft_output(column, 0), columns), GRAFT_F32));
+    graft_node *hot = GRAFT_EMIT(b, "OneHot", graft_output(lookup, 0),
+                                 graft_const(b, GRAFT_F32, GRAFT_INTS(2), (const float[]){0, 1}));
+    graft_set_int(hot, "depth", columns->shape.dims[0]);
+    graft_set_bool(hot, "negative_is_off", true);
+    return graft_yield(b, 0, graft_output(hot, 0));
 }
 
 static graft_status parse_zip(const graft_onnx_node *src, graft_node *dst) {
