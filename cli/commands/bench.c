@@ -1,4 +1,5 @@
 /* graft bench: how long a model takes to load and to run. */
+#include "base/os/process.h"
 #include "report/report.h"
 #include "support/inputs.h"
 #include "support/text.h"

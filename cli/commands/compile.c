@@ -1,4 +1,5 @@
 /* graft compile: writes the compiled model. */
+#include "base/os/process.h"
 #include "commands/atc.h"
 #include "support/session.h"
 #include "support/text.h"

@@ -1,4 +1,5 @@
 #include "report/profile.h"
+#include "base/os/process.h"
 #include "report/nodes.h"
 #include "support/text.h"
 #include <stdlib.h>

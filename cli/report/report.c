@@ -1,6 +1,7 @@
 /* The page is report.html, which draws the JSON that is written into it here. */
 #include "report/report.h"
 #include "base/os/pool.h"
+#include "base/os/process.h"
 #include "cpu/kernels/peak.h"
 #include "support/files.h"
 #include "support/text.h"

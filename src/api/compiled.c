@@ -5,7 +5,6 @@
 #include "passes/passes.h"
 #include "store/graph_codec.h"
 #include <string.h>
-#include <sys/stat.h>
 
 /* The row that serves an operator at the model's opset, or NULL. */
 static const graft_row *serving_row(const graft_model *model, const char *domain,
@@ -243,14 +242,8 @@ static void add_portable_part(writer *w, const graft_model *model) {
     add_plugins(w, model);
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat x, y;
-    return a && stat(a, &x) == 0 && lstat(b, &y) == 0 && x.st_dev == y.st_dev &&
-           x.st_ino == y.st_ino;
-}
-
 graft_status graft_write_compiled(graft_ctx *cx, const graft_model *model, const char *path) {
-    GRAFT_REQUIRE(cx, model->container.count || !same_file(model->bytes.path, path),
+    GRAFT_REQUIRE(cx, model->container.count || !graft_same_file(model->bytes.path, path),
                   "is the source model; choose another name");
     writer w = {.cx = cx};
     graft_encoded graph = {0};

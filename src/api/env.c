@@ -1,9 +1,7 @@
 #include "api/env.h"
 #include "api/tools.h"
+#include "base/os/library.h"
 #include "ops/ops.h"
-#include <dlfcn.h>
-#include <errno.h>
-#include <unistd.h>
 
 const char *graft_version(void) { return GRAFT_VERSION; }
 
@@ -25,7 +23,7 @@ void graft_env_free(graft_env *env) {
     while (env && atomic_fetch_sub(&env->owners, 1) == 1) {
         graft_env *parent = env->parent;
         graft_registry_free(&env->registry);
-        for (size_t i = 0; i < env->libraries.len; i++) dlclose(env->libraries.at[i]);
+        for (size_t i = 0; i < env->libraries.len; i++) graft_library_close(env->libraries.at[i]);
         graft_arena_free(&env->arena);
         graft_free(env);
         env = parent;
@@ -64,7 +62,7 @@ graft_status graft_register(graft_env *env, const graft_library *library, graft_
 static graft_status add_library(graft_ctx *cx, graft_env *env, void *handle,
                                 graft_provider provider) {
     const graft_library *(*entry)(void) =
-        (const graft_library *(*)(void))dlsym(handle, "graft_plugin_entry");
+        (const graft_library *(*)(void))graft_library_symbol(handle, "graft_plugin_entry");
     GRAFT_REQUIRE(cx, entry,
                   "it does not export graft_plugin_entry; define that with GRAFT_EXPORT_LIBRARY");
     const graft_library *library = entry();
@@ -76,14 +74,9 @@ static graft_status add_library(graft_ctx *cx, graft_env *env, void *handle,
 
 graft_status graft_load_plugin(graft_ctx *cx, graft_env *env, const char *path,
                                graft_provider provider) {
-    if (access(path, R_OK) != 0) return graft_fail(cx, GRAFT_IO, "%s", strerror(errno));
-    /* A path is a path: without a slash, dlopen would search the system's folders instead. */
-    if (!strchr(path, '/') && !(path = graft_arena_printf(cx, &env->arena, "./%s", path)))
-        return cx->status;
-    /* Lazy binding lets a plugin from a newer graft get as far as telling its version. */
-    void *handle = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
-    GRAFT_REQUIRE(cx, handle, "it is not a shared library that can be loaded: %s", dlerror());
-    if (add_library(cx, env, handle, provider) != GRAFT_OK) dlclose(handle);
+    void *handle = NULL;
+    GRAFT_TRY(graft_library_open(cx, path, &handle));
+    if (add_library(cx, env, handle, provider) != GRAFT_OK) graft_library_close(handle);
     return cx->status;
 }
 
@@ -91,5 +84,6 @@ graft_status graft_env_load_plugin(graft_env *env, const char *path, graft_error
     graft_ctx cx = {.options = &env->options};
     graft_load_plugin(&cx, env, path, GRAFT_OUTSIDE);
     graft_annotate(&cx, "plugin %s", path);
+    graft_ctx_release(&cx);
     return graft_take_error(&cx, error);
 }

@@ -1,10 +1,10 @@
 #include "api/model.h"
 #include "api/tools.h"
 #include "base/os/float_mode.h"
+#include "base/os/process.h"
 #include "base/table.h"
 #include "base/tensor.h"
 #include "runtime/frame.h"
-#include <sys/random.h>
 
 struct graft_runner {
     const graft_model *model;
@@ -220,8 +220,7 @@ static graft_status make_frame(graft_runner *r) {
         return cx->status;
 
     uint64_t seed = (uint64_t)model->options.seed;
-    if (model->options.seed < 0 && getentropy(&seed, sizeof seed) != 0)
-        return graft_fail(cx, GRAFT_IO, "the system gave no random seed");
+    if (model->options.seed < 0) GRAFT_TRY(graft_random_seed(cx, &seed));
     r->frame = graft_frame_create(&r->engine, (r->own ? r->own : model->module)->main, seed);
     r->stale = !r->frame;
     return cx->status;

@@ -1,12 +1,10 @@
 #include "base/ctx.h"
+#include "base/os/pages.h"
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#define HUGE_PAGE ((size_t)2 << 20)
 #define MAX_BLOCK ((size_t)1 << 50)
 
 /* Under AddressSanitizer every allocation is its own malloc, so that overruns show. */
@@ -32,20 +30,6 @@ typedef struct header {
     graft_heap *heap;
 } header;
 
-static void *map_pages(size_t size) {
-    size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
-    size = graft_round_up(size, (size_t)getpagesize());
-    char *raw =
-        mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (raw == MAP_FAILED) return NULL;
-    if (!slack) return raw;
-    size_t lead = -(uintptr_t)raw & (HUGE_PAGE - 1);
-    if (lead) munmap(raw, lead);
-    munmap(raw + lead + size, slack - lead);
-    madvise(raw + lead, size, MADV_HUGEPAGE);
-    return raw + lead;
-}
-
 static void *heap_bytes(size_t size) {
     void *block;
     return posix_memalign(&block, GRAFT_ALIGN, size) == 0 ? block : NULL;
@@ -67,7 +51,7 @@ void *graft_alloc(graft_ctx *cx, size_t count, size_t size) {
         graft_fail(cx, GRAFT_LIMIT, "%zu more bytes would pass the limit max_memory (%zu bytes)",
                    total, heap->cap);
     } else {
-        header *h = total >= MAP_THRESHOLD ? map_pages(total) : heap_bytes(total);
+        header *h = total >= MAP_THRESHOLD ? graft_pages_map(total) : heap_bytes(total);
         if (h) {
             *h = (header){total, heap};
             return (char *)h + GRAFT_ALIGN;
@@ -89,7 +73,7 @@ void graft_free(void *block) {
     header *h = (header *)((char *)block - GRAFT_ALIGN);
     if (h->heap) atomic_fetch_sub(&h->heap->used, h->size);
     if (h->size >= MAP_THRESHOLD)
-        munmap(h, h->size);
+        graft_pages_unmap(h, h->size);
     else
         free(h);
 }

@@ -52,6 +52,9 @@ static inline bool graft_present(const graft_tensor *tensor) {
     return tensor->dtype != GRAFT_UNDEFINED;
 }
 
+/* The name of an input's port, for messages. */
+const char *graft_input_name(const graft_call *c, int input);
+
 /* In prepare: the output is the input's bytes from `offset` on. The planner then gives it no
  * memory of its own. If all outputs are aliases the node has no step; if only some, the kernel runs
  * and must leave alone an output that is already in place. */

@@ -204,3 +204,7 @@ uint64_t graft_default_seed(const graft_call *c) {
     const graft_host *host = site_of(c)->host;
     return host->default_seed ? host->default_seed(site_of(c)) : 0;
 }
+
+const char *graft_input_name(const graft_call *c, int input) {
+    return graft_port_at(((const graft_site *)c)->node->op->inputs, input)->name;
+}

@@ -12,7 +12,7 @@ static inline int graft_choose(graft_ctx *cx, const char *name, const char *valu
     if (!value || !*value) return 0;
     for (int i = 0; choices[i]; i++)
         if (strcmp(value, choices[i]) == 0) return i;
-    graft_fail(cx, GRAFT_INVALID, "%s '%s' is unknown", name, value);
+    graft_fail(cx, GRAFT_INVALID, "attribute '%s' cannot be '%s'", name, value);
     return 0;
 }
 

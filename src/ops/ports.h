@@ -10,8 +10,9 @@ static inline graft_status graft_require_shape(const graft_call *c, int input, g
     bool fits = shape->rank == wanted.rank;
     for (int i = 0; fits && i < wanted.rank; i++)
         fits = !graft_dims_differ(shape->dims[i], wanted.dims[i]);
-    GRAFT_REQUIRE(c->cx, fits || !graft_present(&c->in[input]), "input %d has shape %s, not %s",
-                  input, graft_shape_text(shape).text, graft_shape_text(&wanted).text);
+    GRAFT_REQUIRE(c->cx, fits || !graft_present(&c->in[input]), "'%s' has shape %s, not %s",
+                  graft_input_name(c, input), graft_shape_text(shape).text,
+                  graft_shape_text(&wanted).text);
     return GRAFT_OK;
 }
 

@@ -1,8 +1,8 @@
 /* A run: for each segment, find its plan, set its pointers, and call its kernels. */
+#include "base/os/process.h"
 #include "base/table.h"
 #include "runtime/state.h"
 #include <string.h>
-#include <unistd.h>
 
 static bool overlap(const void *a, size_t a_size, const void *b, size_t b_size) {
     return (uintptr_t)a < (uintptr_t)b + b_size && (uintptr_t)b < (uintptr_t)a + a_size;
@@ -185,7 +185,7 @@ static graft_node_state *state_of(const graft_site *site) {
 static uint64_t next_draw(graft_site *site) { return state_of(site)->draws++; }
 
 static uint64_t default_seed(const graft_site *site) {
-    uint64_t process = site->call.cx->options->seed < 0 ? (uint64_t)getpid() : 0; /* forks differ */
+    uint64_t process = site->call.cx->options->seed < 0 ? graft_process_id() : 0; /* forks differ */
     return graft_hash(&process, sizeof process, state_of(site)->seed);
 }
 

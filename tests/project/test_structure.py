@@ -46,6 +46,33 @@ def test_outside_code_sees_the_public_headers_only(folder):
     assert list(layers_included_by(ROOT / folder)) == []
 
 
+def sources_outside(folder):
+    return [path for path in SOURCES.rglob("*.[ch]") if not path.is_relative_to(SOURCES / folder)]
+
+
+def test_only_one_folder_calls_the_operating_system():
+    standard = (
+        "assert ctype errno float inttypes limits math stdarg stdatomic stdbool stddef stdint"
+    )
+    allowed = {
+        *standard.split(),
+        "stdio",
+        "stdlib",
+        "string",
+        "strings",
+        "graft/graft",
+        "graft/plugin",
+    }
+    allowed |= {"pb", "pb_decode", "pb_encode", "xxhash", "immintrin", "arm_neon"}
+    for path in sources_outside("base/os"):
+        assert set(re.findall(r"#include <(.*)\.h>", path.read_text())) <= allowed, path
+
+
+def test_only_one_folder_names_vector_intrinsics():
+    for path in set(sources_outside("cpu/vec")) & set(sources_outside("base/os")):
+        assert not re.search(r"\b(_mm\d*_|__m\d|v\w+q_[fsu]\d+\b)", path.read_text()), path
+
+
 def test_the_library_exports_the_public_functions_and_no_more():
     headers = "".join(path.read_text() for path in (ROOT / "include" / "graft").iterdir())
     declared = set(re.findall(r"^(?!typedef)\w[\w *]*\b(graft_\w+)\(", headers, re.M))

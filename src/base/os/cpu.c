@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 /* From the narrowest to the widest. */
 static const struct instruction_set {
@@ -141,10 +140,4 @@ graft_status graft_cpu_detect(graft_ctx *cx, const char *isa, graft_cpu *cpu) {
     read_cache(cpuinfo_get_l2_cache(0), &cpu->l2);
     read_cache(cpuinfo_get_l3_cache(0), &cpu->l3);
     return GRAFT_OK;
-}
-
-double graft_now(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (double)t.tv_sec + 1e-9 * (double)t.tv_nsec;
 }

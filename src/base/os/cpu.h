@@ -49,7 +49,4 @@ graft_variants graft_cpu_variants(void);
 /* The cores that this process may use, by its affinity mask and its cgroup's quota. */
 int graft_cpu_default_threads(void);
 
-/* Seconds on a monotonic clock. */
-double graft_now(void);
-
 #endif

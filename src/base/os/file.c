@@ -2,10 +2,30 @@
 #include "base/ctx.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+char *graft_real_path(graft_ctx *cx, const char *path) {
+    char real[PATH_MAX];
+    if (!path || !realpath(path, real)) return NULL;
+    return graft_arena_copy(cx, &cx->scratch, real, strlen(real));
+}
+
+char *graft_real_folder(graft_ctx *cx, const char *path) {
+    char *copy = path ? graft_arena_copy(cx, &cx->scratch, path, strlen(path)) : NULL;
+    return copy ? graft_real_path(cx, dirname(copy)) : NULL;
+}
+
+bool graft_same_file(const char *path, const char *target) {
+    struct stat x, y;
+    return path && stat(path, &x) == 0 && lstat(target, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
 
 static graft_status system_error(graft_ctx *cx) {
     return graft_fail(cx, errno == ENOMEM ? GRAFT_NO_MEMORY : GRAFT_IO, "%s", strerror(errno));

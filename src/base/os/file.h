@@ -1,8 +1,16 @@
-/* Files mapped for reading. */
+/* Paths, and files mapped for reading. */
 #ifndef GRAFT_BASE_FILE_H
 #define GRAFT_BASE_FILE_H
 
 #include <graft/plugin.h>
+
+/* A path, or the folder that holds it, without symbolic links and in scratch memory. NULL, with
+ * errno set, if nothing is there. Both take NULL. */
+char *graft_real_path(graft_ctx *cx, const char *path);
+char *graft_real_folder(graft_ctx *cx, const char *path);
+
+/* Whether replacing `target` would replace the file that `path`, which may be NULL, leads to. */
+bool graft_same_file(const char *path, const char *target);
 
 typedef struct graft_mapping {
     const uint8_t *data; /* NULL for an empty file */

@@ -1,4 +1,5 @@
 #include "base/os/new_file.h"
+#include "base/os/process.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>

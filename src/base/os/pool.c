@@ -1,6 +1,7 @@
 /* The caller of a parallel loop starts on it at once, and waits only for the workers that have
  * joined in. So one that is asleep, or has lost its core to another process, delays nothing. */
 #include "base/os/pool.h"
+#include "base/os/process.h"
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>

@@ -1,5 +1,6 @@
 #include "base/os/stop.h"
 #include "base/ctx.h"
+#include "base/os/process.h"
 #include <pthread.h>
 
 void graft_stop_reset(graft_stop *stop, double seconds) {

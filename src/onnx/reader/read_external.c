@@ -2,8 +2,6 @@
 #include "onnx/reader/near_miss.h"
 #include "onnx/reader/reader.h"
 #include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,20 +11,8 @@ static bool climbs(const char *location) {
     return false;
 }
 
-/* Without symbolic links, in scratch memory. NULL, with errno set, if nothing is there. */
-static char *resolve(graft_ctx *cx, const char *path) {
-    char real[PATH_MAX];
-    if (!path || !realpath(path, real)) return NULL;
-    return graft_arena_copy(cx, &cx->scratch, real, strlen(real));
-}
-
 static char *resolve_in(graft_ctx *cx, const char *folder, const char *location) {
-    return resolve(cx, graft_arena_printf(cx, &cx->scratch, "%s/%s", folder, location));
-}
-
-static char *folder_of(graft_ctx *cx, const char *path) {
-    char *copy = path ? graft_arena_copy(cx, &cx->scratch, path, strlen(path)) : NULL;
-    return copy ? resolve(cx, dirname(copy)) : NULL;
+    return graft_real_path(cx, graft_arena_printf(cx, &cx->scratch, "%s/%s", folder, location));
 }
 
 static bool lies_in(const char *path, const char *folder) {
@@ -44,8 +30,9 @@ static graft_status locate(graft_reader *r, const char *location, const char **p
                   "must be a relative path inside the model's folder, with no '..'");
     GRAFT_REQUIRE(cx, model || given,
                   "a model in memory has no folder; name one with the option data_folder");
-    const char *folder = model ? folder_of(cx, model) : resolve(cx, given);
-    const char *target = model && folder ? folder_of(cx, resolve(cx, model)) : folder;
+    const char *folder = model ? graft_real_folder(cx, model) : graft_real_path(cx, given);
+    const char *target =
+        model && folder ? graft_real_folder(cx, graft_real_path(cx, model)) : folder;
     if (!target)
         return graft_fail(cx, GRAFT_IO, "cannot find the model's folder: %s", strerror(errno));
     *path = resolve_in(cx, folder, location);

@@ -29,8 +29,7 @@ static graft_status infer(graft_call *c) {
                   "deformable_groups %" PRId64 " does not divide the channels of %s", groups,
                   graft_shape_text(&c->in[X].shape).text);
     int64_t maps = graft_dim_mul(c->cx, groups, graft_dim_mul(c->cx, w.taps, 3));
-    GRAFT_TRY(
-        graft_require_shape(c->cx, "offsets", &c->in[OFFSETS], graft_window_output(&w, maps)));
+    GRAFT_TRY(graft_require_shape(c, OFFSETS, graft_window_output(&w, maps)));
     graft_shape y = c->in[X].shape;
     for (int i = 0; i < 2; i++)
         y.dims[2 + i] = graft_dim_mul(c->cx, w.axis[i].out, w.axis[i].kernel);

@@ -20,13 +20,11 @@ static graft_status check_smoothing(graft_call *c) {
     if (!given(smooth)) return GRAFT_OK;
     GRAFT_REQUIRE(c->cx, smooth->dtype == x->dtype, "'smooth_scales' is %s, but 'x' is %s",
                   graft_dtype_name(smooth->dtype), graft_dtype_name(x->dtype));
-    if (!given(groups))
-        return graft_require_shape(c->cx, "smooth_scales", smooth, GRAFT_SHAPE(width));
+    if (!given(groups)) return graft_require_shape(c, SMOOTH, GRAFT_SHAPE(width));
     GRAFT_REQUIRE(c->cx, graft_dtype_in(groups->dtype, GRAFT_INDEX),
                   "input 'group_index' cannot be %s", graft_dtype_name(groups->dtype));
-    GRAFT_TRY(graft_require_shape(c->cx, "group_index", groups, GRAFT_SHAPE(GRAFT_UNKNOWN)));
-    return graft_require_shape(c->cx, "smooth_scales", smooth,
-                               GRAFT_SHAPE(groups->shape.dims[0], width));
+    GRAFT_TRY(graft_require_shape(c, GROUPS, GRAFT_SHAPE(GRAFT_UNKNOWN)));
+    return graft_require_shape(c, SMOOTH, GRAFT_SHAPE(groups->shape.dims[0], width));
 }
 
 static graft_status infer(graft_call *c) {

@@ -25,17 +25,17 @@ static graft_status check_limit(graft_ctx *cx, const char *name, int64_t limit) 
 }
 
 static graft_status check_inputs(graft_call *c) {
-    GRAFT_TRY(graft_require_shape(c->cx, "scores", &c->in[SCORES], graft_shape_of_rank(3)));
+    GRAFT_TRY(graft_require_shape(c, SCORES, graft_shape_of_rank(3)));
     const int64_t *s = c->in[SCORES].shape.dims;
     const graft_shape *boxes = &c->in[BOXES].shape;
     int64_t sets = boxes->rank == 4 && boxes->dims[2] == 1 ? 1 : s[2];
-    GRAFT_TRY(graft_require_shape(c->cx, "boxes", &c->in[BOXES], GRAFT_SHAPE(s[0], s[1], sets, 4)));
+    GRAFT_TRY(graft_require_shape(c, BOXES, GRAFT_SHAPE(s[0], s[1], sets, 4)));
     GRAFT_REQUIRE(c->cx, s[1] <= INT32_MAX && s[2] <= INT32_MAX / MOST_BOXES,
                   "there are too many boxes or classes");
     if (graft_present(&c->in[WINDOW]))
-        GRAFT_TRY(graft_require_shape(c->cx, "clip_window", &c->in[WINDOW], GRAFT_SHAPE(s[0], 4)));
+        GRAFT_TRY(graft_require_shape(c, WINDOW, GRAFT_SHAPE(s[0], 4)));
     if (!graft_present(&c->in[VALID])) return GRAFT_OK;
-    return graft_require_shape(c->cx, "num_valid_boxes", &c->in[VALID], GRAFT_SHAPE(s[0]));
+    return graft_require_shape(c, VALID, GRAFT_SHAPE(s[0]));
 }
 
 static graft_status infer(graft_call *c) {

@@ -21,13 +21,13 @@ static graft_status declare_rows(graft_call *c, graft_dtype dtype, int64_t count
 }
 
 static graft_status infer_pack(graft_call *c) {
-    GRAFT_TRY(graft_require_shape(c->cx, "x", &c->in[0], GRAFT_SHAPE(GRAFT_UNKNOWN)));
+    GRAFT_TRY(graft_require_shape(c, 0, GRAFT_SHAPE(GRAFT_UNKNOWN)));
     int64_t n = c->in[0].shape.dims[0];
     return declare_rows(c, GRAFT_U8, n < 0 ? GRAFT_UNKNOWN : (n + 7) / 8);
 }
 
 static graft_status infer_unpack(graft_call *c) {
-    GRAFT_TRY(graft_require_shape(c->cx, "x", &c->in[0], GRAFT_SHAPE(GRAFT_UNKNOWN)));
+    GRAFT_TRY(graft_require_shape(c, 0, GRAFT_SHAPE(GRAFT_UNKNOWN)));
     return declare_rows(c, ((const attrs *)c->attrs)->dtype,
                         graft_dim_mul(c->cx, c->in[0].shape.dims[0], 8));
 }

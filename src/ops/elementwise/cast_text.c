@@ -1,9 +1,9 @@
 #include "ops/elementwise/cast_text.h"
 #include "base/ctx.h"
 #include "base/dtype.h"
+#include "base/os/process.h"
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,12 +72,10 @@ static graft_status scan_all(graft_ctx *cx, const graft_tensor *to, const graft_
 }
 
 graft_status graft_cast_text(graft_ctx *cx, const graft_tensor *to, const graft_tensor *from) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain) return graft_fail(cx, GRAFT_NO_MEMORY, "out of memory");
-    locale_t callers = uselocale(plain);
+    void *locale = graft_locale_enter();
+    if (!locale) return graft_fail(cx, GRAFT_NO_MEMORY, "out of memory");
     graft_status status =
         to->dtype == GRAFT_STRING ? print_all(cx, to, from) : scan_all(cx, to, from);
-    uselocale(callers);
-    freelocale(plain);
+    graft_locale_leave(locale);
     return status;
 }

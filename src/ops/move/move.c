@@ -55,15 +55,6 @@ graft_status graft_list_axes(graft_ctx *cx, int rank, graft_ints listed, size_t 
     return graft_ctx_status(cx);
 }
 
-int graft_choose(graft_ctx *cx, const char *attribute, const char *value,
-                 const char *const *choices) {
-    if (!value || !*value) return 0;
-    for (int i = 0; choices[i]; i++)
-        if (strcmp(value, choices[i]) == 0) return i;
-    graft_fail(cx, GRAFT_INVALID, "attribute '%s' cannot be '%s'", attribute, value);
-    return 0;
-}
-
 graft_around graft_around_axis(const graft_shape *shape, int axis) {
     return (graft_around){(size_t)graft_shape_product(shape, 0, axis), (size_t)shape->dims[axis],
                           (size_t)graft_shape_product(shape, axis + 1, shape->rank)};

@@ -30,10 +30,6 @@ bool graft_shape_merge(graft_shape *shape, const graft_shape *other);
 /* The axes that `count` values of an attribute are for: those listed, or else the first ones. */
 graft_status graft_list_axes(graft_ctx *cx, int rank, graft_ints listed, size_t count, int *axes);
 
-/* The index of a string attribute in the NULL-terminated `choices`; 0 if it is unset. */
-int graft_choose(graft_ctx *cx, const char *attribute, const char *value,
-                 const char *const *choices);
-
 /* A static shape seen as [outer, length, inner] around an axis. */
 typedef struct graft_around {
     size_t outer, length, inner;

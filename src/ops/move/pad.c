@@ -1,4 +1,5 @@
 /* Pad and CenterCropPad. Negative pads crop first; the borders then come from what is left. */
+#include "ops/choice.h"
 #include "ops/move/move.h"
 
 typedef struct {

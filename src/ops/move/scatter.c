@@ -1,5 +1,6 @@
 /* ScatterElements and ScatterND. Updates are applied in order, so a repeated index gives the same
  * result on every run. */
+#include "ops/choice.h"
 #include "ops/move/locate.h"
 
 typedef struct {

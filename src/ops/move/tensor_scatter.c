@@ -1,4 +1,5 @@
 /* TensorScatter: writes new positions into a cache of fixed length. */
+#include "ops/choice.h"
 #include "ops/move/move.h"
 
 typedef struct {

@@ -1,4 +1,5 @@
 /* Transpose, and DepthToSpace and SpaceToDepth, which transpose a tensor seen with six axes. */
+#include "ops/choice.h"
 #include "ops/move/move.h"
 
 typedef struct {

@@ -1,3 +1,16 @@
+/* A tensor's index is a number in a mixed radix, with a digit for each axis. Reshaping cuts digits
+ * into smaller ones and groups them anew, transposing reorders the groups, and slicing narrows one
+ * digit. So any chain of these is told by a list of digits, the factors, each of which knows its
+ * place in the source and its axis in the result. It is the view of numpy's strided arrays, with
+ * sizes that may be symbols.
+ *
+ *     source           [ batch | tokens |      768      ]
+ *     Reshape          [ batch | tokens |  12   |   64  ]     splits the factor 768
+ *     Transpose        [ batch |   12   | tokens|   64  ]     changes only each factor's axis
+ *     factors            batch:0, tokens:2, 12:1, 64:3        size:axis, in the source's order
+ *
+ * First come the operations on factors, then one function for each operator, then the step that
+ * chooses among those. */
 #include "passes/match/view.h"
 #include "passes/match/match.h"
 

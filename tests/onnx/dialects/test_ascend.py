@@ -485,7 +485,7 @@ def test_multi_class_nms(dtype, sets, clips, counts):
         ("NPUGroupNormSilu", [randn(1, 16, 8, 8)], {"group": 4}, "group_norm"),
         ("NPUFastGelu", [randn(64)], {}, "activation"),
         ("NPUGeGlu", [randn(4, 64)], {}, "chain"),
-        ("NPURotaryMul", [randn(4, 64)] * 3, {}, "rotary_mul"),
+        ("NPURotaryMul", [randn(4, 64)] * 3, {}, "rotary_f32"),
         ("NPUDynamicQuant", [randn(4, 64)], {}, "dynamic_quant"),
         ("AdaptiveAvgPool2d", [randn(1, 16, 7, 7)], {"output_size": [1, 1]}, "average_pool"),
         ("AdaptiveMaxPool2d", [randn(1, 16, 8, 8)], {"output_size": [2, 4]}, "max_pool"),

@@ -11,7 +11,7 @@ static const graft_case resize[] = {
     {19, "", "f32[2] *; _; f32[1] -1", "error: is not positive"},
     {19, "", "f32[2] *; _; f32[1] 2; i64[1] 4", "error: both scales and sizes"},
     {19, "", "f32[0]; _; _; i64[1] 4", "error: cannot be enlarged"},
-    {19, "mode=area", "f32[2] *; _; f32[1] 2", "error: mode 'area' is unknown"},
+    {19, "mode=area", "f32[2] *; _; f32[1] 2", "error: attribute 'mode' cannot be 'area'"},
 };
 
 static const graft_case upsample[] = {

@@ -9,8 +9,10 @@ typedef void graft_turn_fn(float *y, const float *x, const float *cos, const flo
                            size_t pairs);
 
 typedef struct graft_rotary_kernels {
-    graft_turn_fn *turn[2];    /* for pairs that lie in two halves, and side by side */
-    graft_turn_fn *turn_apart; /* two halves, each with `pairs` cosines and sines of its own */
+    graft_turn_fn *turn[2]; /* for pairs that lie in two halves, and side by side */
+    /* Two halves, each with `pairs` cosines and sines of its own: with each product rounded, and
+     * with fused multiply-adds. */
+    graft_turn_fn *turn_apart[2];
 } graft_rotary_kernels;
 GRAFT_DECLARE_KERNELS(rotary);
 

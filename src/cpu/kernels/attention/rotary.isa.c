@@ -3,25 +3,32 @@
 
 /* The second half finds its angles `apart` from those of the first. */
 VEC_INLINE void turn(float *y, const float *x, const float *cos, const float *sin, size_t pairs,
-                     size_t apart) {
+                     size_t apart, bool fused) {
     for (size_t i = 0; i < pairs; i += LANES) {
         size_t n = pairs - i;
         vf32 re = vf32_load_upto(x + i, n), im = vf32_load_upto(x + pairs + i, n);
-        vf32 first = vf32_fnma(vf32_load_upto(sin + i, n), im, vf32_load_upto(cos + i, n) * re);
-        vf32 second = vf32_fma(vf32_load_upto(sin + apart + i, n), re,
-                               vf32_load_upto(cos + apart + i, n) * im);
+        vf32 first = vf32_load_upto(cos + i, n) * re, first_sin = vf32_load_upto(sin + i, n);
+        vf32 second = vf32_load_upto(cos + apart + i, n) * im;
+        vf32 second_sin = vf32_load_upto(sin + apart + i, n);
+        first = fused ? vf32_fnma(first_sin, im, first) : first - first_sin * im;
+        second = fused ? vf32_fma(second_sin, re, second) : second + second_sin * re;
         vf32_store_upto(y + i, first, n);
         vf32_store_upto(y + pairs + i, second, n);
     }
 }
 
 static void halves(float *y, const float *x, const float *cos, const float *sin, size_t pairs) {
-    turn(y, x, cos, sin, pairs, 0);
+    turn(y, x, cos, sin, pairs, 0, true);
 }
 
 static void halves_apart(float *y, const float *x, const float *cos, const float *sin,
                          size_t pairs) {
-    turn(y, x, cos, sin, pairs, pairs);
+    turn(y, x, cos, sin, pairs, pairs, true);
+}
+
+static void unfused_apart(float *y, const float *x, const float *cos, const float *sin,
+                          size_t pairs) {
+    turn(y, x, cos, sin, pairs, pairs, false);
 }
 
 static void neighbours(float *y, const float *x, const float *cos, const float *sin, size_t pairs) {
@@ -36,4 +43,4 @@ static void neighbours(float *y, const float *x, const float *cos, const float *
     }
 }
 
-const graft_rotary_kernels ISA(rotary) = {{halves, neighbours}, halves_apart};
+const graft_rotary_kernels ISA(rotary) = {{halves, neighbours}, {unfused_apart, halves_apart}};

@@ -2,15 +2,6 @@
 #include "cpu/vec/vec.h"
 #include <math.h>
 
-static void rotary_mul(float *y, const float *x, const float *r1, const float *r2, size_t half) {
-    for (size_t i = 0, k = half; i < half; i += LANES, k += LANES) {
-        size_t n = half - i;
-        vf32 a = vf32_load_upto(x + i, n), b = vf32_load_upto(x + k, n);
-        vf32_store_upto(y + i, a * vf32_load_upto(r1 + i, n) - b * vf32_load_upto(r2 + i, n), n);
-        vf32_store_upto(y + k, b * vf32_load_upto(r1 + k, n) + a * vf32_load_upto(r2 + k, n), n);
-    }
-}
-
 VEC_INLINE vf32 smoothed(const float *x, const float *smooth, size_t i, size_t count) {
     return vf32_load_upto(x + i, count - i) * vf32_load_upto(smooth + i, count - i);
 }
@@ -33,4 +24,4 @@ static float quantize_row(int8_t *y, const float *x, const float *smooth, size_t
     return scale;
 }
 
-const graft_ascend_kernels ISA(ascend) = {rotary_mul, quantize_row};
+const graft_ascend_kernels ISA(ascend) = {quantize_row};

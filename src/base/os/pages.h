@@ -1,0 +1,11 @@
+/* Memory from the system. base/memory.h is what the rest of graft allocates with. */
+#ifndef GRAFT_BASE_OS_PAGES_H
+#define GRAFT_BASE_OS_PAGES_H
+
+#include <stddef.h>
+
+/* Zeroed pages, huge ones if there are enough; NULL if there are none. */
+void *graft_pages_map(size_t size);
+void graft_pages_unmap(void *pages, size_t size);
+
+#endif
