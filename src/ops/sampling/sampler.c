@@ -98,8 +98,9 @@ graft_status graft_sample(graft_ctx *cx, const graft_sampler *sampler, const gra
     j.taps = graft_scratch(cx, BATCH_TAPS + sampler->max_taps,
                            (size_t)graft_workers(cx) * sizeof *j.taps);
     GRAFT_TRY(graft_ctx_status(cx));
-    double cost = (double)sampler->max_taps * (double)sampler->channels;
-    GRAFT_TRY(graft_parallel_slices(cx, sampler->points, BATCH_POINTS, cost, sample_points, &j));
+    double cost = (double)sampler->max_taps * (double)(sampler->channels + 8); /* and locating */
+    size_t grain = cost * BATCH_POINTS > GRAFT_PATIENCE ? 1 : BATCH_POINTS;
+    GRAFT_TRY(graft_parallel_slices(cx, sampler->points, grain, cost, sample_points, &j));
     if (j.read == read_f64) graft_narrow_rounded(&real_y, j.y);
     return GRAFT_OK;
 }
