@@ -146,3 +146,11 @@ def test_text_that_doubles_is_not_folded():
     model = load(make_model(doubled_text(60), {}), max_memory=1 << 24)
     with pytest.raises(graft.LimitError, match="max_memory"):
         model.run({})
+
+
+def test_many_outputs_may_share_an_input():
+    """Planning that is quadratic in them takes minutes here."""
+    x, slopes = -abs(randn(4)), np.arange(1, 50_001, dtype=np.float32)
+    nodes = [node("LeakyRelu", "x", f"y{i}", alpha=float(a)) for i, a in enumerate(slopes)]
+    model = make_model(nodes, {"x": x}, [n.output[0] for n in nodes])
+    np.testing.assert_array_equal(load(model).run({"x": x}, timeout=30), slopes[:, None] * x)
