@@ -56,6 +56,7 @@ def test_only_one_folder_calls_the_operating_system():
     )
     allowed = {
         *standard.split(),
+        "stdalign",
         "stdio",
         "stdlib",
         "string",
