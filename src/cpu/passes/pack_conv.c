@@ -113,6 +113,8 @@ static graft_status try_packing(graft_weights_cache *cache, graft_node *node) {
     graft_conv_shape shape;
     GRAFT_TRY(graft_packed_conv_shape(cx, &attrs, &graft_input(node, 0)->tensor.shape, &shape));
     const graft_conv_method *method = graft_conv_choose(cx, &shape, true);
+    const graft_conv_method *plain = graft_conv_choose(cx, &shape, false);
+    if (method != plain && !graft_winograd_suits(cx, &shape, weights->tensor.data)) method = plain;
     if (graft_conv_prefers_bf16(cx, method, &shape)) method = &graft_conv_bf16;
     return method ? pack(cache, node, &shape, method) : GRAFT_OK;
 }

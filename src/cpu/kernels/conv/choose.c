@@ -100,13 +100,13 @@ static bool subpixel_pays(const graft_ctx *cx, const graft_conv_shape *shape) {
 }
 
 const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv_shape *shape,
-                                           bool once) {
+                                           bool transforms) {
     if (shape->window.channels <= 0 || shape->filters <= 0 || shape->window.taps <= 0) return NULL;
     if (shape->groups > 1 && shape->filters / shape->groups < 16 &&
         graft_conv_depthwise.serves(shape))
         return &graft_conv_depthwise;
     if (graft_conv_stem.serves(shape) && !graft_conv_is_pointwise(shape)) return &graft_conv_stem;
-    bool winograd = once && cx->options->winograd;
+    bool winograd = transforms && cx->options->winograd;
     bool tiled = winograd && graft_conv_winograd4.serves(shape);
     size_t width = (size_t)(shape->filters / shape->groups), lanes = graft_gemm_tiles(cx).lanes;
     if (shape->groups > 1 && graft_conv_grouped.serves(shape) && width <= lanes &&

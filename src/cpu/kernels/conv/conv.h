@@ -60,9 +60,13 @@ extern const graft_conv_method graft_conv_direct, graft_conv_bf16, graft_conv_tr
     graft_conv_winograd_line, graft_conv_winograd2, graft_conv_winograd4, graft_conv_winograd4_lean;
 
 /* The fastest method for a widened shape, as far as that is known, or NULL if none serves it.
- * Winograd's are left out unless the weights are packed just `once`. */
+ * Winograd's are left out unless `transforms` allows them: they pay only for weights that are
+ * packed once. */
 const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv_shape *shape,
-                                           bool once);
+                                           bool transforms);
+/* False if a few weights outweigh the rest of some filter. Winograd's transforms would spread their
+ * rounding errors to outputs in which those weights meet zeros or padding. */
+bool graft_winograd_suits(graft_ctx *cx, const graft_conv_shape *shape, const void *weights);
 /* NULL unless there is one of that name that serves the shape. */
 const graft_conv_method *graft_conv_method_named(const char *name, const graft_conv_shape *shape);
 

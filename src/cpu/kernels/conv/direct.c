@@ -136,7 +136,9 @@ static void multiply(const job *j, const graft_phase *phase, graft_gemm g, size_
         graft_multiply_live_taps(j->cx, &g, j->live[worker]);
     else
         graft_gemm_serial(j->cx, &g);
-    if (j->tiles) j->sink->scatter(j->sink->shape, conv->y, phase, &g, (int64_t)first, filter);
+    if (!j->tiles) return;
+    if (j->sink->mend) j->sink->mend(j->cx, j->sink->shape, &g, filter);
+    j->sink->scatter(j->sink->shape, conv->y, phase, &g, (int64_t)first, filter);
 }
 
 static void run_items(void *arg, size_t begin, size_t end, int worker) {
@@ -271,7 +273,7 @@ static graft_status run_ordinary(graft_ctx *cx, const graft_conv *conv) {
 }
 
 static graft_status run_transposed(graft_ctx *cx, const graft_conv *conv) {
-    return graft_direct_run(cx, conv, &(graft_tile_sink){scatter_phase, &conv->shape});
+    return graft_direct_run(cx, conv, &(graft_tile_sink){scatter_phase, &conv->shape, NULL});
 }
 
 const graft_conv_method graft_conv_direct = {

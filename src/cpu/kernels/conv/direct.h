@@ -11,6 +11,9 @@ typedef struct graft_tile_sink {
     void (*scatter)(const graft_conv_shape *shape, float *y, const graft_phase *phase,
                     const graft_gemm *g, int64_t first, size_t filter);
     const graft_conv_shape *shape; /* of the convolution whose output that is */
+    /* NULL, or corrects the tile first. */
+    void (*mend)(const graft_ctx *cx, const graft_conv_shape *shape, const graft_gemm *g,
+                 size_t filter);
 } graft_tile_sink;
 
 /* Without a sink, tiles are computed in place. */

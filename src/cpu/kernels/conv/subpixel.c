@@ -1,7 +1,9 @@
 /* A transposed convolution as one ordinary convolution that has a set of filters for each place
  * within the stride. That fills the vectors when filters are few, but multiplies by zeros unless
- * the stride divides the kernel. */
+ * the stride divides the kernel. Those zeros are no terms of the sum, so an output that they may
+ * have made NaN is summed again without them. */
 #include "cpu/kernels/conv/direct.h"
+#include "cpu/kernels/reduce/reduce.h"
 #include <string.h>
 
 static bool serves(const graft_conv_shape *shape) {
@@ -113,6 +115,54 @@ static void scatter(const graft_conv_shape *shape, float *y, const graft_phase *
     }
 }
 
+/* Whether a tap of the ordinary kernel holds a weight for this place, as plain_tap has put them. */
+static bool holds_weight(const graft_window *w, int64_t tap, int64_t place) {
+    for (int i = GRAFT_WIDTH; i >= 0; i--) {
+        const graft_window_axis *a = &w->axis[i];
+        int64_t kernel = (a->kernel + a->stride - 1) / a->stride;
+        if ((kernel - 1 - tap % kernel) * a->stride + place % a->stride >= a->kernel) return false;
+        tap /= kernel;
+        place /= a->stride;
+    }
+    return true;
+}
+
+/* One element of a tile, before its activation, from the true taps alone. */
+static float sum_again(const graft_ctx *cx, const graft_conv_shape *shape, const graft_gemm *g,
+                       size_t row, size_t column, int64_t place) {
+    graft_gemm_tiling tiling = graft_gemm_tiles(cx);
+    size_t channels = (size_t)shape->window.channels, run = g->k / g->taps;
+    size_t panel = column - column % tiling.panel,
+           width = GRAFT_MIN(tiling.panel, graft_round_up(g->n - panel, tiling.lanes));
+    const float *weights = g->b + panel * g->k + column % tiling.panel;
+    float sum = g->bias ? g->bias[column] : 0;
+    for (size_t k = 0; k < g->k && !isnan(sum); k += channels) {
+        int32_t offset = g->offsets[row * g->taps + k / run];
+        if (offset < 0 || !holds_weight(&shape->window, (int64_t)(k / channels), place)) continue;
+        const float *x = g->a + offset + k % run;
+        for (size_t c = 0; c < channels && !isnan(sum); c++) sum += x[c] * weights[(k + c) * width];
+    }
+    return sum;
+}
+
+static void mend_nans(const graft_ctx *cx, const graft_conv_shape *shape, const graft_gemm *g,
+                      size_t filter) {
+    float sums[64];
+    for (size_t first = 0; first < g->n; first += GRAFT_LEN(sums)) {
+        size_t end = GRAFT_MIN(first + GRAFT_LEN(sums), g->n);
+        GRAFT_KERNELS(cx, reduce)
+            ->columns(GRAFT_FOLD_SUM, sums, g->c + first, g->ldc, g->m, end - first);
+        for (size_t column = first; column < end; column++)
+            for (size_t row = 0; isnan(sums[column - first]) && row < g->m; row++) {
+                float *y = g->c + row * g->ldc + column;
+                if (!isnan(*y)) continue;
+                *y = sum_again(cx, shape, g, row, column,
+                               (int64_t)(filter + column) / shape->filters);
+                GRAFT_KERNELS(cx, activation)->apply(&g->activation, y, 0, y, 0, 1, 1);
+            }
+    }
+}
+
 static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     graft_conv plain = *conv;
     plain.shape = graft_subpixel_shape(&conv->shape);
@@ -123,7 +173,10 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
             memcpy(bias + f, conv->bias, (size_t)conv->shape.filters * sizeof *bias);
         plain.bias = bias;
     }
-    return graft_direct_run(cx, &plain, &(graft_tile_sink){scatter, &conv->shape});
+    const graft_window *w = &conv->shape.window;
+    bool padded = plain.shape.window.taps * (int64_t)graft_phase_count(w) > w->taps;
+    return graft_direct_run(cx, &plain,
+                            &(graft_tile_sink){scatter, &conv->shape, padded ? mend_nans : NULL});
 }
 
 const graft_conv_method graft_conv_subpixel = {"conv_subpixel_f32", serves, packed_size, pack,

@@ -1,4 +1,21 @@
-/* Cuts a matrix multiply into blocks for the caches and for the threads. */
+/* Cuts a matrix multiply into blocks for the caches and for the threads, after Goto and van de
+ * Geijn, "Anatomy of High-Performance Matrix Multiplication" (2008). Unlike there, B is packed once
+ * in advance and A is read where it lies.
+ *
+ *     for each block of rows          run_block    its part of A stays in the L2 cache
+ *       for each block of k           run_rows
+ *         for each panel of B         run_strip    prefetches the next panel's part
+ *           for each tile of rows     microkernel  its sums stay in registers
+ *
+ *              k                panel
+ *         +----+----+        +---+---+        +---+---+
+ *    tile |####|    |      k |###|   |        |###|   |
+ *         |    |    |   x    +---+---+   =    |   |   |
+ *         +----+----+        |   |   |        +---+---+
+ *              A             +---+---+ B          C
+ *
+ * A strip is a block of rows times one block of k of one panel. Between blocks of k the sums wait
+ * in C, and the last applies the epilogue. Threads divide rows and panels, never k. */
 #include "base/os/pool.h"
 #include "cpu/kernels/gemm/gemm_narrow.h"
 #include "cpu/kernels/gemm/gemm_pairs.h"
@@ -41,7 +58,7 @@ void graft_gemm_pack_parallel(graft_ctx *cx, const graft_matrix *b, float *packe
 typedef struct strip {
     size_t m0, m1, n, columns, k, taps, depth;
     const void *next;                  /* the part of B that the strip after it reads; or NULL */
-    float *widened;                    /* room for its own part, if B is narrow */
+    float *widened;                    /* a buffer for its own part, if B is narrow */
     const float *scaled, *column_sums; /* to multiply in pairs, if the panel is full */
 } strip;
 
@@ -54,7 +71,7 @@ static const float *part_of_b(const graft_gemm_tiling *tiling, const graft_gemm 
     return g->ldb ? g->b + k * g->ldb + n : g->b + n * g->k + k * panel_width(tiling, g->n - n);
 }
 
-/* What the microkernel cannot do in registers, while the tile is in the first cache. */
+/* What the microkernel cannot do in registers, while the tile is in the L1 cache. */
 static void finish_tile(const graft_ctx *cx, const graft_gemm *g, const graft_tile *t, size_t rows,
                         const float *residual) {
     if (g->activation.kind > GRAFT_ACT_CLIP)
@@ -96,8 +113,8 @@ static void prefetch_rows(const float *row, size_t stride, size_t rows, size_t c
             __builtin_prefetch(row + j, 0, 2);
 }
 
-static const void *part_to_fetch(const graft_gemm_tiling *tiling, const graft_gemm *g, size_t k,
-                                 size_t n) {
+static const void *part_to_prefetch(const graft_gemm_tiling *tiling, const graft_gemm *g, size_t k,
+                                    size_t n) {
     const graft_narrow_matrix *w = g->narrow;
     if (!w) return part_of_b(tiling, g, k, n);
     size_t width = 2 * tiling->lanes;
@@ -125,7 +142,7 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
     const float *residual = last && g->residual ? g->residual + s->n : NULL;
     t.clamp = last && g->activation.kind != GRAFT_ACT_NONE &&
               graft_activation_bounds(&g->activation, &t.low, &t.high);
-    /* The tiles share the fetching of the next strip's weights evenly. */
+    /* The tiles share the prefetching of the next strip's weights evenly. */
     t.prefetch = (uintptr_t)(s->next ? s->next : t.b);
     size_t tiles = graft_ceil_div(s->m1 - s->m0, most), runs = 1, run_stride = 0;
     size_t row_bytes = tiling->panel * sizeof(float);
@@ -180,34 +197,34 @@ static void set_depth(const graft_gemm *g, size_t most, strip *s) {
 
 /* A worker's scaled copy of a block of rows of A, for multiplying in pairs. It may keep all the
  * blocks of k, for its next columns. */
-typedef struct pair_room {
+typedef struct pair_buffer {
     size_t m0, m1, ready; /* the rows that it holds, up to this k */
     bool keeps;
     float *rows;
-    bool *plain; /* for each row: it could not be scaled */
-} pair_room;
+    bool *plain; /* for each row: it is to be multiplied again, plainly */
+} pair_buffer;
 
-static void scale_rows(const graft_ctx *cx, const graft_gemm *g, pair_room *room, strip *s) {
+static void scale_rows(const graft_ctx *cx, const graft_gemm *g, pair_buffer *buffer, strip *s) {
     size_t rows = s->m1 - s->m0, depth = graft_pair_depth(g->k), block = s->k / depth;
-    if (s->k == 0 && (!room->keeps || room->m0 != s->m0 || room->m1 != s->m1)) {
-        *room = (pair_room){s->m0, s->m1, 0, room->keeps, room->rows, room->plain};
-        memset(room->plain, 0, rows);
+    if (s->k == 0 && (!buffer->keeps || buffer->m0 != s->m0 || buffer->m1 != s->m1)) {
+        *buffer = (pair_buffer){s->m0, s->m1, 0, buffer->keeps, buffer->rows, buffer->plain};
+        memset(buffer->plain, 0, rows);
     }
     s->depth = GRAFT_MIN(depth, g->k - s->k);
     s->column_sums = g->pairs + block * g->n;
-    float *scaled = room->rows + (room->keeps ? block * rows * GRAFT_PAIR_STRIDE : 0);
+    float *scaled = buffer->rows + (buffer->keeps ? block * rows * GRAFT_PAIR_STRIDE : 0);
     s->scaled = scaled;
-    if (s->k < room->ready) return;
+    if (s->k < buffer->ready) return;
     float typical = g->pairs[graft_pairs_size(cx, g->k, g->n) - 1];
     for (size_t r = 0; r < rows; r++) {
         if (r + 2 < rows) prefetch_rows(g->a + (s->m0 + r + 2) * g->lda + s->k, 0, 1, s->depth);
-        room->plain[r] |= !graft_pairs_kernels(cx)->scale_row(
+        buffer->plain[r] |= !graft_pairs_kernels(cx)->scale_row(
             scaled + r * GRAFT_PAIR_STRIDE, g->a + (s->m0 + r) * g->lda + s->k, s->depth, typical);
     }
-    room->ready = s->k + s->depth;
+    buffer->ready = s->k + s->depth;
 }
 
-/* The second cache holds a block of A in one half, and two strips of B in a quarter. */
+/* The L2 cache holds a block of A in one half, and two strips of B in a quarter. */
 static size_t cache_floats(const graft_ctx *cx) {
     return GRAFT_MAX(cx->cpu.l2, 128 << 10) / sizeof(float);
 }
@@ -218,12 +235,12 @@ static size_t tallest_block(const graft_ctx *cx, size_t depth) {
 
 /* All of k for the strip's rows. `more` tells that rows below them are still to come. */
 static void run_rows(const graft_ctx *cx, const graft_gemm *g, strip s, size_t n1, size_t deepest,
-                     bool more, pair_room *room) {
+                     bool more, pair_buffer *buffer) {
     const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
     size_t n0 = s.n;
     do {
-        if (room)
-            scale_rows(cx, g, room, &s);
+        if (buffer)
+            scale_rows(cx, g, buffer, &s);
         else
             set_depth(g, deepest, &s);
         size_t next_k = s.k + s.taps * s.depth;
@@ -231,12 +248,13 @@ static void run_rows(const graft_ctx *cx, const graft_gemm *g, strip s, size_t n
         if (lengthy && graft_should_stop(cx)) return;
         for (s.n = n0; s.n < n1; s.n += tiling->panel) {
             s.columns = GRAFT_MIN(tiling->panel, n1 - s.n);
-            s.next = g->ldb                     ? NULL
-                     : s.n + tiling->panel < n1 ? part_to_fetch(tiling, g, s.k, s.n + tiling->panel)
-                     : next_k < g->k            ? part_to_fetch(tiling, g, next_k, n0)
-                     : more                     ? part_to_fetch(tiling, g, 0, n0)
-                     : n1 < g->n                ? part_to_fetch(tiling, g, 0, n1)
-                                                : g->next_b;
+            s.next = g->ldb ? NULL
+                     : s.n + tiling->panel < n1
+                         ? part_to_prefetch(tiling, g, s.k, s.n + tiling->panel)
+                     : next_k < g->k ? part_to_prefetch(tiling, g, next_k, n0)
+                     : more          ? part_to_prefetch(tiling, g, 0, n0)
+                     : n1 < g->n     ? part_to_prefetch(tiling, g, 0, n1)
+                                     : g->next_b;
             if (s.widened) graft_narrow_widen(cx, g->narrow, s.widened, s.k, s.depth, s.n);
             run_strip(cx, g, &s);
         }
@@ -252,7 +270,7 @@ static bool streams(const graft_ctx *cx, const graft_gemm *g) {
            g->k * g->n <= cache_floats(cx) / 4 && graft_lookahead_pays(cx, g->m * (g->k + g->n));
 }
 
-/* To fetch the rows after [m0, m1) while those are multiplied. */
+/* To prefetch the rows after [m0, m1) while those are multiplied. */
 static graft_lookahead look_past(const graft_gemm *g, size_t m0, size_t m1) {
     size_t rows = GRAFT_MIN(m1 - m0, g->m - m1);
     graft_lookahead ahead = graft_lookahead_over((m1 - m0) * g->n * g->k);
@@ -263,10 +281,10 @@ static graft_lookahead look_past(const graft_gemm *g, size_t m0, size_t m1) {
 }
 
 static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_t m1, size_t n0,
-                      size_t n1, pair_room *room, float *widened) {
+                      size_t n1, pair_buffer *buffer, float *widened) {
     const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
-    size_t height = m1 - m0, whole = widened ? DEEPEST : SIZE_MAX, deepest = whole;
-    if (room) {
+    size_t height = m1 - m0, deepest = widened ? DEEPEST : SIZE_MAX;
+    if (buffer) {
         height = even_part(height, tallest_block(cx, graft_pair_depth(g->k)), GRAFT_PAIR_ROWS);
     } else if (height > tiling->rows) {
         deepest = GRAFT_MIN(cache_floats(cx) / 8 / tiling->panel, DEEPEST);
@@ -284,11 +302,13 @@ static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_
         size_t end = GRAFT_MIN(m + height, m1);
         if (g == &streamed) ahead = look_past(g, m, end);
         run_rows(cx, g, (strip){m, end, n0, .taps = 1, .widened = widened}, n1, deepest, end < m1,
-                 room);
-        for (size_t r = m; room && r < end; r++)
-            if (room->plain[r - m])
-                run_rows(cx, g, (strip){r, r + 1, n0, .taps = 1, .widened = widened}, n1, whole,
+                 buffer);
+        for (size_t r = m, last; buffer && r < end; r = last + 1) {
+            for (last = r; last < end && buffer->plain[last - m];) last++;
+            if (last > r)
+                run_rows(cx, g, (strip){r, last, n0, .taps = 1, .widened = widened}, n1, DEEPEST,
                          false, NULL);
+        }
     }
 }
 
@@ -304,8 +324,8 @@ typedef struct job {
     const graft_ctx *cx;
     const graft_gemm *g;
     size_t band, slices, slice;
-    pair_room *rooms; /* or NULL */
-    float *widened;   /* widened_size for each worker, or NULL */
+    pair_buffer *buffers; /* or NULL */
+    float *widened;       /* widened_size for each worker, or NULL */
     size_t widened_size;
 } job;
 
@@ -317,7 +337,7 @@ static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
         size_t m = begin / j->slices * j->band;
         run_block(j->cx, j->g, m, GRAFT_MIN(m + bands * j->band, j->g->m), first * j->slice,
                   GRAFT_MIN((first + count) * j->slice, j->g->n),
-                  j->rooms ? &j->rooms[worker] : NULL,
+                  j->buffers ? &j->buffers[worker] : NULL,
                   j->widened ? j->widened + (size_t)worker * j->widened_size : NULL);
         begin += count * bands;
     }
@@ -329,16 +349,16 @@ static bool suits_pairs(const graft_ctx *cx, const graft_gemm *g) {
            !g->ldb && g->a_step <= 1 && !g->accumulate;
 }
 
-static pair_room *make_rooms(graft_ctx *cx, const graft_gemm *g, bool keep) {
+static pair_buffer *make_buffers(graft_ctx *cx, const graft_gemm *g, bool keep) {
     size_t workers = (size_t)graft_workers(cx), depth = graft_pair_depth(g->k);
     size_t rows = GRAFT_MIN(g->m, tallest_block(cx, depth) + GRAFT_PAIR_ROWS);
     size_t size = rows * GRAFT_PAIR_STRIDE * (keep ? graft_ceil_div(g->k, depth) : 1);
-    pair_room *rooms = graft_scratch(cx, workers, sizeof *rooms);
-    for (size_t w = 0; rooms && w < workers; w++)
-        rooms[w] = (pair_room){.keeps = keep,
-                               .rows = graft_scratch(cx, size, sizeof(float)),
-                               .plain = graft_scratch(cx, rows, sizeof(bool))};
-    return rooms;
+    pair_buffer *buffers = graft_scratch(cx, workers, sizeof *buffers);
+    for (size_t w = 0; buffers && w < workers; w++)
+        buffers[w] = (pair_buffer){.keeps = keep,
+                                   .rows = graft_scratch(cx, size, sizeof(float)),
+                                   .plain = graft_scratch(cx, rows, sizeof(bool))};
+    return buffers;
 }
 
 void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g) {
@@ -358,10 +378,10 @@ void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g) {
         j.band = GRAFT_MIN(graft_round_up(graft_ceil_div(g->m, bands), rows), g->m);
     }
     graft_mark mark = graft_arena_mark(&cx->scratch);
-    if (paired) j.rooms = make_rooms(cx, g, j.slices > 1);
+    if (paired) j.buffers = make_buffers(cx, g, j.slices > 1);
     if (g->narrow) j.widened = graft_scratch(cx, workers * j.widened_size, sizeof(float));
     if (workers == 1 && cx->status == GRAFT_OK)
-        run_block(cx, g, 0, g->m, 0, g->n, j.rooms, j.widened);
+        run_block(cx, g, 0, g->m, 0, g->n, j.buffers, j.widened);
     else if (cx->status == GRAFT_OK)
         graft_parallel_for(cx, graft_ceil_div(g->m, j.band) * j.slices,
                            graft_grain(GRAFT_MAX(j.band, 4) * g->k * j.slice / 8), multiply_items,

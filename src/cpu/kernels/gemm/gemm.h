@@ -1,8 +1,11 @@
-/* The float32 matrix multiply under MatMul, convolution, attention and the recurrent operators.
+/* The float32 matrix multiply (GEMM) under MatMul, convolution, attention and the recurrent
+ * operators: C = activation(A B + bias + residual), with B packed into panels. gemm.c has the
+ * method.
  *
- * Each element of the result is summed in the order of k, so its bits depend on
- * neither the blocking nor the threads. Functions that take a const context only read what it says
- * of the processor, so tasks may call them. */
+ * The bits of the result depend on neither the blocking nor the threads. Each element is one chain
+ * of multiply-adds in the order of k, except with `pairs`, whose order depends on k alone.
+ * Functions that take a const context only read what it says of the processor, so tasks may call
+ * them. */
 #ifndef GRAFT_KERNELS_GEMM_H
 #define GRAFT_KERNELS_GEMM_H
 
@@ -13,7 +16,12 @@
  *
  * A packed k x n matrix is a run of panels, each of k rows of `panel` columns. The last may be
  * narrower, and is padded with zeros to a whole number of vectors. So the columns from j on, for j
- * a multiple of `panel`, are themselves a packed matrix, at element j * k. */
+ * a multiple of `panel`, are themselves a packed matrix, at element j * k.
+ *
+ *     B          packed, for a panel of 2
+ *     a b c      a b  d e  g h    c 0  f 0  i 0
+ *     d e f      '- panel 0 -'    '- panel 1 -'
+ *     g h i */
 
 typedef struct graft_gemm_tiling {
     size_t lanes; /* floats in a vector */

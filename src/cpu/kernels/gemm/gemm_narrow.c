@@ -40,11 +40,11 @@ void graft_narrow_widen(const graft_ctx *cx, const graft_narrow_matrix *w, float
 }
 
 /* A worker's copy of one band of A, laid out. */
-typedef struct room {
+typedef struct buffer {
     alignas(GRAFT_ALIGN) size_t band; /* that it holds, plus one */
     graft_narrow_rows rows;
     float *gathered;
-} room;
+} buffer;
 
 /* The items are the strips of each of several bands of tiles. */
 typedef struct job {
@@ -52,7 +52,7 @@ typedef struct job {
     const graft_gemm *g;
     const graft_row_source *source; /* or NULL */
     const graft_narrow_method *method;
-    room *rooms;
+    buffer *buffers;
     size_t row_bytes, row_terms;
     size_t tiles, height, taller; /* the first `taller` tiles have a row more than `height` */
     size_t band, strips, width, strip_bytes;
@@ -62,13 +62,13 @@ static size_t first_row(const job *j, size_t tile) {
     return tile * j->height + GRAFT_MIN(tile, j->taller);
 }
 
-static graft_narrow_rows rows_of(const job *j, const room *own, size_t first, size_t tile) {
+static graft_narrow_rows rows_of(const job *j, const buffer *own, size_t first, size_t tile) {
     size_t m = first_row(j, tile) - first_row(j, first);
     return (graft_narrow_rows){own->rows.values + m * j->row_bytes,
                                own->rows.terms + m * j->row_terms, j->height + (tile < j->taller)};
 }
 
-static void lay_out_band(const job *j, const room *own, size_t first, size_t end) {
+static void lay_out_band(const job *j, const buffer *own, size_t first, size_t end) {
     for (size_t tile = first, m = first_row(j, first); tile < end; tile++) {
         graft_narrow_rows rows = rows_of(j, own, first, tile);
         for (size_t r = 0; r < rows.count; r++, m++) {
@@ -106,7 +106,7 @@ static void multiply_tile(const job *j, const graft_narrow_tile *t, size_t m, si
  * processor fetches best by itself. */
 static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
-    room *own = &j->rooms[worker];
+    buffer *own = &j->buffers[worker];
     const graft_narrow_matrix *w = j->g->narrow;
     alignas(GRAFT_ALIGN) float sums[GRAFT_NARROW_ROWS * GRAFT_WIDEST_STRIP];
     size_t chunks = graft_round_up(w->k, w->group) / GRAFT_CHUNK;
@@ -140,21 +140,31 @@ static size_t tiles_in_band(const job *j) {
     return graft_ceil_div(j->tiles, GRAFT_MAX(bands, GRAFT_MIN(shared, most)));
 }
 
-static room *make_rooms(graft_ctx *cx, const job *j) {
+static buffer *make_buffers(graft_ctx *cx, const job *j) {
     size_t workers = (size_t)graft_workers(cx), rows = j->band * j->method->rows;
-    room *rooms = graft_scratch(cx, workers, sizeof *rooms);
-    for (size_t w = 0; rooms && w < workers; w++) {
-        rooms[w] = (room){.rows.values = graft_scratch(cx, rows, j->row_bytes)};
-        rooms[w].rows.terms = graft_scratch(cx, rows * j->row_terms + 1, sizeof(graft_group_terms));
-        if (j->source) rooms[w].gathered = graft_scratch(cx, j->g->k, sizeof(float));
+    buffer *buffers = graft_scratch(cx, workers, sizeof *buffers);
+    for (size_t w = 0; buffers && w < workers; w++) {
+        buffers[w] = (buffer){.rows.values = graft_scratch(cx, rows, j->row_bytes)};
+        buffers[w].rows.terms =
+            graft_scratch(cx, rows * j->row_terms + 1, sizeof(graft_group_terms));
+        if (j->source) buffers[w].gathered = graft_scratch(cx, j->g->k, sizeof(float));
     }
-    return rooms;
+    return buffers;
+}
+
+/* The methods for a few rows take the zero point off after they have summed a group, and one holds
+ * A in fixed point. In both an outlier swamps its group, whatever weight it meets. */
+static bool has_outliers(const graft_ctx *cx, const graft_gemm *g) {
+    if (!g->narrow->scale_size || graft_narrow_rounds(cx, g->narrow)) return false;
+    for (size_t m = 0; m < g->m; m++)
+        if (!GRAFT_KERNELS(cx, gemm_narrow)->is_even(g->a + m * g->lda, g->k)) return true;
+    return false;
 }
 
 void graft_gemm_narrow(graft_ctx *cx, const graft_gemm *g, const graft_row_source *source) {
     const graft_narrow_matrix *w = g->narrow;
     job j = {cx, g, source, choose(cx, w, source ? 1 : g->m), .width = graft_strip_width(cx)};
-    if (!j.method || !g->m) {
+    if (!j.method || !g->m || (!source && has_outliers(cx, g))) {
         graft_gemm_parallel(cx, g);
         return;
     }
@@ -168,7 +178,7 @@ void graft_gemm_narrow(graft_ctx *cx, const graft_gemm *g, const graft_row_sourc
     j.strip_bytes = graft_strip_bytes(w, j.width);
     j.band = tiles_in_band(&j);
     graft_mark mark = graft_arena_mark(&cx->scratch);
-    j.rooms = make_rooms(cx, &j);
+    j.buffers = make_buffers(cx, &j);
     if (cx->status == GRAFT_OK)
         graft_parallel_items(cx, graft_ceil_div(j.tiles, j.band) * j.strips,
                              j.band * j.height * j.strip_bytes, multiply_items, &j);

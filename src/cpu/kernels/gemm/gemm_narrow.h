@@ -1,9 +1,10 @@
 /* Multiplying by weights that stay narrow in memory: 16-bit floats, or integers of 2, 4 or 8 bits
  * with a scale and a zero point for each group of k.
  *
- * A few rows of A meet the weights as these are widened in registers. For many rows, graft_gemm
- * widens a block at a time into cache and uses the float32 microkernel. If A may be rounded, and
- * the processor has the dot product for it, the weights are never widened to float32 at all. */
+ * A few rows of A meet the weights as these are widened in registers. For many rows, or one with
+ * outliers, graft_gemm widens a block at a time into cache and uses the float32 microkernel. If A
+ * may be rounded, and the processor has the dot product for it, the weights are never widened to
+ * float32 at all. */
 #ifndef GRAFT_KERNELS_GEMM_NARROW_H
 #define GRAFT_KERNELS_GEMM_NARROW_H
 
@@ -95,9 +96,9 @@ void graft_narrow_pack(graft_ctx *cx, const graft_narrow_matrix *w, const graft_
 
 /* ---- Multiplying ---- */
 
-/* Gives a row of A: where it lies, or gathered into `room`. Any thread may ask. */
+/* Gives a row of A: where it lies, or gathered into `buffer`. Any thread may ask. */
 typedef struct graft_row_source {
-    const float *(*row)(const void *arg, size_t index, float *room);
+    const float *(*row)(const void *arg, size_t index, float *buffer);
     const void *arg;
 } graft_row_source;
 

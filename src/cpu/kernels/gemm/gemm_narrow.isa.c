@@ -1,5 +1,6 @@
 /* Widening narrow weights to float32: in registers for a few rows, or into a panel for many. */
 #include "cpu/kernels/gemm/vec_narrow.h"
+#include "cpu/kernels/gemm/vec_spread.h"
 
 #if REGISTERS >= 32
 #define TILE_ROWS 4
@@ -29,6 +30,8 @@ VEC_INLINE vf32 load_row(graft_weight_format format, const char *chunk, size_t k
 }
 
 /* ---- A few rows ---- */
+
+static bool row_is_even(const float *a, size_t k) { return is_even(a, k, sum_of_squares(a, k)); }
 
 static void lay_out(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
                     size_t row) {
@@ -172,4 +175,5 @@ static void widen(const graft_narrow_matrix *matrix, float *panel, size_t k, siz
 FORMATS(DEFINE_METHOD)
 /* clang-format on */
 
-const graft_gemm_narrow_kernels ISA(gemm_narrow) = {{FORMATS(LIST_METHOD)}, widen, store};
+const graft_gemm_narrow_kernels ISA(gemm_narrow) = {
+    {FORMATS(LIST_METHOD)}, widen, row_is_even, store};

@@ -8,7 +8,7 @@
  *
  * Adding a to b is accurate only if they are of like size. So each row of A is scaled by a power
  * of two to the size of the weights, and only weights of even size qualify. Rows never mix, and
- * one that cannot be scaled is multiplied plainly. */
+ * one that has outliers, or cannot be scaled, is multiplied plainly. */
 #ifndef GRAFT_KERNELS_GEMM_PAIRS_H
 #define GRAFT_KERNELS_GEMM_PAIRS_H
 
@@ -39,7 +39,7 @@ bool graft_pairs_measure_narrow(graft_ctx *cx, const struct graft_narrow_matrix 
 enum { GRAFT_PAIR_ROW_SUM, GRAFT_PAIR_ROW_UNSCALE };
 
 typedef struct graft_gemm_pairs_kernels {
-    /* Writes `depth` scaled elements and what follows them. False if the row cannot be scaled. */
+    /* Writes `depth` scaled elements and what follows them. False if the row does not qualify. */
     bool (*scale_row)(float *scaled, const float *a, size_t depth, float typical);
     /* Makes the sums of `depth` rows of a full panel, and tells whether they qualify. */
     bool (*measure)(float *sums, const float *b, size_t depth, float typical);

@@ -1,6 +1,7 @@
 /* The kernels of cpu/kernels/gemm/gemm_pairs.h. With narrower vectors, issuing the additions costs
  * as much as the multiplies that they save. */
 #include "cpu/kernels/gemm/gemm_pairs.h"
+#include "cpu/kernels/gemm/vec_spread.h"
 #include "cpu/kernels/gemm/vec_tile.h"
 
 #ifdef GRAFT_ISA_AVX512
@@ -15,23 +16,6 @@ _Static_assert(GRAFT_PAIR_PERIOD == LANES, "a vector of A is one period");
 #define SPREAD 8.0F
 #define NEGLIGIBLE (1 / 16.0F)
 
-static float sum_of_squares(const float *a, size_t depth) {
-    vf32 even = vf32_zero(), odd = even;
-    size_t k = 0;
-    for (; k + 2 * LANES <= depth; k += 2 * LANES) {
-        even = vf32_fma(vf32_load(a + k), vf32_load(a + k), even);
-        odd = vf32_fma(vf32_load(a + k + LANES), vf32_load(a + k + LANES), odd);
-    }
-    if (k < depth) even = vf32_fma(vf32_load(a + k), vf32_load(a + k), even);
-    return vf32_sum(even + odd);
-}
-
-static bool all_zero(const float *a, size_t depth) {
-    for (size_t k = 0; k < depth; k += LANES)
-        if (vmask_bits(vf32_eq(vf32_load(a + k), vf32_zero())) != (1U << LANES) - 1) return false;
-    return true;
-}
-
 static float nearest_power_of_two(float x) {
     uint32_t bits;
     memcpy(&bits, &x, sizeof bits);
@@ -42,10 +26,11 @@ static float nearest_power_of_two(float x) {
 
 static bool scale_row(float *scaled, const float *a, size_t depth, float typical) {
     float squares = sum_of_squares(a, depth), *tail = scaled + depth;
-    if (!(squares > 1e-30F && squares < 1e30F)) {
+    bool even = is_even(a, depth, squares);
+    if (!even || !is_moderate(squares)) {
         memset(scaled, 0, depth * sizeof *scaled);
         tail[GRAFT_PAIR_ROW_SUM] = tail[GRAFT_PAIR_ROW_UNSCALE] = 0;
-        return all_zero(a, depth);
+        return even;
     }
     float scale = nearest_power_of_two(typical * sqrtf((float)depth / squares));
     vf32 sum = vf32_zero();
@@ -59,9 +44,24 @@ static bool scale_row(float *scaled, const float *a, size_t depth, float typical
     return true;
 }
 
+/* Whether some column all but ignores a whole period of k. */
+static bool has_gap(const float *b, size_t depth, float typical) {
+    vf32 least = vf32_splat(typical * NEGLIGIBLE / SPREAD);
+    for (size_t k = 0; k < depth; k += GRAFT_PAIR_PERIOD)
+        for (size_t j = 0; j < PANEL; j += LANES) {
+            vf32 sum = vf32_zero();
+            UNROLL for (size_t i = 0; i < GRAFT_PAIR_PERIOD; i++) {
+                sum += vf32_abs(vf32_load(b + (k + i) * PANEL + j));
+            }
+            if (vmask_bits(vf32_lt(sum, least))) return true;
+        }
+    return false;
+}
+
 /* A row or a column of small weights may meet large inputs, and sparse weights often pick inputs
  * out exactly. Neither would survive being added to the other. */
 static bool measure(float *sums, const float *b, size_t depth, float typical) {
+    if (has_gap(b, depth, typical)) return false;
     const size_t vectors = VECTORS;
     vf32 sum[VECTORS] = {0}, squares[VECTORS] = {0}, least = vf32_splat(typical * NEGLIGIBLE);
     size_t substantial = 0;

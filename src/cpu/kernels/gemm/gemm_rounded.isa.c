@@ -1,4 +1,17 @@
-/* Multiplying narrow weights as they are, by an A that is rounded to bytes or to bfloat16. */
+/* Multiplying narrow weights as they are, with the processor's dot products of bytes or of
+ * bfloat16.
+ *
+ * Each group of a row of A is quantised to int8, with the scale that makes its largest element 127.
+ * This is the scheme that accuracy_level=4 of ONNX Runtime's MatMulNBits allows. A group's products
+ * are summed exactly in int32, and then scaled and added in float32.
+ *
+ * Where A may not be rounded so far, it is written in three int8 digits,
+ *     a = scale * (d0 + d1 / 254 + d2 / 254^2),
+ * each of which is multiplied as a row of its own. That is fixed point: each element is off by up
+ * to 2^-24 of the largest in its group, so gemm_narrow.c keeps rows with outliers away.
+ *
+ *     A, laid out    [chunk of 16 k][row][digit][16 bytes]     terms: [group][row][digit]
+ *     a word of Q4   k0 k1 k2 k3 k4 k5 k6 k7   -> bytes k0 k2 k4 k6, and shifted, k1 k3 k5 k7 */
 #include "cpu/kernels/gemm/vec_narrow.h"
 
 #if defined(GRAFT_ISA_AVX512) || defined(GRAFT_ISA_AVX2)

@@ -47,6 +47,7 @@ typedef struct graft_narrow_method {
 typedef struct graft_gemm_narrow_kernels {
     graft_narrow_method exact[GRAFT_WEIGHT_FORMATS];
     void (*widen)(const graft_narrow_matrix *w, float *panel, size_t k, size_t depth, size_t n);
+    bool (*is_even)(const float *a, size_t k); /* as vec_spread.h has it */
     /* Stores a tile's sums at row m and column n of C, with the bias, perhaps the residual, and
      * the activation if that only clamps. */
     void (*store)(const graft_gemm *g, const float *sums, size_t m, size_t rows, size_t n,
@@ -57,7 +58,7 @@ GRAFT_DECLARE_KERNELS(gemm_narrow);
 /* With A rounded. AVX-512's need VNNI, or its bfloat16 dot product. */
 typedef struct graft_gemm_rounded_kernels {
     graft_narrow_method rounded[GRAFT_WEIGHT_FORMATS];
-    /* To three 8-bit digits, which hold the largest of a group as closely as float32 does. */
+    /* To three 8-bit digits, which hold the largest of a group to about 23 bits. */
     graft_narrow_method by_digits[GRAFT_WEIGHT_FORMATS];
 } graft_gemm_rounded_kernels;
 GRAFT_DECLARE_KERNELS(gemm_rounded);

@@ -1,8 +1,15 @@
-/* Convolution along one axis by Winograd's F(4, 4). The kernel is cut into pieces of four taps, and
- * piece j of tile t reads the same seven inputs as piece 0 of tile t + j, so each is transformed
- * once. The weights are [panel][point][piece][channel][filter]. */
+/* Convolution along one axis by Winograd's F(4, 4): 7 multiplies for 4 outputs of 4 taps. It works
+ * as winograd.c does, in one dimension.
+ *
+ * The kernel is cut into pieces of four taps, and piece j of tile t reads the same seven inputs as
+ * piece 0 of tile t + j, so each is transformed once:
+ *
+ *     inputs   0 1 2 3 4 5 6 7 8 9 10
+ *     tile 0   [- piece 0 -]
+ *                      [- piece 1 -]    which is also piece 0 of tile 1
+ *
+ * After the plain filters, the weights are [panel][point][piece][channel][filter]. */
 #include "base/os/pool.h"
-#include "cpu/kernels/conv/panels.h"
 #include "cpu/kernels/conv/winograd/points.h"
 #include "cpu/kernels/conv/winograd/winograd.h"
 #include "cpu/kernels/prefetch.h"
@@ -35,7 +42,8 @@ static size_t pieces_of(const graft_conv_shape *shape) {
 }
 
 static size_t packed_size(const graft_ctx *cx, const graft_conv_shape *shape) {
-    return POINTS * graft_gemm_packed_size(cx, pieces_of(shape) * (size_t)shape->window.channels,
+    return graft_winograd_plain_size(cx, shape) +
+           POINTS * graft_gemm_packed_size(cx, pieces_of(shape) * (size_t)shape->window.channels,
                                            (size_t)shape->filters);
 }
 
@@ -50,7 +58,9 @@ static void place_panel(const void *arg, const graft_filter_panel *panel) {
     size_t taps = (size_t)p->shape->window.taps, channels = (size_t)p->shape->window.channels,
            width = panel->width;
     size_t depth = pieces_of(p->shape) * channels;
-    float *to = p->packed + panel->first * POINTS * depth;
+    graft_winograd_place_plain(p->cx, p->shape, panel, p->packed);
+    float *to =
+        p->packed + graft_winograd_plain_size(p->cx, p->shape) + panel->first * POINTS * depth;
     for (size_t tap = 0; tap < taps; tap += TILE)
         for (size_t c = 0; c < channels; c++, to += width) {
             float piece[TILE * GRAFT_WINOGRAD_SLAB] = {0};
@@ -75,9 +85,9 @@ typedef struct job {
     const graft_window_axis *axis;
     bool streams;
     size_t inner, stretches, per_line, tiles, pieces, batch;
-    size_t lda, input_stride, product_stride, room_size;
-    const float *zeros;
-    float *room;
+    size_t lda, input_stride, product_stride, workspace_size;
+    const float *transformed, *zeros;
+    float *workspace;
 } job;
 
 typedef struct place {
@@ -93,10 +103,13 @@ static place locate(const job *j, size_t tile) {
                    line / inner % dilation + (int64_t)along * TILE * dilation};
 }
 
-static void transform_inputs(const job *j, place at, size_t count, float *inputs) {
+/* For `count` tiles along a line, and the further pieces of the last. */
+static void transform_inputs(const job *j, place at, size_t count, float *inputs, bool *spiked) {
     const graft_window_axis *a = j->axis;
+    const graft_winograd_transforms *line = &GRAFT_KERNELS(j->cx, winograd)->line;
     int64_t channels = j->conv->shape.window.channels;
-    for (size_t t = 0; t < count; t++, at.output += TILE * a->dilation) {
+    memset(spiked, 0, count);
+    for (size_t t = 0; t < count + j->pieces - 1; t++, at.output += TILE * a->dilation) {
         const float *pixels[POINTS];
         for (int64_t k = 0, source = at.output - a->before; k < POINTS; k++, source += a->dilation)
             pixels[k] =
@@ -104,14 +117,16 @@ static void transform_inputs(const job *j, place at, size_t count, float *inputs
                     ? j->conv->x +
                           ((at.outer * a->in + source) * (int64_t)j->inner + at.inner) * channels
                     : j->zeros;
-        GRAFT_KERNELS(j->cx, winograd)
-            ->line.input(inputs + t * j->lda, j->input_stride, 1, pixels, (size_t)channels);
+        if (!line->input(inputs + t * j->lda, j->input_stride, 1, pixels, (size_t)channels))
+            continue;
+        for (size_t piece = 0; piece < j->pieces && piece <= t; piece++)
+            if (t - piece < count) spiked[t - piece] = true;
     }
 }
 
 /* The last point is a piece's last tap, so it needs no multiply for a piece that has none. */
 static void multiply(const job *j, size_t count, size_t filter, size_t end, const int32_t *offsets,
-                     float *room, graft_lookahead *ahead) {
+                     float *workspace, graft_lookahead *ahead) {
     size_t channels = (size_t)j->conv->shape.window.channels, depth = j->pieces * channels;
     graft_gemm_tiling tiling = graft_gemm_tiles(j->cx);
     for (size_t f = filter; f < end; f += tiling.panel) {
@@ -120,9 +135,9 @@ static void multiply(const job *j, size_t count, size_t filter, size_t end, cons
         graft_gemm g = {.m = count,
                         .n = width,
                         .k = depth,
-                        .a = room,
-                        .b = j->conv->weights + f * POINTS * depth,
-                        .c = room + POINTS * steps.a + f - filter,
+                        .a = workspace,
+                        .b = j->transformed + f * POINTS * depth,
+                        .c = workspace + POINTS * steps.a + f - filter,
                         .ldc = GRAFT_WINOGRAD_SLAB,
                         .offsets = offsets,
                         .lookahead = ahead};
@@ -136,7 +151,7 @@ static void multiply(const job *j, size_t count, size_t filter, size_t end, cons
 }
 
 static void transform_back(const job *j, size_t first, size_t count, size_t filter, size_t end,
-                           const float *products) {
+                           const float *products, const bool *spiked) {
     const graft_conv *conv = j->conv;
     const graft_window_axis *a = j->axis;
     size_t filters = (size_t)conv->shape.filters;
@@ -150,6 +165,7 @@ static void transform_back(const job *j, size_t first, size_t count, size_t filt
         for (out.columns = 0;
              out.columns < TILE && at.output + (int64_t)out.columns * a->dilation < a->out;)
             out.columns++;
+        out.spiked = spiked[t];
         if (out.columns)
             graft_winograd_finish(
                 j->cx, conv, &GRAFT_KERNELS(j->cx, winograd)->line, &out,
@@ -178,21 +194,23 @@ static graft_lookahead look_past(const job *j, size_t first, size_t count) {
 
 static void run_batches(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
-    float *room = j->room + (size_t)worker * j->room_size;
+    float *workspace = j->workspace + (size_t)worker * j->workspace_size;
     size_t filters = (size_t)j->conv->shape.filters;
     int32_t offsets[BATCH];
+    bool spiked[BATCH];
     for (size_t first = begin * j->batch; first < end * j->batch; first += j->batch) {
         size_t count = GRAFT_MIN(j->batch, j->tiles - first);
         for (size_t t = 0, row = 0, run; t < count; t += run, row += run + j->pieces - 1) {
             run = GRAFT_MIN(count - t, j->per_line - (first + t) % j->per_line);
-            transform_inputs(j, locate(j, first + t), run + j->pieces - 1, room + row * j->lda);
+            transform_inputs(j, locate(j, first + t), run, workspace + row * j->lda, spiked + t);
             for (size_t i = 0; i < run; i++) offsets[t + i] = (int32_t)((row + i) * j->lda);
         }
         graft_lookahead ahead = look_past(j, first, count);
         for (size_t filter = 0; filter < filters; filter += GRAFT_WINOGRAD_SLAB) {
             size_t last = GRAFT_MIN(filter + GRAFT_WINOGRAD_SLAB, filters);
-            multiply(j, count, filter, last, offsets, room, j->streams ? &ahead : NULL);
-            transform_back(j, first, count, filter, last, room + POINTS * j->input_stride);
+            multiply(j, count, filter, last, offsets, workspace, j->streams ? &ahead : NULL);
+            transform_back(j, first, count, filter, last, workspace + POINTS * j->input_stride,
+                           spiked);
         }
     }
 }
@@ -205,6 +223,7 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
              conv,
              &w->axis[along],
              .inner = 1,
+             .transformed = conv->weights + graft_winograd_plain_size(cx, &conv->shape),
              .pieces = pieces_of(&conv->shape),
              .lda = (size_t)w->channels};
     for (int i = along + 1; i < w->rank; i++) j.inner *= (size_t)w->axis[i].out;
@@ -222,9 +241,9 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     j.input_stride =
         graft_staggered((j.batch + (j.batch / j.per_line + 2) * (j.pieces - 1)) * j.lda);
     j.product_stride = graft_staggered(j.batch * GRAFT_WINOGRAD_SLAB);
-    j.room_size = POINTS * (j.input_stride + j.product_stride);
+    j.workspace_size = POINTS * (j.input_stride + j.product_stride);
     float *zeros = graft_scratch(cx, j.lda, sizeof *zeros);
-    j.room = graft_scratch(cx, j.room_size, workers * sizeof(float));
+    j.workspace = graft_scratch(cx, j.workspace_size, workers * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
     j.zeros = memset(zeros, 0, j.lda * sizeof *zeros);
     size_t items = graft_ceil_div(j.tiles, j.batch);

@@ -2,6 +2,8 @@
  * two-dimensional transform is the one-dimensional one on the columns and then on the rows. */
 #include "cpu/kernels/conv/winograd/transform.h"
 #include "cpu/vec/vec.h"
+#include <float.h>
+#include <math.h>
 
 /* Nearly reciprocal, which keeps the powers close to 1 and so loses less than the textbook's 1 and
  * 2 do. They and their powers are exact in binary. */
@@ -76,14 +78,31 @@ VEC_INLINE void transform_filter(int m, float *points, size_t stride, const floa
     }
 }
 
+/* The largest of some magnitudes, and their sum, lane by lane. */
+typedef struct extent {
+    vf32 largest, sum;
+} extent;
+
+VEC_INLINE void extend(extent *e, vf32 x) {
+    e->largest = vf32_max(e->largest, vf32_abs(x));
+    e->sum += vf32_abs(x);
+}
+
+/* The share is under a half, so that two equal spikes count too. */
+VEC_INLINE bool has_spike(extent e) {
+    return vmask_bits(vf32_lt(vf32_splat(0.4F * vf32_sum(e.sum)), e.largest));
+}
+
 /* There is at least a vector of channels; the last overlaps the one before. */
-VEC_INLINE void transform_input(int m, float *points, size_t stride, size_t spread,
+VEC_INLINE bool transform_input(int m, float *points, size_t stride, size_t spread,
                                 const float *const *pixels, size_t channels) {
+    extent window = {0};
     for (size_t next = 0; next < channels; next += LANES) {
         size_t c = GRAFT_MIN(next, channels - LANES);
         vf32 half[6][6], line[6], done[6];
         UNROLL for (int j = 0; j < m + 2; j++) {
             UNROLL for (int i = 0; i < m + 2; i++) line[i] = vf32_load(pixels[i * (m + 2) + j] + c);
+            UNROLL for (int i = 0; i < 3; i++) if (j < 3) extend(&window, line[i]);
             input_1d(m, line, half[j]);
         }
         float *to = points + c * spread;
@@ -93,6 +112,51 @@ VEC_INLINE void transform_input(int m, float *points, size_t stride, size_t spre
             UNROLL for (int j = 0; j < m + 2; j++, to += stride) vf32_store(to, done[j]);
         }
     }
+    return has_spike(window);
+}
+
+/* An output is no larger than the sum of its own terms' magnitudes, while its error follows the
+ * tile's points. So one output that is not far below the points shows that a pixel's errors are
+ * small beside its terms, and a pixel for which no filter shows that is lost. The ratio is
+ * about 2.5 where all the inputs of a tile are alike. */
+#define MOST_CANCELLATION 24
+
+/* These mix a few points into which, between them, every input of a tile goes. The weights follow
+ * how much of a point's rounding error reaches other outputs, and the signs keep an input from cancelling as it does in those. */
+VEC_INLINE vf32 sample_1d(int m, const float *points, size_t stride) {
+    return plus(vf32_load(points + stride), 0.25F,
+                vf32_load(points + (size_t)(m + 1) * stride) - vf32_load(points));
+}
+
+VEC_INLINE vf32 sample_2d(int m, const float *points, size_t stride) {
+    size_t row = (size_t)(m + 2) * stride;
+    return plus(sample_1d(m, points + row, stride), 0.25F,
+                sample_1d(m, points + (size_t)(m + 1) * row, stride) - sample_1d(m, points, stride));
+}
+
+/* Takes in the first `n` lanes of a sample, and keeps a NaN. */
+VEC_INLINE vf32 larger_sample(vf32 largest, vf32 sample, size_t n) {
+    return vf32_max_nan(largest, vf32_select(vmask_first(n), vf32_abs(sample), largest));
+}
+
+/* The least output that vouches for its pixel; NaN if a sample is not finite. */
+VEC_INLINE vf32 least_output(vf32 largest) {
+    bool finite = vmask_bits(vf32_le(largest, vf32_splat(FLT_MAX))) == (1U << LANES) - 1;
+    return vf32_splat(finite ? vf32_greatest(largest) * (1.0F / MOST_CANCELLATION) : NAN);
+}
+
+/* Bit j is set if one of the first `n` lanes vouches for pixel j of a row. */
+VEC_INLINE unsigned vouched_for(int m, const vf32 *row, vf32 least, size_t n) {
+    unsigned pixels = 0;
+    least = vf32_select(vmask_first(n), least, vf32_splat(NAN));
+    UNROLL for (int j = 0; j < m; j++) {
+        pixels |= (unsigned)(vmask_bits(vf32_le(least, vf32_abs(row[j]))) != 0) << j;
+    }
+    return pixels;
+}
+
+VEC_INLINE unsigned all_pixels(const graft_winograd_tile *tile) {
+    return ((1U << tile->columns) - 1) * (0x1111U >> 4 * (4 - tile->rows));
 }
 
 /* One row of a tile's outputs. */
@@ -117,8 +181,13 @@ VEC_INLINE void finish_row(int m, const graft_winograd_tile *restrict tile, size
     }
 }
 
-VEC_INLINE void transform_output(int m, const graft_winograd_tile *restrict tile,
-                                 const float *points, size_t stride) {
+VEC_INLINE unsigned transform_output(int m, const graft_winograd_tile *restrict tile,
+                                     const float *points, size_t stride) {
+    vf32 largest = vf32_zero();
+    for (size_t f = 0; f < tile->filters; f += LANES)
+        largest = larger_sample(largest, sample_2d(m, points + f, stride), tile->filters - f);
+    vf32 least = least_output(largest);
+    unsigned lost = all_pixels(tile);
     for (size_t f = 0; f < tile->filters; f += LANES) {
         vf32 half[6][4], line[6], done[4];
         UNROLL for (int j = 0; j < m + 2; j++) {
@@ -133,9 +202,11 @@ VEC_INLINE void transform_output(int m, const graft_winograd_tile *restrict tile
             UNROLL for (int j = 0; j < m + 2; j++) line[j] = half[j][i];
             output_1d(m, line, done);
             UNROLL for (int j = 0; j < m; j++) done[j] += bias;
+            if (lost) lost &= ~(vouched_for(m, done, least, tile->filters - f) << 4 * i);
             finish_row(m, tile, i, f, done);
         }
     }
+    return lost;
 }
 
 static void deliver(const graft_winograd_tile *restrict tile, const float *pixels) {
@@ -151,6 +222,25 @@ static void deliver(const graft_winograd_tile *restrict tile, const float *pixel
                                         n);
                 vf32_store_upto(tile->y + i * tile->y_step.row + j * tile->y_step.column + f, v, n);
             }
+}
+
+/* ---- Plain filters ---- */
+
+static void split_panel(float *to, const float *panel, size_t depth, size_t width) {
+    for (size_t f = 0; f < width; f += LANES)
+        for (size_t k = 0; k < depth; k++, to += LANES)
+            vf32_store(to, vf32_load(panel + k * width + f));
+}
+
+static void add_tap(float *sums, const float *x, const float *weights, size_t step,
+                    size_t channels) {
+    vf32 sum[4] = {vf32_load(sums)}; /* independent chains hide the latency of the FMA */
+    size_t c = 0;
+    for (; c + 4 <= channels; c += 4) UNROLL for (size_t i = 0; i < 4; i++) {
+            sum[i] = plus(sum[i], x[c + i], vf32_load(weights + (c + i) * step));
+        }
+    for (; c < channels; c++) sum[0] = plus(sum[0], x[c], vf32_load(weights + c * step));
+    vf32_store(sums, (sum[0] + sum[1]) + (sum[2] + sum[3]));
 }
 
 /* ---- Filters that are transformed as they are used ---- */
@@ -238,13 +328,15 @@ static void line_filter(float *points, size_t stride, const float *g, size_t wid
     }
 }
 
-static void line_input(float *points, size_t stride, size_t spread, const float *const *pixels,
+static bool line_input(float *points, size_t stride, size_t spread, const float *const *pixels,
                        size_t channels) {
+    extent window = {0};
     for (size_t next = 0; next < channels; next += LANES) {
         size_t c = GRAFT_MIN(next, channels - LANES);
         float *to = points + c * spread;
         vf32 d[7];
         UNROLL for (size_t k = 0; k < 7; k++) d[k] = vf32_load(pixels[k] + c);
+        UNROLL for (size_t k = 0; k < 4; k++) extend(&window, d[k]);
         EACH_PAIR(i) {
             float sum = other_square(i, 1) + other_square(i, 2),
                   product = other_square(i, 1) * other_square(i, 2);
@@ -255,10 +347,23 @@ static void line_input(float *points, size_t stride, size_t spread, const float 
         }
         vf32_store(to + 6 * stride, plus(d[6] - d[0], 5.25F, d[2] - d[4])); /* 5.25 = 1/4 + 1 + 4 */
     }
+    return has_spike(window);
 }
 
-static void line_output(const graft_winograd_tile *restrict tile, const float *points,
-                        size_t stride) {
+/* The points at 2 weigh eightfold in the last output. */
+VEC_INLINE vf32 sample_line(const float *points, size_t stride) {
+    vf32 others =
+        vf32_load(points) - vf32_load(points + 2 * stride) + vf32_load(points + 6 * stride);
+    return plus(others * 0.5F, 2, vf32_load(points + 4 * stride));
+}
+
+static unsigned line_output(const graft_winograd_tile *restrict tile, const float *points,
+                            size_t stride) {
+    vf32 largest = vf32_zero();
+    for (size_t f = 0; f < tile->filters; f += LANES)
+        largest = larger_sample(largest, sample_line(points + f, stride), tile->filters - f);
+    vf32 least = least_output(largest);
+    unsigned lost = all_pixels(tile);
     for (size_t f = 0; f < tile->filters; f += LANES) {
         vf32 bias = tile->bias ? vf32_load_upto(tile->bias + f, tile->filters - f) : vf32_zero();
         vf32 y[4] = {bias, bias, bias, bias + vf32_load(points + 6 * stride + f)};
@@ -271,21 +376,23 @@ static void line_output(const graft_winograd_tile *restrict tile, const float *p
                 power *= line_points[i];
             }
         }
+        if (lost) lost &= ~vouched_for(4, y, least, tile->filters - f);
         finish_row(4, tile, 0, f, y);
     }
+    return lost;
 }
 
 #define TRANSFORMS(m)                                                                              \
     static void winograd##m##_filter(float *points, size_t stride, const float *g, size_t width) { \
         transform_filter(m, points, stride, g, width);                                             \
     }                                                                                              \
-    static void winograd##m##_input(float *points, size_t stride, size_t spread,                   \
+    static bool winograd##m##_input(float *points, size_t stride, size_t spread,                   \
                                     const float *const *pixels, size_t channels) {                 \
-        transform_input(m, points, stride, spread, pixels, channels);                              \
+        return transform_input(m, points, stride, spread, pixels, channels);                       \
     }                                                                                              \
-    static void winograd##m##_output(const graft_winograd_tile *tile, const float *points,         \
-                                     size_t stride) {                                              \
-        transform_output(m, tile, points, stride);                                                 \
+    static unsigned winograd##m##_output(const graft_winograd_tile *tile, const float *points,     \
+                                         size_t stride) {                                          \
+        return transform_output(m, tile, points, stride);                                          \
     }
 TRANSFORMS(2)
 TRANSFORMS(4)
@@ -294,5 +401,7 @@ const graft_winograd_kernels ISA(winograd) = {{winograd2_filter, winograd2_input
                                               {winograd4_filter, winograd4_input, winograd4_output},
                                               {line_filter, line_input, line_output},
                                               deliver,
+                                              split_panel,
+                                              add_tap,
                                               LEAN_TILES,
                                               winograd4_lean};

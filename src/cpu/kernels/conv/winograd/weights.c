@@ -1,5 +1,4 @@
 /* The three methods of 3 x 3 Winograd convolution, and the packing of their weights. */
-#include "cpu/kernels/conv/panels.h"
 #include "cpu/kernels/conv/winograd/winograd.h"
 #include "cpu/kernels/gemm/gemm.h"
 #include <string.h>
@@ -43,15 +42,14 @@ graft_winograd_plan graft_winograd_plan_for(const graft_ctx *cx, const graft_con
                                     pieces_of(&shape->window),
                                 GRAFT_MIN(filters * joined, GRAFT_WINOGRAD_SLAB),
                                 .lanes = lanes,
+                                .plain_size = graft_winograd_plain_size(cx, shape),
                                 .pieces = pieces_of(&shape->window)};
     plan.blocks = graft_ceil_div((size_t)shape->filters, plan.filters);
     return plan;
 }
 
-static size_t matrices(const graft_winograd_plan *plan) { return plan->lean ? 9 : plan->points; }
-
 size_t graft_winograd_block_offset(const graft_winograd_plan *plan, size_t block) {
-    return block * matrices(plan) * plan->channels * graft_round_up(plan->filters, plan->lanes);
+    return block * plan->points * plan->channels * graft_round_up(plan->filters, plan->lanes);
 }
 
 size_t graft_winograd_matrix_size(const graft_winograd_plan *plan, const graft_conv_shape *shape,
@@ -62,11 +60,13 @@ size_t graft_winograd_matrix_size(const graft_winograd_plan *plan, const graft_c
 
 static size_t packed_size(graft_winograd_plan plan, const graft_conv_shape *shape) {
     size_t last = plan.blocks - 1;
-    return graft_winograd_block_offset(&plan, last) +
-           matrices(&plan) * graft_winograd_matrix_size(&plan, shape, last);
+    if (plan.lean) return plan.plain_size;
+    return plan.plain_size + graft_winograd_block_offset(&plan, last) +
+           plan.points * graft_winograd_matrix_size(&plan, shape, last);
 }
 
 typedef struct packing {
+    const graft_ctx *cx;
     graft_winograd_plan plan;
     const graft_conv_shape *shape;
     float *packed;
@@ -89,7 +89,7 @@ static void list_taps(const graft_window *window, size_t piece, int64_t *taps) {
 static void place_transformed(const void *arg, const graft_filter_panel *panel) {
     const packing *p = arg;
     size_t block = panel->bundle + panel->first / GRAFT_WINOGRAD_SLAB, width = panel->width;
-    float *to = p->packed + graft_winograd_block_offset(&p->plan, block) +
+    float *to = p->packed + p->plan.plain_size + graft_winograd_block_offset(&p->plan, block) +
                 panel->first % GRAFT_WINOGRAD_SLAB * p->plan.channels;
     size_t stride = graft_winograd_matrix_size(&p->plan, p->shape, block);
     const graft_window *w = &p->shape->window;
@@ -110,14 +110,23 @@ static void place_transformed(const void *arg, const graft_filter_panel *panel) 
     }
 }
 
-static void place_lean(const void *arg, const graft_filter_panel *panel) {
+static void place_plain(const void *arg, const graft_filter_panel *panel) {
     const packing *p = arg;
-    size_t depth = p->plan.channels * 9, lanes = p->plan.lanes;
-    float *to = p->packed + panel->first * depth;
-    for (size_t k = 0; k < depth; k++)
-        for (size_t f = 0; f < panel->width; f += lanes)
-            memcpy(to + f * depth + k * lanes, panel->data + k * panel->width + f,
-                   lanes * sizeof *to);
+    graft_winograd_place_plain(p->cx, p->shape, panel, p->packed);
+}
+
+static void place_both(const void *arg, const graft_filter_panel *panel) {
+    place_plain(arg, panel);
+    place_transformed(arg, panel);
+}
+
+/* The plain filters keep their groups apart, so that no NaN meets the zeros between them. */
+static graft_status pack(graft_ctx *cx, const packing *p, graft_conv_weights weights) {
+    if (p->plan.joined == 1)
+        return graft_each_filter_panel(cx, p->shape, 1, weights,
+                                       p->plan.lean ? place_plain : place_both, p);
+    GRAFT_TRY(graft_each_filter_panel(cx, p->shape, 1, weights, place_plain, p));
+    return graft_each_filter_panel(cx, p->shape, p->plan.joined, weights, place_transformed, p);
 }
 
 #define METHOD(name, m, lean, serves)                                                  \
@@ -126,9 +135,8 @@ static void place_lean(const void *arg, const graft_filter_panel *panel) {
     }                                                                                  \
     static graft_status pack_##name(graft_ctx *cx, const graft_conv_shape *shape,      \
                                     graft_conv_weights weights, float *packed) {       \
-        packing p = {graft_winograd_plan_for(cx, shape, m, lean), shape, packed};      \
-        return graft_each_filter_panel(cx, shape, p.plan.joined, weights,              \
-                                       (lean) ? place_lean : place_transformed, &p);   \
+        packing p = {cx, graft_winograd_plan_for(cx, shape, m, lean), shape, packed};  \
+        return pack(cx, &p, weights);                                                  \
     }                                                                                  \
     static graft_status run_##name(graft_ctx *cx, const graft_conv *conv) {            \
         graft_winograd_plan plan = graft_winograd_plan_for(cx, &conv->shape, m, lean); \

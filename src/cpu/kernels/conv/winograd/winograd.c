@@ -1,5 +1,16 @@
-/* 3 x 3 convolution by Winograd's transforms. A batch of tiles is transformed, multiplied by a slab
- * of filters at each point and transformed back while all of that is in the second cache. */
+/* 3 x 3 convolution by Winograd's minimal filtering, F(m x m, 3 x 3) for m of 2 and 4 (Lavin and
+ * Gray, "Fast Algorithms for Convolutional Neural Networks", 2016).
+ *
+ * The (m + 2)^2 inputs of a tile, and each filter, are transformed to as many points. At each point
+ * the sum over the channels is one matrix multiply, and the products transform back to m x m
+ * outputs. A worker takes a batch of tiles through all three steps while it is in the L2 cache:
+ *
+ *     inputs                  weights                      products
+ *     [point][tile][channel]  [point][channel][filter]  -> [point][tile][filter of a slab]
+ *
+ * Every output of a tile is mixed from all its inputs, and those outside its own window only
+ * cancel. So the transforms look out for a NaN, an infinity or an outlier, and plain.c computes
+ * such a tile again. Tiles and slabs do not depend on the threads, so neither does that. */
 #include "cpu/kernels/conv/winograd/winograd.h"
 #include "base/os/pool.h"
 #include "cpu/kernels/conv/winograd/points.h"
@@ -15,9 +26,9 @@ typedef struct job {
     size_t batch, strips, strip_blocks, slab_blocks;
     size_t channels;                               /* that a strip transforms */
     size_t lda, ldc, input_stride, product_stride; /* between tiles, and between points */
-    size_t room_size;
+    size_t products_start, workspace_size;
     const float *zeros;
-    float *room;
+    float *workspace;
 } job;
 
 typedef struct corner {
@@ -31,12 +42,13 @@ static int64_t first_output(const graft_window_axis *a, size_t m, size_t tile) {
 
 #define LARGEST_BATCH 48
 
-/* A batch of tiles in one worker's room. */
+/* A batch of tiles in one worker's workspace. */
 typedef struct batch {
     size_t count, channel;
     float *inputs, *products;
     size_t product_stride;
     corner corners[LARGEST_BATCH];
+    bool *spiked; /* for each tile; it lasts as long as the inputs */
 } batch;
 
 static void locate(const job *j, size_t first, batch *b) {
@@ -90,14 +102,16 @@ static void aim_at_pixels(const job *j, const float *x, corner at, const int64_t
 static void transform_inputs(const job *j, const batch *b) {
     size_t tile_step = j->plan.lean ? j->plan.lanes : j->lda,
            vector_step = j->plan.lean ? j->plan.points * j->batch : 1;
+    memset(b->spiked, 0, b->count);
     for (size_t piece = 0; piece < j->plan.pieces; piece++) {
         int64_t taps[GRAFT_SPATIAL_AXES];
         graft_piece_taps(&j->conv->shape.window, piece, taps);
         for (size_t t = 0; t < b->count; t++) {
             const float *pixels[GRAFT_WINOGRAD_POINTS];
             aim_at_pixels(j, j->conv->x + b->channel, b->corners[t], taps, pixels);
-            j->plan.transforms->input(b->inputs + t * tile_step + piece * j->channels,
-                                      j->input_stride, vector_step, pixels, j->channels);
+            b->spiked[t] |=
+                j->plan.transforms->input(b->inputs + t * tile_step + piece * j->channels,
+                                          j->input_stride, vector_step, pixels, j->channels);
         }
     }
 }
@@ -115,24 +129,46 @@ graft_winograd_tile graft_winograd_tile_for(const graft_conv *conv, graft_pixel_
 
 /* For an activation that is more than bounds, the transform writes to a buffer, from which the
  * results move on to their places. */
-void graft_winograd_finish(const graft_ctx *cx, const graft_conv *conv,
-                           const graft_winograd_transforms *transforms, graft_winograd_tile *tile,
-                           size_t offset, const float *points, size_t stride) {
-    tile->y = conv->y + offset;
-    tile->residual = conv->residual ? conv->residual + offset : NULL;
-    if (conv->activation.kind <= GRAFT_ACT_CLIP) {
-        transforms->output(tile, points, stride);
-        return;
-    }
+static unsigned transform_staged(const graft_ctx *cx, const graft_conv *conv,
+                                 const graft_winograd_transforms *transforms,
+                                 const graft_winograd_tile *tile, const float *points,
+                                 size_t stride) {
     _Alignas(GRAFT_ALIGN) float buffer[4 * 4 * GRAFT_WINOGRAD_SLAB];
     graft_winograd_tile staged = *tile;
     staged.y = buffer;
     staged.y_step = (graft_pixel_step){tile->filters * tile->columns, tile->filters};
     if (tile->residual_last) staged.residual = NULL;
-    transforms->output(&staged, points, stride);
+    unsigned lost = transforms->output(&staged, points, stride);
     GRAFT_KERNELS(cx, activation)
         ->apply(&conv->activation, buffer, 0, buffer, 0, 1, tile->rows * staged.y_step.row);
     GRAFT_KERNELS(cx, winograd)->deliver(tile, buffer);
+    return lost;
+}
+
+/* An outlier also harms the pixels whose windows hold it, in those filters that give it little
+ * weight, so it costs the whole tile. It shows in the first pixel: as a spike inside that window,
+ * or by losing it from outside. A stray pixel or two are small by chance, as happens with few
+ * filters. */
+static void compute_again(const graft_ctx *cx, const graft_conv *conv,
+                          const graft_winograd_tile *tile, size_t offset, unsigned lost) {
+    bool whole = tile->spiked || lost & 1 || __builtin_popcount(lost) > 2;
+    for (size_t i = 0; i < tile->rows; i++)
+        for (size_t j = 0; j < tile->columns; j++)
+            if (whole || lost >> (4 * i + j) & 1)
+                graft_winograd_convolve_pixel(
+                    cx, conv, offset + i * tile->y_step.row + j * tile->y_step.column,
+                    tile->filters);
+}
+
+void graft_winograd_finish(const graft_ctx *cx, const graft_conv *conv,
+                           const graft_winograd_transforms *transforms, graft_winograd_tile *tile,
+                           size_t offset, const float *points, size_t stride) {
+    tile->y = conv->y + offset;
+    tile->residual = conv->residual ? conv->residual + offset : NULL;
+    unsigned lost = conv->activation.kind <= GRAFT_ACT_CLIP
+                        ? transforms->output(tile, points, stride)
+                        : transform_staged(cx, conv, transforms, tile, points, stride);
+    if (lost || tile->spiked) compute_again(cx, conv, tile, offset, lost);
 }
 
 static void transform_back(const job *j, const batch *b, size_t filter, size_t filters) {
@@ -142,6 +178,7 @@ static void transform_back(const job *j, const batch *b, size_t filter, size_t f
     graft_winograd_tile out = graft_winograd_tile_for(j->conv, step, filter, filters);
     for (size_t t = 0; t < b->count; t++) {
         corner at = b->corners[t];
+        out.spiked = b->spiked[t];
         for (out.rows = 1; out.rows < m && at.row + (int64_t)out.rows * h->dilation < h->out;)
             out.rows++;
         for (out.columns = 1;
@@ -165,7 +202,7 @@ static void multiply(const job *j, const batch *b, size_t block, size_t place) {
         .k = GRAFT_MIN(plan->channels, (size_t)shape->window.channels * plan->pieces - channel),
         .a = b->inputs + channel - b->channel,
         .lda = j->lda,
-        .b = j->conv->weights + graft_winograd_block_offset(plan, block),
+        .b = j->conv->weights + plan->plain_size + graft_winograd_block_offset(plan, block),
         .c = b->products + place * plan->filters,
         .ldc = j->ldc};
     graft_multiply_points(j->cx, &g, plan->points,
@@ -191,12 +228,14 @@ static void run_slab(const job *j, const batch *b, size_t block, size_t end_bloc
 static void run_items(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     bool grouped = j->conv->shape.groups > 1;
-    float *room = j->room + (size_t)worker * j->room_size;
+    float *workspace = j->workspace + (size_t)worker * j->workspace_size;
+    bool spiked[LARGEST_BATCH];
     for (size_t item = begin; item < end; item++) {
         size_t block = item % j->strips * j->strip_blocks,
                last = GRAFT_MIN(block + j->strip_blocks, j->plan.blocks);
         size_t first = item / j->strips * j->batch;
-        batch b = {GRAFT_MIN(j->batch, j->tiles - first), .inputs = room + j->input_stride};
+        batch b = {GRAFT_MIN(j->batch, j->tiles - first), .inputs = workspace + j->input_stride,
+                   .spiked = spiked};
         locate(j, first, &b);
         b.channel = grouped ? GRAFT_MIN(block * j->plan.channels,
                                         (size_t)j->conv->shape.window.channels - j->channels)
@@ -208,15 +247,14 @@ static void run_items(void *arg, size_t begin, size_t end, int worker) {
         for (; block < last; block += j->slab_blocks) {
             bool overwrites = !j->plan.lean && j->slab_blocks == 1 && block + 1 == last &&
                               (grouped || j->strips == 1);
-            b.products =
-                overwrites ? room : room + j->room_size - j->plan.points * j->product_stride;
+            b.products = overwrites ? workspace : workspace + j->products_start;
             b.product_stride = overwrites ? j->input_stride : j->product_stride;
             run_slab(j, &b, block, GRAFT_MIN(block + j->slab_blocks, last));
         }
     }
 }
 
-/* As many tiles as leave room for the weights in the cache; but if those cannot stay there anyway,
+/* As many tiles as fit beside the weights in the cache; but if those cannot stay there anyway,
  * enough to pay for reading them. */
 static size_t largest_batch(const job *j) {
     size_t cache = j->cx->cpu.l2 / sizeof(float) * 3 / 4, rows = graft_gemm_tiles(j->cx).rows;
@@ -264,9 +302,10 @@ graft_status graft_winograd_run(graft_ctx *cx, const graft_conv *conv,
     size_t input_stride = graft_staggered(j.batch * GRAFT_MAX(j.lda, j.ldc));
     j.input_stride = plan->lean ? j.batch * plan->lanes : input_stride;
     j.product_stride = graft_staggered(j.batch * j.ldc);
-    j.room_size = (plan->points + 1) * input_stride + plan->points * j.product_stride;
+    j.products_start = (plan->points + 1) * input_stride;
+    j.workspace_size = j.products_start + plan->points * j.product_stride;
     float *zeros = graft_scratch(cx, j.channels, sizeof *zeros);
-    j.room = graft_scratch(cx, j.room_size, (size_t)graft_workers(cx) * sizeof(float));
+    j.workspace = graft_scratch(cx, j.workspace_size, (size_t)graft_workers(cx) * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
     j.zeros = memset(zeros, 0, j.channels * sizeof *zeros);
     size_t items = graft_ceil_div(j.tiles, j.batch) * j.strips;

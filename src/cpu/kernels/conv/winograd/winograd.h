@@ -2,7 +2,7 @@
 #ifndef GRAFT_KERNELS_CONV_WINOGRAD_H
 #define GRAFT_KERNELS_CONV_WINOGRAD_H
 
-#include "cpu/kernels/conv/conv.h"
+#include "cpu/kernels/conv/panels.h"
 #include "cpu/kernels/conv/winograd/transform.h"
 
 /* The most filters that are multiplied and transformed back together. */
@@ -15,10 +15,22 @@
 graft_winograd_tile graft_winograd_tile_for(const graft_conv *conv, graft_pixel_step step,
                                             size_t filter, size_t filters);
 
-/* Transforms a tile's points back, to `offset` in the output, with the residual and activation. */
+/* Transforms a tile's points back, to `offset` in the output, with the residual and activation.
+ * Any pixel that is lost on the way is computed directly. */
 void graft_winograd_finish(const graft_ctx *cx, const graft_conv *conv,
                            const graft_winograd_transforms *transforms, graft_winograd_tile *tile,
                            size_t offset, const float *points, size_t stride);
+
+/* The untransformed filters, with which the packed weights of every method start. In floats. */
+size_t graft_winograd_plain_size(const graft_ctx *cx, const graft_conv_shape *shape);
+/* Adds a panel of one group to them. */
+void graft_winograd_place_plain(const graft_ctx *cx, const graft_conv_shape *shape,
+                                const graft_filter_panel *panel, float *packed);
+
+/* Computes `filters` outputs of one pixel from those, at `offset` in the output. They are at most a
+ * slab, and are whole groups or start at a whole vector. */
+void graft_winograd_convolve_pixel(const graft_ctx *cx, const graft_conv *conv, size_t offset,
+                                   size_t filters);
 
 /* The one axis along which the line method would convolve, or -1 if it cannot. */
 int graft_conv_line_axis(const graft_conv_shape *shape);
@@ -44,9 +56,9 @@ static inline void graft_piece_taps(const graft_window *w, size_t piece, int64_t
     taps[GRAFT_DEPTH] = (int64_t)piece;
 }
 
-/* The weights are a run of blocks, which are read from end to end. A block is one packed matrix for
- * each point; or, if they are `lean`, [vector of filters][channel][tap], not yet transformed. It
- * has a slab of the filters or, with groups, a bundle of as many groups as fill a vector. */
+/* After the plain filters comes a run of blocks, which are read from end to end. A block is one
+ * packed matrix for each point. It has a slab of the filters or, with groups, a bundle of as many
+ * groups as fill a vector. A `lean` plan has none, and transforms the plain filters as it goes. */
 typedef struct graft_winograd_plan {
     size_t m, points;
     bool lean;
@@ -54,13 +66,14 @@ typedef struct graft_winograd_plan {
     size_t joined;            /* groups in a bundle */
     size_t channels, filters; /* of a block; the last may have fewer */
     size_t blocks, lanes;
+    size_t plain_size;
     size_t pieces; /* `channels` counts those of all; 1 with groups */
 } graft_winograd_plan;
 
 graft_winograd_plan graft_winograd_plan_for(const graft_ctx *cx, const graft_conv_shape *shape,
                                             size_t m, bool lean);
 
-/* In floats: where a block starts, and how far apart its matrices are. */
+/* In floats: where a block starts after the plain filters, and how far apart its matrices are. */
 size_t graft_winograd_block_offset(const graft_winograd_plan *plan, size_t block);
 size_t graft_winograd_matrix_size(const graft_winograd_plan *plan, const graft_conv_shape *shape,
                                   size_t block);
