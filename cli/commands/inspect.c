@@ -41,14 +41,15 @@ static json_t *plan_json(cli *app, const cli_plan *plan) {
 }
 
 /* The plan stage needs a plan. The others show one's totals if they can have it without a run. */
-static graft_status find_plan(cli_session *s, bool needed, cli_plan *room, const cli_plan **plan) {
+static graft_status find_plan(cli_session *s, bool needed, cli_plan *buffer,
+                              const cli_plan **plan) {
     cli *app = s->app;
     if (cli_feed(s, needed ? CLI_MAKE_UP_MISSING : CLI_SKETCH_MISSING) == GRAFT_OK &&
-        cli_make_plan(s, needed ? CLI_RUN_IF_NEEDED : CLI_NEVER_RUN, room) == GRAFT_OK)
-        *plan = room;
+        cli_make_plan(s, needed ? CLI_RUN_IF_NEEDED : CLI_NEVER_RUN, buffer) == GRAFT_OK)
+        *plan = buffer;
     else if (!needed && !cli_flag(app, "input") && !app->misused)
         cli_note("there is no plan for made-up inputs: %s", cli_take_error(app));
-    if (*plan && room->stopped) cli_note("the plan ends where the run did: %s", room->stopped);
+    if (*plan && buffer->stopped) cli_note("the plan ends where the run did: %s", buffer->stopped);
     return app->cx->status;
 }
 
@@ -61,9 +62,9 @@ static graft_status show(cli_session *s) {
     const graft_graph *graph = graft_model_graph(s->model);
     bool planned = cli_choice(app, "stage", stages) == PLAN;
     bool drawn = cli_flag(app, "dot") || cli_flag(app, "svg");
-    cli_plan room;
+    cli_plan buffer;
     const cli_plan *plan = NULL;
-    if (planned || !drawn) GRAFT_TRY(find_plan(s, planned, &room, &plan));
+    if (planned || !drawn) GRAFT_TRY(find_plan(s, planned, &buffer, &plan));
     if (drawn) return draw(app, graph, plan);
     if (cli_flag(app, "json")) {
         json_t *json = planned ? plan_json(app, plan) : cli_graph_json(app, graph);

@@ -110,15 +110,15 @@ static void swap_bytes(char *data, size_t size, size_t word_size) {
 
 /* Between UTF-8 and the UTF-32 of numpy's strings. */
 static graft_status recode(cli *app, const char *to, const char *from, graft_string *text) {
-    size_t left = text->len, size = 4 * text->len, room = size;
+    size_t left = text->len, size = 4 * text->len, capacity = size;
     char *in = (char *)text->data, *start = CLI_NEW(app, char, size), *out = start;
     if (!start) return GRAFT_NO_MEMORY;
     iconv_t converter = iconv_open(to, from);
     GRAFT_REQUIRE(app->cx, (intptr_t)converter != -1, "the C library cannot convert to %s", to);
-    iconv(converter, &in, &left, &out, &room);
+    iconv(converter, &in, &left, &out, &capacity);
     iconv_close(converter);
     GRAFT_REQUIRE(app->cx, left == 0, "a string is not valid %s", from);
-    *text = (graft_string){start, size - room};
+    *text = (graft_string){start, size - capacity};
     return GRAFT_OK;
 }
 

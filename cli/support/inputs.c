@@ -153,7 +153,7 @@ static graft_status add_unnamed(const cli_session *s, const char *path, cli_tens
 }
 
 /* An open dimension is 1, and a container is empty. */
-static graft_status make_room(cli *app, const graft_info *info, graft_tensor *tensor) {
+static graft_status reserve(cli *app, const graft_info *info, graft_tensor *tensor) {
     bool container = graft_dtype_in(info->dtype, GRAFT_CONTAINER);
     *tensor = (graft_tensor){info->dtype, container ? GRAFT_SHAPE(0) : info->shape, NULL};
     GRAFT_REQUIRE(app->cx, tensor->shape.rank >= 0,
@@ -200,7 +200,7 @@ graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_te
                       "input '%s' is missing: expected %s, got nothing; give it with -i FILE",
                       info->name, cli_declared_text(app, info));
         graft_tensor tensor;
-        GRAFT_TRY(make_room(app, info, &tensor));
+        GRAFT_TRY(reserve(app, info, &tensor));
         if (missing != CLI_SKETCH_MISSING ||
             graft_tensor_count(&tensor) <= MOST_THAT_SHAPES_DEPEND_ON)
             make_up(&tensor, strstr(info->name, "mask") != NULL, state);

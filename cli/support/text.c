@@ -134,7 +134,7 @@ void cli_note(const char *format, ...) {
 
 enum { LONGEST_WORD = 255 };
 
-/* Levenshtein's distance, blind to case. */
+/* Levenshtein's distance, ignoring case. */
 static size_t edit_distance(const char *a, const char *b) {
     size_t row[LONGEST_WORD + 1], len = strlen(b);
     for (size_t j = 0; j <= len; j++) row[j] = j;

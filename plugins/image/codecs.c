@@ -18,7 +18,7 @@ typedef struct source {
 } source;
 
 /* Comes before any decoding, so that the cap on memory holds whatever size a header claims. */
-static bool make_room(const source *s, picture *p, int64_t height, int64_t width) {
+static bool reserve(const source *s, picture *p, int64_t height, int64_t width) {
     if (height <= 0 || width <= 0 || height > INT_MAX / PIXEL / width) return false;
     *p = (picture){(size_t)height, (size_t)width,
                    graft_scratch(s->cx, (size_t)(height * width), PIXEL)};
@@ -31,7 +31,7 @@ static bool decode_jpeg(source *s, picture *p) {
     int width = 0, height = 0, sampling, colours;
     bool ok = tjDecompressHeader3(decoder, s->bytes, s->size, &width, &height, &sampling,
                                   &colours) == 0 &&
-              make_room(s, p, height, width) &&
+              reserve(s, p, height, width) &&
               tjDecompress2(decoder, s->bytes, s->size, p->pixels, width, 0, height, TJPF_RGBX,
                             TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) == 0;
     tjDestroy(decoder);
@@ -41,7 +41,7 @@ static bool decode_jpeg(source *s, picture *p) {
 static bool decode_png(source *s, picture *p) {
     png_image image = {.version = PNG_IMAGE_VERSION};
     bool ok = png_image_begin_read_from_memory(&image, s->bytes, s->size) &&
-              make_room(s, p, image.height, image.width);
+              reserve(s, p, image.height, image.width);
     image.format = PNG_FORMAT_RGBA;
     image.flags |= PNG_IMAGE_FLAG_16BIT_sRGB;
     ok = ok && png_image_finish_read(&image, NULL, p->pixels, 0, NULL);
@@ -51,7 +51,7 @@ static bool decode_png(source *s, picture *p) {
 
 static bool decode_webp(source *s, picture *p) {
     int width, height;
-    return WebPGetInfo(s->bytes, s->size, &width, &height) && make_room(s, p, height, width) &&
+    return WebPGetInfo(s->bytes, s->size, &width, &height) && reserve(s, p, height, width) &&
            WebPDecodeRGBAInto(s->bytes, s->size, p->pixels, p->height * p->width * PIXEL,
                               width * PIXEL);
 }
@@ -61,7 +61,7 @@ static bool decode_bitmap(source *s, picture *p) {
     int width, height, channels;
     if (!stbi_info_from_memory(s->bytes, (int)s->size, &width, &height, &channels)) return false;
     /* A BMP that runs from the top down has a negative height. */
-    if (!make_room(s, p, height < 0 ? -(int64_t)height : height, width)) return false;
+    if (!reserve(s, p, height < 0 ? -(int64_t)height : height, width)) return false;
     uint8_t *pixels =
         stbi_load_from_memory(s->bytes, (int)s->size, &width, &height, &channels, PIXEL);
     bool ok = pixels && (size_t)width == p->width && (size_t)height == p->height;
@@ -110,7 +110,7 @@ static bool decode_tiff(source *s, picture *p) {
     if (!tiff) return false;
     uint32_t width, height;
     bool ok = TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &width) &&
-              TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &height) && make_room(s, p, height, width) &&
+              TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &height) && reserve(s, p, height, width) &&
               TIFFReadRGBAImageOriented(tiff, width, height, (uint32_t *)p->pixels,
                                         ORIENTATION_TOPLEFT, 1);
     TIFFClose(tiff);
@@ -162,8 +162,8 @@ static bool decode_jpeg2000(source *s, picture *p) {
     opj_set_default_decoder_parameters(&parameters);
     bool ok = codec && stream && opj_setup_decoder(codec, &parameters) &&
               opj_read_header(stream, codec, &image) &&
-              make_room(s, p, image->comps->h, image->comps->w) &&
-              opj_decode(codec, stream, image) && interleave(image, p);
+              reserve(s, p, image->comps->h, image->comps->w) && opj_decode(codec, stream, image) &&
+              interleave(image, p);
     opj_image_destroy(image);
     opj_stream_destroy(stream);
     opj_destroy_codec(codec);

@@ -107,11 +107,11 @@ class Model:
         find = self._output_index.__getitem__
         try:
             indices = self._all_outputs if outputs is None else list(map(find, outputs))
-            rooms = {find(name): array for name, array in out.items()} if out else None
+            buffers = {find(name): array for name, array in out.items()} if out else None
         except KeyError as missing:
             known = ", ".join(self._output_index)
             raise InvalidError(f"the model has no output {missing}; it has {known}") from None
-        return self._handle.run(feed, indices, timeout, rooms)
+        return self._handle.run(feed, indices, timeout, buffers)
 
     def trim(self) -> None:
         """Gives back the working memory of past runs."""

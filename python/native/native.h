@@ -39,7 +39,7 @@ bool native_view(PyObject *name, PyObject *value, PyObject *declared, PyObject *
 PyObject *native_copy(const graft_tensor *tensor);
 
 /* The memory of a dense, writable array of `dtype`, for as long as `array` lasts. */
-bool native_room(PyObject *array, const graft_info *output, void **data, size_t *size);
+bool native_output_buffer(PyObject *array, const graft_info *output, void **data, size_t *size);
 
 /* A view of `array`, which holds the tensor's data from byte `offset` on. */
 PyObject *native_view_of(PyObject *array, size_t offset, const graft_tensor *tensor);

@@ -12,7 +12,7 @@ static bool bind_to_caller(const native_outputs *call) {
         void *data;
         graft_error error;
         if (!info) return PyErr_Format(PyExc_IndexError, "no output %zu", index);
-        if (!native_room(array, info, &data, &size) ||
+        if (!native_output_buffer(array, info, &data, &size) ||
             !native_check(graft_runner_bind_output(call->runner, index, data, size, &error),
                           &error))
             return false;

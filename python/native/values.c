@@ -209,9 +209,9 @@ PyObject *native_copy(const graft_tensor *tensor) {
 }
 /* NOLINTEND(misc-no-recursion) */
 
-bool native_room(PyObject *array, const graft_info *output, void **data, size_t *size) {
-    graft_tensor room;
-    if (!view_in_place(array, output->dtype, &room)) {
+bool native_output_buffer(PyObject *array, const graft_info *output, void **data, size_t *size) {
+    graft_tensor buffer;
+    if (!view_in_place(array, output->dtype, &buffer)) {
         PyErr_Format(PyExc_TypeError, "out['%s'] must be a dense numpy array of %s", output->name,
                      graft_dtype_name(output->dtype));
         return false;

@@ -1,7 +1,7 @@
 /* Opening a model only to list all that is wrong with it. */
 #include "api/model.h"
 #include "api/tools.h"
-#include "ir/infer.h"
+#include "ir/infer/infer.h"
 #include "onnx/model.h"
 
 /* A node that fails leaves its outputs unknown, so the nodes after it are not blamed for it. */

@@ -46,9 +46,9 @@ graft_status graft_annotate(graft_ctx *cx, const char *format, ...) {
     format_line(&place, format, args);
     va_end(args);
     /* However long the names and deep the nesting, the cause is what must survive. */
-    int room = (int)(sizeof cause.message - strlen(cause.message)) - 3;
-    if (room > 16)
-        print_line(&cx->error, "%.*s: %s", GRAFT_MIN(room, 400), place.message, cause.message);
+    int capacity = (int)(sizeof cause.message - strlen(cause.message)) - 3;
+    if (capacity > 16)
+        print_line(&cx->error, "%.*s: %s", GRAFT_MIN(capacity, 400), place.message, cause.message);
     return cx->status;
 }
 

@@ -46,8 +46,8 @@ void graft_convert(graft_dtype to, void *dst, graft_dtype from, const void *src,
 /* For reference kernels that are written once, in one wide type.
  *
  * graft_widen gives a tensor's elements in `dtype`: its own data if it has that type, else a copy
- * in scratch memory. graft_wide_output gives room for an output in `dtype` likewise, and
- * graft_narrow then stores that room in the output. Both are NULL on failure. */
+ * in scratch memory. graft_wide_output gives space for an output in `dtype` likewise, and
+ * graft_narrow then stores that space in the output. Both are NULL on failure. */
 const void *graft_widen(graft_ctx *cx, const graft_tensor *tensor, graft_dtype dtype);
 void *graft_wide_output(graft_ctx *cx, const graft_tensor *tensor, graft_dtype dtype);
 void graft_narrow(const graft_tensor *tensor, graft_dtype dtype, const void *wide);

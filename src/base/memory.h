@@ -30,7 +30,7 @@ typedef struct graft_buffer {
     size_t capacity;
 } graft_buffer;
 
-/* Makes room for `size` bytes; the contents are lost if it has to grow. */
+/* Reserves capacity for `size` bytes; the contents are lost if it has to grow. */
 graft_status graft_buffer_reserve(graft_ctx *cx, graft_buffer *buffer, size_t size);
 /* The same, but keeps the contents, and at least doubles when it grows. */
 graft_status graft_buffer_extend(graft_ctx *cx, graft_buffer *buffer, size_t size);

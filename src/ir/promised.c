@@ -32,7 +32,9 @@ static const char original[] =
 
 /* A row {"Former", "Current"} for each operator that was renamed, or merged into one that takes the
  * same ports and attributes. */
-static const struct former_name { const char *former, *current; } former_names[] = {{0}};
+static const struct former_name {
+    const char *former, *current;
+} former_names[] = {{"AddCodes", "QuantizedAdd"}, {0}};
 
 bool graft_op_is_original(const char *name) {
     for (const char *at = original, *end; (end = strchr(at, ' ')); at = end + 1)

@@ -106,7 +106,7 @@ static graft_status import_graph(graft_scope *scope, const graft_info *outputs, 
     return cx->status;
 }
 
-graft_graph *graft_import_subgraph(const graft_onnx_node *src, graft_binding binding) {
+graft_graph *graft_import_subgraph(const graft_onnx_node *src, graft_bound_attr binding) {
     graft_importer *im = src->scope->importer;
     const graft_onnx_body *body = binding.attr->as.body;
     graft_scope scope = {.importer = im,
@@ -182,7 +182,7 @@ static graft_status import_main(graft_importer im, graft_interface ports) {
     if (open_scope(&scope) == GRAFT_OK &&
         add_inputs(&scope, ports.inputs, ports.n_inputs) == GRAFT_OK)
         import_graph(&scope, ports.outputs, ports.n_outputs);
-    /* Weights earn room for folding, but not again each time that the same bytes are named. A byte
+    /* Weights earn space for folding, but not again each time that the same bytes are named. A byte
      * holds four elements at most. */
     im.module->borrowed_bytes = GRAFT_MIN(im.module->borrowed_bytes, 4 * im.model->size);
     graft_arena_rewind(&cx->scratch, mark);

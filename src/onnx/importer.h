@@ -42,19 +42,19 @@ struct graft_onnx_node {
 };
 
 /* An attribute, with the scope in which it was written: a function may pass on its caller's. */
-typedef struct graft_binding {
+typedef struct graft_bound_attr {
     const graft_onnx_attr *attr; /* NULL if it is absent */
     graft_scope *scope;          /* NULL for a function's default */
-} graft_binding;
+} graft_bound_attr;
 
 /* Marks the attribute as asked for. */
-graft_binding graft_onnx_bind(const graft_onnx_node *src, const char *name);
+graft_bound_attr graft_onnx_bind(const graft_onnx_node *src, const char *name);
 /* The same, if it has this type. Another type is an error. */
-graft_binding graft_onnx_bind_as(const graft_onnx_node *src, const char *name,
-                                 graft_onnx_attr_type type);
+graft_bound_attr graft_onnx_bind_as(const graft_onnx_node *src, const char *name,
+                                    graft_onnx_attr_type type);
 
 /* These are NULL on failure. */
-graft_graph *graft_import_subgraph(const graft_onnx_node *src, graft_binding binding);
+graft_graph *graft_import_subgraph(const graft_onnx_node *src, graft_bound_attr binding);
 graft_value graft_import_data(graft_scope *scope, const graft_onnx_data *data);
 /* The value of a symbol whose producer, if it has one, is lowered. NULL too if it is absent. */
 graft_value graft_scope_value(graft_scope *scope, const graft_onnx_symbol *symbol);

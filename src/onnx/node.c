@@ -50,33 +50,33 @@ static const graft_onnx_attr *own_attr(const graft_onnx_node *src, const char *n
 }
 
 /* A reference leads out through the calls. Where it finds nothing, the outermost default counts. */
-graft_binding graft_onnx_bind(const graft_onnx_node *src, const char *name) {
+graft_bound_attr graft_onnx_bind(const graft_onnx_node *src, const char *name) {
     const graft_onnx_attr *attr = own_attr(src, name), *fallback = NULL;
     while (attr && attr->ref) {
         const graft_onnx_node *call = src->scope->call;
         if (!call) {
             graft_fail(graft_onnx_ctx(src), GRAFT_INVALID,
                        "attribute '%s' refers to '%s' outside any function", name, attr->ref);
-            return (graft_binding){0};
+            return (graft_bound_attr){0};
         }
         const graft_onnx_attr *declared = graft_table_get(&call->function->defaults, attr->ref);
         if (declared) fallback = declared;
         attr = own_attr(call, attr->ref);
         src = call;
     }
-    return attr ? (graft_binding){attr, src->scope} : (graft_binding){fallback, NULL};
+    return attr ? (graft_bound_attr){attr, src->scope} : (graft_bound_attr){fallback, NULL};
 }
 
-graft_binding graft_onnx_bind_as(const graft_onnx_node *src, const char *name,
-                                 graft_onnx_attr_type type) {
-    graft_binding found = graft_onnx_bind(src, name);
+graft_bound_attr graft_onnx_bind_as(const graft_onnx_node *src, const char *name,
+                                    graft_onnx_attr_type type) {
+    graft_bound_attr found = graft_onnx_bind(src, name);
     if (found.attr && found.scope != src->scope)
         graft_import_charge(src->scope->importer, 0, found.attr->size);
     if (!found.attr || found.attr->type == type) return found;
     if (found.attr->type != GRAFT_ONNX_UNTYPED || type < GRAFT_ONNX_FLOATS)
         graft_fail(graft_onnx_ctx(src), GRAFT_INVALID, "attribute '%s' is not %s: it is %s", name,
                    types[type].phrase, types[found.attr->type].phrase);
-    return (graft_binding){0};
+    return (graft_bound_attr){0};
 }
 
 graft_attr_kind graft_onnx_kind(const graft_onnx_node *src, const char *name) {
@@ -161,7 +161,7 @@ const graft_tensor *graft_onnx_tensor(const graft_onnx_node *src, const char *na
 
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth */
 graft_graph *graft_onnx_graph(const graft_onnx_node *src, const char *name) {
-    graft_binding found = graft_onnx_bind_as(src, name, GRAFT_ONNX_GRAPH);
+    graft_bound_attr found = graft_onnx_bind_as(src, name, GRAFT_ONNX_GRAPH);
     if (!found.attr || graft_onnx_ctx(src)->status != GRAFT_OK) return NULL;
     return graft_import_subgraph(src, found);
 }

@@ -1,6 +1,6 @@
 /* Operands that broadcast in one direction only: a bias, a scale, a mask. */
-#ifndef GRAFT_OPS_MATRIX_BROADCAST_H
-#define GRAFT_OPS_MATRIX_BROADCAST_H
+#ifndef GRAFT_OPS_BROADCAST_H
+#define GRAFT_OPS_BROADCAST_H
 
 #include "cpu/kernels/move/copy.h"
 #include "ops/ops.h"

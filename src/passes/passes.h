@@ -9,7 +9,7 @@
 #define GRAFT_PASSES_PASSES_H
 
 #include "ir/builder.h"
-#include "ir/infer.h"
+#include "ir/infer/infer.h"
 
 #define PASS(name) graft_status graft_pass_##name(graft_graph *graph);
 #define REQUIRED_PASS PASS

@@ -23,7 +23,9 @@ static const pass passes[] = {
 /* Programs and compiled files name passes in the option "disable_passes", so a name stays valid for
  * ever. Add {"former", "current"} for a pass that is renamed or merged, one such row for each part
  * of one that is split, and {"former", ""} for one that is gone. */
-static const struct former_name { const char *former, *current; } former_names[] = {{0}};
+static const struct former_name {
+    const char *former, *current;
+} former_names[] = {{"fuse_add_codes", "fuse_quantized_add"}, {0}};
 
 const char *graft_pass_name(size_t index) {
     for (size_t i = 0; i < GRAFT_LEN(passes); i++) {

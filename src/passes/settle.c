@@ -1,6 +1,6 @@
 #include "passes/settle.h"
 #include "ir/edit.h"
-#include "ir/infer.h"
+#include "ir/infer/infer.h"
 
 /* Inner graphs first, since what they stop capturing may die out here. */
 /* NOLINTNEXTLINE(misc-no-recursion): bounded by max_depth */

@@ -29,12 +29,12 @@ static graft_segment *make_plan(graft_frame *frame, int start, graft_arena arena
 
 graft_segment *graft_frame_plan(graft_frame *frame, int start) {
     graft_segment **latest = &frame->nodes[start].plans, **link = latest;
-    int64_t room = frame->engine->cx->options->plan_cache;
-    while (*link && !fits(*link, frame->slots) && --room > 0) link = &(*link)->older;
+    int64_t capacity = frame->engine->cx->options->plan_cache;
+    while (*link && !fits(*link, frame->slots) && --capacity > 0) link = &(*link)->older;
 
     graft_segment *plan = *link;
     if (plan) *link = plan->older;
-    if (!plan || room == 0) /* a full cache gives up its oldest plan's memory */
+    if (!plan || capacity == 0) /* a full cache gives up its oldest plan's memory */
         plan = make_plan(frame, start, plan ? plan->arena : (graft_arena){0});
     if (!plan) return NULL;
     plan->older = *latest;

@@ -1,6 +1,6 @@
 /* Planning, third stage: offsets in the arena.
  *
- * A sweep in time, like a malloc's, is quick at any size and often perfect. Where it wastes room
+ * A sweep in time, like a malloc's, is quick at any size and often perfect. Where it wastes space
  * and the blocks are few enough, placing the largest first usually does better. */
 #include "runtime/planner.h"
 #include <stdlib.h>
@@ -13,14 +13,14 @@ typedef struct gap {
     size_t begin, end;
 } gap;
 
-/* The free room below `top`, in order. */
+/* The free space below `top`, in order. */
 typedef struct gaps {
     gap at[MAX_GAPS];
     size_t len, top;
 } gaps;
 
 /* Never empty, so that every tensor has an address of its own. */
-static size_t room(const graft_placement *block) {
+static size_t padded_size(const graft_placement *block) {
     return graft_round_up(GRAFT_MAX(block->bytes, 1), GRAFT_ALIGN);
 }
 
@@ -80,11 +80,11 @@ static size_t sweep(graft_placement *blocks, graft_placement **dying, size_t cou
     sort(dying, blocks, count, by_last_step);
     for (graft_placement *block = blocks; block < blocks + count; block++) {
         for (; (*dying)->last_step < block->first_step; dying++) {
-            give_back(&g, (gap){(*dying)->offset, (*dying)->offset + room(*dying)});
-            live -= room(*dying);
+            give_back(&g, (gap){(*dying)->offset, (*dying)->offset + padded_size(*dying)});
+            live -= padded_size(*dying);
         }
-        block->offset = take(&g, room(block));
-        live += room(block);
+        block->offset = take(&g, padded_size(block));
+        live += padded_size(block);
         total = GRAFT_MAX(total, g.top);
         *most = GRAFT_MAX(*most, live);
         if (total > GRAFT_MAX_SIZE) break; /* hopeless, and no sum has overflowed yet */
@@ -99,11 +99,11 @@ static size_t search(graft_placement *blocks, graft_placement **order, size_t co
     sort(order, blocks, count, by_falling_size);
     for (size_t n = 0; n < count; n++) {
         graft_placement *block = order[n];
-        size_t offset = 0, size = room(block), at = n;
+        size_t offset = 0, size = padded_size(block), at = n;
         for (size_t i = 0; i < n && order[i]->offset < offset + size; i++)
             if (order[i]->first_step <= block->last_step &&
                 block->first_step <= order[i]->last_step)
-                offset = GRAFT_MAX(offset, order[i]->offset + room(order[i]));
+                offset = GRAFT_MAX(offset, order[i]->offset + padded_size(order[i]));
         block->offset = offset;
         total = GRAFT_MAX(total, offset + size);
         for (; at > 0 && order[at - 1]->offset > offset; at--) order[at] = order[at - 1];

@@ -2,7 +2,7 @@
 #ifndef GRAFT_RUNTIME_SEGMENT_H
 #define GRAFT_RUNTIME_SEGMENT_H
 
-#include "ir/site.h"
+#include "ir/infer/site.h"
 #include "runtime/step.h"
 
 typedef struct graft_step {

@@ -120,14 +120,14 @@ def test_add(dtype, other, activation):
     g = Graph(dtype)
     y = g.add("Add", g.input(2, 8, 5, 7), g.input(*other, scale=0.01137, zero=50))
     g.quantize(g.add(activation[0], y, *activation[1:]))
-    g.check(["AddCodes"])
+    g.check(["QuantizedAdd"])
 
 
 def test_a_residual_that_broadcasts_is_added_apart():
     g = Graph()
     y = g.round_trip(g.conv(g.input(1, 8, 1, 1), 8, 8, 1, 1), 0.01931)
     g.quantize(g.add("Add", y, g.input(2, 8, 13, 13)))
-    g.check([CONV, "AddCodes"])
+    g.check([CONV, "QuantizedAdd"])
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -148,7 +148,7 @@ def test_values_that_others_read_are_kept():
     q = g.quantize(y, 0.01931)
     back = g.add("DequantizeLinear", q, *g.coding(0.01931, -20))
     last = g.quantize(g.add("Add", back, x))
-    g.check([CONV, "AddCodes"], [last, q])
+    g.check([CONV, "QuantizedAdd"], [last, q])
     g.check(None, [last, y])
 
 

@@ -1,6 +1,6 @@
 /* What the processor offers. */
-#ifndef GRAFT_BASE_CPU_H
-#define GRAFT_BASE_CPU_H
+#ifndef GRAFT_BASE_OS_CPU_H
+#define GRAFT_BASE_OS_CPU_H
 
 #include <graft/plugin.h>
 

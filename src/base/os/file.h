@@ -1,6 +1,6 @@
 /* Paths, and files mapped for reading. */
-#ifndef GRAFT_BASE_FILE_H
-#define GRAFT_BASE_FILE_H
+#ifndef GRAFT_BASE_OS_FILE_H
+#define GRAFT_BASE_OS_FILE_H
 
 #include <graft/plugin.h>
 

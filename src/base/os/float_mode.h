@@ -1,7 +1,7 @@
 /* graft computes in the default floating-point mode, whatever its caller's is, and gives the
  * caller's mode and flags back. Pool threads start inside such a scope and inherit its mode. */
-#ifndef GRAFT_BASE_FLOAT_MODE_H
-#define GRAFT_BASE_FLOAT_MODE_H
+#ifndef GRAFT_BASE_OS_FLOAT_MODE_H
+#define GRAFT_BASE_OS_FLOAT_MODE_H
 
 #if defined(__x86_64__)
 /* Only SSE's register matters, and saving the x87 state too would show in a small model's run. */

@@ -1,7 +1,7 @@
 /* A file that takes the place of another only once it is whole and on the disk. A process that has
  * the old one mapped keeps it. */
-#ifndef GRAFT_STORE_NEW_FILE_H
-#define GRAFT_STORE_NEW_FILE_H
+#ifndef GRAFT_BASE_OS_NEW_FILE_H
+#define GRAFT_BASE_OS_NEW_FILE_H
 
 #include "base/ctx.h"
 

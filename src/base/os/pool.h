@@ -1,7 +1,7 @@
 /* The thread pool behind graft_parallel_for. Any threads may share one: who finds it busy works
  * alone. Its threads start on first use, and again in a forked child, and sleep when idle. */
-#ifndef GRAFT_BASE_POOL_H
-#define GRAFT_BASE_POOL_H
+#ifndef GRAFT_BASE_OS_POOL_H
+#define GRAFT_BASE_OS_POOL_H
 
 #include "base/ctx.h"
 

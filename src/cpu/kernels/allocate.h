@@ -1,7 +1,7 @@
 /* Tables that a prepared kernel builds once, in graft_plan_memory, and a reference kernel on every
  * run, in graft_call_scratch. */
-#ifndef GRAFT_KERNELS_ALLOCATE_H
-#define GRAFT_KERNELS_ALLOCATE_H
+#ifndef GRAFT_CPU_KERNELS_ALLOCATE_H
+#define GRAFT_CPU_KERNELS_ALLOCATE_H
 
 #include <graft/plugin.h>
 

@@ -135,15 +135,19 @@ static void untangle(const graft_fft *fft, const graft_complex *z, graft_complex
     }
 }
 
-size_t graft_fft_room(const graft_fft *fft) { return 2 * fft->size + (fft->untangle ? fft->n : 0); }
+size_t graft_fft_workspace(const graft_fft *fft) {
+    return 2 * fft->size + (fft->untangle ? fft->n : 0);
+}
 
-const graft_complex *graft_fft_run(const graft_fft *fft, graft_complex *room) {
+const graft_complex *graft_fft_run(const graft_fft *fft, graft_complex *workspace) {
     if (fft->real && !fft->untangle)
-        for (size_t i = fft->n; i-- > 0;) room[i] = (graft_complex){room[i / 2][i % 2], 0};
-    const graft_complex *z = (fft->chirp ? bluestein : stockham)(fft, room, room + fft->size);
+        for (size_t i = fft->n; i-- > 0;)
+            workspace[i] = (graft_complex){workspace[i / 2][i % 2], 0};
+    const graft_complex *z =
+        (fft->chirp ? bluestein : stockham)(fft, workspace, workspace + fft->size);
     if (!fft->untangle) return z;
-    untangle(fft, z, room + 2 * fft->size);
-    return room + 2 * fft->size;
+    untangle(fft, z, workspace + 2 * fft->size);
+    return workspace + 2 * fft->size;
 }
 
 static graft_complex *list_roots(graft_call *c, graft_allocate_fn *allocate, size_t count,

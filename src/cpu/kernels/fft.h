@@ -1,6 +1,6 @@
 /* The discrete Fourier transform of any length, in O(n log n) and in float64. */
-#ifndef GRAFT_KERNELS_FFT_H
-#define GRAFT_KERNELS_FFT_H
+#ifndef GRAFT_CPU_KERNELS_FFT_H
+#define GRAFT_CPU_KERNELS_FFT_H
 
 #include "cpu/kernels/allocate.h"
 
@@ -16,10 +16,10 @@ typedef struct graft_fft graft_fft;
 const graft_fft *graft_fft_plan(graft_call *c, graft_allocate_fn *allocate, size_t n, bool real);
 
 /* How many complex numbers of memory a transform works in. */
-size_t graft_fft_room(const graft_fft *fft);
+size_t graft_fft_workspace(const graft_fft *fft);
 
-/* Transforms the n real or complex numbers at the start of `room`, and returns where in it the n
- * results are. */
-const graft_complex *graft_fft_run(const graft_fft *fft, graft_complex *room);
+/* Transforms the n real or complex numbers at the start of `workspace`, and returns where in it the
+ * n results are. */
+const graft_complex *graft_fft_run(const graft_fft *fft, graft_complex *workspace);
 
 #endif

@@ -1,6 +1,6 @@
 /* The processor's best rate of float32 arithmetic, for profiles to hold kernels against. */
-#ifndef GRAFT_KERNELS_PEAK_H
-#define GRAFT_KERNELS_PEAK_H
+#ifndef GRAFT_CPU_KERNELS_PEAK_H
+#define GRAFT_CPU_KERNELS_PEAK_H
 
 #include "cpu/vec/dispatch.h"
 

@@ -1,7 +1,7 @@
 /* Philox4x32-10 (Salmon and others, "Parallel random numbers: as easy as 1, 2, 3", 2011): random
  * bits as a function of a key and a counter, so they do not depend on who asks in what order. */
-#ifndef GRAFT_KERNELS_PHILOX_H
-#define GRAFT_KERNELS_PHILOX_H
+#ifndef GRAFT_CPU_KERNELS_PHILOX_H
+#define GRAFT_CPU_KERNELS_PHILOX_H
 
 #include <stdint.h>
 

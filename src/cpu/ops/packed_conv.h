@@ -1,6 +1,6 @@
 /* The attributes and inputs of the convolutions that passes make, with packed weights. */
-#ifndef GRAFT_OPS_CONV_PACKED_CONV_H
-#define GRAFT_OPS_CONV_PACKED_CONV_H
+#ifndef GRAFT_CPU_OPS_PACKED_CONV_H
+#define GRAFT_CPU_OPS_PACKED_CONV_H
 
 #include "ops/activation.h"
 #include "ops/conv/conv.h"

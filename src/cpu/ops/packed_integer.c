@@ -1,5 +1,5 @@
-/* The packed int8 products, and AddCodes, which shares their epilogue: the sum of two tensors of
- * codes, as graft_quantize_kernels describes it. */
+/* The packed int8 products, and QuantizedAdd, which shares their epilogue: the sum of two tensors
+ * of quantised values, as graft_quantize_kernels describes it. */
 #include "cpu/ops/packed_integer.h"
 #include "ops/broadcast.h"
 #include "ops/quant/quantize.h"
@@ -170,7 +170,7 @@ static graft_status prepare(graft_call *c) {
     return graft_ctx_status(c->cx);
 }
 
-/* ---- AddCodes ---- */
+/* ---- QuantizedAdd ---- */
 
 static graft_status infer_add(graft_call *c) {
     graft_epilogue e;
@@ -191,7 +191,7 @@ static graft_status add(graft_call *c) {
         if (!(operands[i] = graft_scratch(c->cx, count, 1))) return graft_ctx_status(c->cx);
         graft_spread(c->cx, operands[i], &c->in[i], &c->out[0].shape);
     }
-    graft_add_codes(c->cx, &e, c->out[0].data, operands[0], operands[1], count);
+    graft_quantized_add(c->cx, &e, c->out[0].data, operands[0], operands[1], count);
     return GRAFT_OK;
 }
 
@@ -224,6 +224,6 @@ const graft_op graft_ops_packed_integer[] = {
      &(const bool){false}, .flags = GRAFT_OP_SYMBOLIC},
     {"PackedConvInteger", inputs, outputs, conv_fields, infer, run_unprepared, prepare,
      &(const bool){true}, .flags = GRAFT_OP_SYMBOLIC},
-    {"AddCodes", GRAFT_PORTS({"a", GRAFT_BYTES}, {"b", GRAFT_BYTES | GRAFT_SAME_TYPE}), outputs,
+    {"QuantizedAdd", GRAFT_PORTS({"a", GRAFT_BYTES}, {"b", GRAFT_BYTES | GRAFT_SAME_TYPE}), outputs,
      add_fields, infer_add, add, prepare_add, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

@@ -1,8 +1,8 @@
 /* PackedMatMulInteger and PackedConvInteger: an int8 product with packed weights and what follows
  * it fused in, as graft_int8_product describes. Only a pass makes them, and their oracle is the
  * graph that they came from. */
-#ifndef GRAFT_OPS_QUANT_PACKED_INTEGER_H
-#define GRAFT_OPS_QUANT_PACKED_INTEGER_H
+#ifndef GRAFT_CPU_OPS_PACKED_INTEGER_H
+#define GRAFT_CPU_OPS_PACKED_INTEGER_H
 
 #include "cpu/kernels/quant/int8.h"
 #include "ops/activation.h"
@@ -19,7 +19,7 @@ enum {
     GRAFT_PACKED_INT_RESIDUAL
 };
 
-/* Sets the attributes that hold an epilogue, of these operators or of AddCodes. */
+/* Sets the attributes that hold an epilogue, of these operators or of QuantizedAdd. */
 void graft_set_epilogue(graft_node *node, const graft_epilogue *e);
 
 /* The widened shape of a convolution with weights of this shape. Sizes of `x` may be open. */

@@ -1,7 +1,7 @@
 /* Runs convolutions, and the nodes between them, with the channels last. Needs known ranks.
  * Afterwards a value whose format is GRAFT_NHWC, at any rank, holds its ONNX tensor that way. */
 #include "cpu/passes/layout.h"
-#include "passes/match/match_codes.h"
+#include "passes/match/match_quantized.h"
 
 static bool is_image_rank(int rank) { return rank >= 3 && rank <= 5; }
 
@@ -53,10 +53,11 @@ graft_value graft_to_first(graft_builder *b, graft_value value, int rank) {
     return graft_emit_with_list(b, "Transpose", value, "perm", perm, rank);
 }
 
-/* Moves the codes under a DequantizeLinear instead: they are smaller, and a reader may take them.
+/* Moves the quantised values under a DequantizeLinear instead: they are smaller, and a reader may
+ * take them.
  */
-static graft_value transposed_codes(graft_builder *b, const graft_node *dequantizer,
-                                    const int64_t *perm, int rank) {
+static graft_value transposed_quants(graft_builder *b, const graft_node *dequantizer,
+                                     const int64_t *perm, int rank) {
     graft_node *node = GRAFT_EMIT(b, "DequantizeLinear",
                                   graft_transposed(b, graft_input(dequantizer, 0), perm, rank),
                                   graft_input(dequantizer, 1), graft_input(dequantizer, 2));
@@ -74,9 +75,9 @@ graft_value graft_to_last(graft_node *reader, graft_value value, int rank) {
                                      (const int64_t[]){0, 1, 2, 3, 4}, rank - shape->rank);
     int64_t perm[GRAFT_MAX_RANK];
     for (int i = 0; i < rank; i++) perm[graft_axis_in_last(rank, i)] = i;
-    graft_coding coding;
-    if (graft_match_coding(value ? value->node : NULL, "DequantizeLinear", &coding))
-        return transposed_codes(&b, value->node, perm, rank);
+    graft_quant_params params;
+    if (graft_match_quant_params(value ? value->node : NULL, "DequantizeLinear", &params))
+        return transposed_quants(&b, value->node, perm, rank);
     return graft_transposed(&b, value, perm, rank);
 }
 
@@ -108,9 +109,9 @@ static bool mark_paths(graft_graph *graph) {
     bool leads = false;
     for (graft_node *node = graph->last; node; node = node->prev) {
         const graft_layout_rule *rule = graft_layout_rule_for(node);
-        node->mark = rule && rule->urge >= GRAFT_LAYOUT_GAINS ? node : NULL;
+        node->mark = rule && rule->preference >= GRAFT_LAYOUT_GAINS ? node : NULL;
         if (!rule) continue;
-        leads |= rule->urge == GRAFT_LAYOUT_LEADS;
+        leads |= rule->preference == GRAFT_LAYOUT_LEADS;
         for (int i = 0; i < node->n_out; i++)
             GRAFT_EACH_USE (use, node->out[i])
                 if (use->node && use->node->mark) node->mark = node;
@@ -120,14 +121,14 @@ static bool mark_paths(graft_graph *graph) {
 
 /* The rank of the node's images if the rule is worth applying, else 0. */
 static int rank_to_rewrite(const graft_node *node, const graft_layout_rule *rule) {
-    if (rule->urge == GRAFT_LAYOUT_ON_THE_WAY && !node->mark) return 0;
+    if (rule->preference == GRAFT_LAYOUT_ON_THE_WAY && !node->mark) return 0;
     int images = rule->any_input ? node->n_in : 1, rank = GRAFT_UNKNOWN;
     for (int i = 0; i < images; i++) {
         graft_value input = graft_input(node, i);
         if (input && input->tensor.shape.rank < 0 && rule->any_input) return 0;
         if (input) rank = GRAFT_MAX(rank, input->tensor.shape.rank);
     }
-    if (rank < 0 && rule->urge == GRAFT_LAYOUT_LEADS) rank = node->out[0]->tensor.shape.rank;
+    if (rank < 0 && rule->preference == GRAFT_LAYOUT_LEADS) rank = node->out[0]->tensor.shape.rank;
     if (!is_image_rank(rank)) return 0;
     for (int i = 0; i < node->n_out; i++)
         if (node->out[i]->uses && node->out[i]->tensor.shape.rank < 0) return 0;
@@ -135,7 +136,7 @@ static int rank_to_rewrite(const graft_node *node, const graft_layout_rule *rule
         if (graft_held_last(graft_input(node, i)) &&
             graft_input(node, i)->tensor.shape.rank == rank)
             return rank;
-    return rule->urge == GRAFT_LAYOUT_LEADS ? rank : 0;
+    return rule->preference == GRAFT_LAYOUT_LEADS ? rank : 0;
 }
 
 graft_status graft_pass_layout(graft_graph *graph) {

@@ -4,21 +4,21 @@
  * is there to be used, and the Transpose dies with its last reader. A rule rewrites one node to
  * read those tensors, so that the Transposes sink until they cancel or reach a node with no rule.
  */
-#ifndef GRAFT_PASSES_LAYOUT_H
-#define GRAFT_PASSES_LAYOUT_H
+#ifndef GRAFT_CPU_PASSES_LAYOUT_H
+#define GRAFT_CPU_PASSES_LAYOUT_H
 
 #include "passes/match/match.h"
 
-typedef enum graft_layout_urge {
+typedef enum graft_layout_preference {
     GRAFT_LAYOUT_ON_THE_WAY, /* follows its inputs only if a later node gains by it */
     GRAFT_LAYOUT_FOLLOWS,    /* follows its inputs */
     GRAFT_LAYOUT_GAINS,      /* the same, and is a reason for earlier nodes to follow */
     GRAFT_LAYOUT_LEADS       /* is worth a Transpose of its own */
-} graft_layout_urge;
+} graft_layout_preference;
 
 typedef struct graft_layout_rule {
     const char *op;
-    graft_layout_urge urge;
+    graft_layout_preference preference;
     /* Rewrites the node, or leaves it as it is if it cannot. `rank` is that of its images. */
     void (*rewrite)(graft_node *node, int rank);
     bool (*applies)(const graft_node *node); /* NULL: always. The first rule that does is taken */

@@ -122,7 +122,7 @@ static bool fills_vectors(const graft_node *node) {
     return on_floats(node) && !indices && x->rank >= 3 && (x->dims[1] < 0 || x->dims[1] >= 4);
 }
 
-static bool on_many_codes(const graft_node *node) {
+static bool on_many_quants(const graft_node *node) {
     const graft_tensor *x = &graft_input(node, 0)->tensor;
     return graft_dtype_in(x->dtype, GRAFT_BYTES) && !(node->n_out > 1 && node->out[1]->uses) &&
            x->shape.rank >= 3 && x->shape.dims[1] >= 4;
@@ -144,8 +144,8 @@ static bool along_channels(const graft_node *node) {
     return rank > 0 && graft_axis_in_last(rank, graft_get_int(node, "axis")) == rank - 1;
 }
 
-#define RULE(name, urge_, ...) \
-    { .op = name, .urge = GRAFT_LAYOUT_##urge_, .rewrite = __VA_ARGS__ }
+#define RULE(name, preference_, ...) \
+    { .op = name, .preference = GRAFT_LAYOUT_##preference_, .rewrite = __VA_ARGS__ }
 static const graft_layout_rule rules[] = {
     RULE("Conv", LEADS, by_flag, .applies = on_floats),
     RULE("ConvTranspose", LEADS, by_flag, .applies = on_floats),
@@ -155,7 +155,7 @@ static const graft_layout_rule rules[] = {
     RULE("GroupNormalization", LEADS, by_flag, .applies = fills_vectors),
     RULE("LRN", LEADS, by_flag, .applies = fills_vectors),
     RULE("ConvInteger", LEADS, by_flag),
-    RULE("MaxPool", LEADS, by_flag, .applies = on_many_codes),
+    RULE("MaxPool", LEADS, by_flag, .applies = on_many_quants),
     RULE("QuantizeLinear", FOLLOWS, move_first_input, .applies = per_tensor),
     RULE("DequantizeLinear", FOLLOWS, move_first_input, .applies = per_tensor),
     RULE("AscendQuant", FOLLOWS, move_first_input, .applies = to_bytes),

@@ -1,7 +1,7 @@
 #include "cpu/passes/narrow_weights.h"
 #include "ops/quant/blocks.h"
 
-enum { CODES, SCALES, ZEROS, GROUPS };
+enum { QUANTS, SCALES, ZEROS, GROUPS };
 
 static bool is_half(graft_value value) {
     return value->tensor.dtype == GRAFT_F16 || value->tensor.dtype == GRAFT_BF16;
@@ -19,9 +19,9 @@ static bool read_constants(const graft_node *node, graft_narrow_weights *w) {
         w->constants[i] = before_widening(graft_input(node, i));
         if (w->constants[i] && !graft_is_const(w->constants[i])) return false;
     }
-    w->source.data = w->constants[CODES]->tensor.data;
-    w->source.dtype = w->constants[CODES]->tensor.dtype;
-    return graft_tensor_count(&w->constants[CODES]->tensor) > 0;
+    w->source.data = w->constants[QUANTS]->tensor.data;
+    w->source.dtype = w->constants[QUANTS]->tensor.dtype;
+    return graft_tensor_count(&w->constants[QUANTS]->tensor) > 0;
 }
 
 static size_t zero_size(const float *zeros, size_t count, size_t bits) {
@@ -45,7 +45,7 @@ static size_t group_for(size_t block, size_t k) {
 }
 
 /* Completes `w` once its blocks and zero points are known. */
-static bool describe_codes(graft_ctx *cx, graft_narrow_weights *w, size_t bits, size_t zeros) {
+static bool describe_quants(graft_ctx *cx, graft_narrow_weights *w, size_t bits, size_t zeros) {
     const graft_tensor *scales = &w->constants[SCALES]->tensor;
     w->source.scales.data = graft_copy_as_floats(cx, scales);
     if (cx->status != GRAFT_OK) return false;
@@ -90,7 +90,7 @@ static bool read_blocks(const graft_node *node, graft_narrow_weights *w) {
     w->source.scales = (graft_block_values){NULL, 1, blocks};
     w->source.zeros =
         (graft_block_values){graft_block_zeros(cx, zeros, bits, n, blocks), 1, blocks};
-    return describe_codes(cx, w, bits, n * blocks) &&
+    return describe_quants(cx, w, bits, n * blocks) &&
            (!w->constants[GROUPS] || sort_rows(cx, w, blocks));
 }
 
@@ -125,12 +125,12 @@ static bool read_linear(const graft_node *node, bool transposed, graft_narrow_we
     w->source.scales = spread(w, scales, along_k, transposed);
     w->source.zeros = spread(w, count, along_k, transposed);
     w->source.zeros.data = zeros;
-    return describe_codes(cx, w, bits, count);
+    return describe_quants(cx, w, bits, count);
 }
 
 static bool read_floats(graft_value weights, bool as_bf16, graft_narrow_weights *w) {
     graft_dtype dtype = weights->tensor.dtype;
-    w->constants[CODES] = weights;
+    w->constants[QUANTS] = weights;
     w->source.data = weights->tensor.data;
     w->source.dtype = dtype;
     w->matrix.format = as_bf16 || dtype == GRAFT_BF16 ? GRAFT_WEIGHTS_BF16 : GRAFT_WEIGHTS_F16;

@@ -1,6 +1,6 @@
 /* Finding the narrow constants behind the float32 weights of a MatMul. */
-#ifndef GRAFT_PASSES_NARROW_WEIGHTS_H
-#define GRAFT_PASSES_NARROW_WEIGHTS_H
+#ifndef GRAFT_CPU_PASSES_NARROW_WEIGHTS_H
+#define GRAFT_CPU_PASSES_NARROW_WEIGHTS_H
 
 #include "cpu/kernels/gemm/gemm_narrow.h"
 #include "passes/match/match.h"

@@ -1,12 +1,12 @@
 /* Packs the constant weights of each MatMulInteger, and of each ConvInteger with its channels last,
  * and fuses what follows as far as an epilogue (cpu/kernels/quant/quantize.h) holds it: a scale and
- * shift by filter, a round trip through codes, a residual, an activation and a quantiser. Runs
- * after the layout pass. */
+ * shift by filter, a round trip through quantised values, a residual, an activation and a
+ * quantiser. Runs after the layout pass. */
 #include "cpu/ops/packed_integer.h"
 #include "cpu/passes/post_ops.h"
 #include "cpu/passes/weights_cache.h"
 #include "passes/match/channel_affine.h"
-#include "passes/match/match_codes.h"
+#include "passes/match/match_quantized.h"
 
 /* What follows the product, as far as it is matched. */
 typedef struct tail {
@@ -30,11 +30,11 @@ static bool match_residual(tail *t) {
     graft_post_ops ops = {.result = t->result};
     if (!graft_take_residual(&ops, GRAFT_RESIDUAL_EQUAL)) return false;
     graft_value other = ops.residual;
-    graft_coding coding = {GRAFT_F32, 1, 0};
-    bool coded = graft_match_coding(other->node, "DequantizeLinear", &coding);
-    t->residual = coded ? graft_input(other->node, 0) : other;
-    t->e.residual_scale = coded ? coding.scale : 1;
-    t->e.offset = coded ? -(float)coding.zero * coding.scale : 0;
+    graft_quant_params params = {GRAFT_F32, 1, 0};
+    bool quantized = graft_match_quant_params(other->node, "DequantizeLinear", &params);
+    t->residual = quantized ? graft_input(other->node, 0) : other;
+    t->e.residual_scale = quantized ? params.scale : 1;
+    t->e.offset = quantized ? -(float)params.zero * params.scale : 0;
     t->result = ops.result;
     return true;
 }
@@ -49,12 +49,12 @@ static void match_middle(tail *t) {
     e->middle = true;
     e->scale = 1;
 
-    graft_coding there, back;
+    graft_quant_params there, back;
     const graft_node *quantizer = graft_sole_consumer(m.result);
-    e->rounds =
-        graft_match_coding(quantizer, "QuantizeLinear", &there) &&
-        graft_match_coding(graft_sole_consumer(quantizer->out[0]), "DequantizeLinear", &back) &&
-        there.zero == back.zero;
+    e->rounds = graft_match_quant_params(quantizer, "QuantizeLinear", &there) &&
+                graft_match_quant_params(graft_sole_consumer(quantizer->out[0]), "DequantizeLinear",
+                                         &back) &&
+                there.zero == back.zero;
     if (e->rounds) {
         float least = (float)(graft_dtype_lowest(there.dtype) - there.zero);
         e->low = fminf(fmaxf(e->low / there.scale, least), least + 255);
@@ -63,7 +63,7 @@ static void match_middle(tail *t) {
         m.result = graft_sole_consumer(quantizer->out[0])->out[0];
     }
     bool goes_on = graft_take_activation(&(graft_post_ops){.result = m.result}) ||
-                   graft_match_coding(graft_sole_consumer(m.result), "QuantizeLinear", &back);
+                   graft_match_quant_params(graft_sole_consumer(m.result), "QuantizeLinear", &back);
     if (!match_residual(&m) && !(e->rounds && goes_on)) return;
     if (e->rounds) divide_columns(t, there.scale);
     *t = m;
@@ -73,26 +73,26 @@ static void match_middle(tail *t) {
 static void match_quantizer(tail *t) {
     graft_epilogue *e = &t->e;
     const graft_node *next = graft_sole_consumer(t->result);
-    graft_coding coding;
+    graft_quant_params params;
     float low, high;
     if (match_ascend_quant(next)) {
         e->y = (graft_quantizer){GRAFT_I8, .factor = (float)graft_get_float(next, "scale"),
                                  .offset = (float)graft_get_float(next, "offset")};
         t->result = next->out[0];
     }
-    if (!graft_match_coding(next, "QuantizeLinear", &coding)) return;
+    if (!graft_match_quant_params(next, "QuantizeLinear", &params)) return;
     t->result = next->out[0];
-    e->y = (graft_quantizer){coding.dtype, .factor = 1, .zero = coding.zero};
+    e->y = (graft_quantizer){params.dtype, .factor = 1, .zero = params.zero};
     if (!graft_activation_bounds(&e->activation, &low, &high)) {
-        e->y.divisor = coding.scale;
+        e->y.divisor = params.scale;
         return;
     }
     if (e->activation.kind == GRAFT_ACT_CLIP)
-        e->activation.alpha /= coding.scale, e->activation.beta /= coding.scale;
+        e->activation.alpha /= params.scale, e->activation.beta /= params.scale;
     if (e->middle)
-        e->scale /= coding.scale, e->residual_scale /= coding.scale, e->offset /= coding.scale;
+        e->scale /= params.scale, e->residual_scale /= params.scale, e->offset /= params.scale;
     else
-        divide_columns(t, coding.scale);
+        divide_columns(t, params.scale);
 }
 
 static graft_status match_tail(tail *t) {

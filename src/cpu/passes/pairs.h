@@ -1,6 +1,6 @@
 /* For the passes that pack weights for the matrix kernel. */
-#ifndef GRAFT_PASSES_PAIRS_H
-#define GRAFT_PASSES_PAIRS_H
+#ifndef GRAFT_CPU_PASSES_PAIRS_H
+#define GRAFT_CPU_PASSES_PAIRS_H
 
 #include "cpu/kernels/gemm/gemm_pairs.h"
 #include "passes/passes.h"

@@ -4,8 +4,8 @@
  *     const graft_gemm_kernels ISA(gemm) = {...};
  * Its header declares the table with GRAFT_DECLARE_KERNELS(gemm), and other code reaches it with
  * GRAFT_KERNELS(cx, gemm). */
-#ifndef GRAFT_KERNELS_DISPATCH_H
-#define GRAFT_KERNELS_DISPATCH_H
+#ifndef GRAFT_CPU_VEC_DISPATCH_H
+#define GRAFT_CPU_VEC_DISPATCH_H
 
 #include "base/ctx.h"
 

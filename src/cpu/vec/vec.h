@@ -14,8 +14,8 @@
  *   vf32_transpose(vf32 rows[LANES])
  *   vf32_permute(v, i)   lane k is v[i[k]], for i[k] below LANES
  * C's operators work on all the vector types too, and a cast between two keeps the bits. */
-#ifndef GRAFT_KERNELS_VEC_H
-#define GRAFT_KERNELS_VEC_H
+#ifndef GRAFT_CPU_VEC_VEC_H
+#define GRAFT_CPU_VEC_VEC_H
 
 #include "cpu/vec/dispatch.h"
 #include <string.h>

@@ -1,6 +1,6 @@
 /* AVX2 with FMA and F16C, as cpu/vec/vec.h describes it. */
-#ifndef GRAFT_KERNELS_VEC_AVX2_H
-#define GRAFT_KERNELS_VEC_AVX2_H
+#ifndef GRAFT_CPU_VEC_VEC_AVX2_H
+#define GRAFT_CPU_VEC_VEC_AVX2_H
 
 #include <immintrin.h>
 

@@ -1,6 +1,6 @@
 /* AVX-512 (F, BW, DQ and VL), as cpu/vec/vec.h describes it. */
-#ifndef GRAFT_KERNELS_VEC_AVX512_H
-#define GRAFT_KERNELS_VEC_AVX512_H
+#ifndef GRAFT_CPU_VEC_VEC_AVX512_H
+#define GRAFT_CPU_VEC_VEC_AVX512_H
 
 #include <immintrin.h>
 

@@ -1,6 +1,6 @@
 /* What NEON and portable C share: four lanes, written with the compiler's vector operators. */
-#ifndef GRAFT_KERNELS_VEC_FOUR_H
-#define GRAFT_KERNELS_VEC_FOUR_H
+#ifndef GRAFT_CPU_VEC_VEC_FOUR_H
+#define GRAFT_CPU_VEC_VEC_FOUR_H
 
 typedef vi32 vmask;
 

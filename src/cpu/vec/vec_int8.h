@@ -10,8 +10,8 @@
  *   vf32_at_least(v, low)         `low` for a NaN
  * VEC_VNNI says that vi32_dot_bytes and vi32_dot_pairs exist; only a processor with VNNI runs them.
  */
-#ifndef GRAFT_KERNELS_VEC_INT8_H
-#define GRAFT_KERNELS_VEC_INT8_H
+#ifndef GRAFT_CPU_VEC_VEC_INT8_H
+#define GRAFT_CPU_VEC_VEC_INT8_H
 
 #include "cpu/vec/vec.h"
 

@@ -11,8 +11,8 @@
  *   sin, cos                        3e-7   or an absolute error below 2e-10
  *
  * The coefficients, highest power first, are minimax fits by Lawson's algorithm. */
-#ifndef GRAFT_KERNELS_VEC_MATH_H
-#define GRAFT_KERNELS_VEC_MATH_H
+#ifndef GRAFT_CPU_VEC_VEC_MATH_H
+#define GRAFT_CPU_VEC_VEC_MATH_H
 
 #include "cpu/vec/vec.h"
 #include <math.h>

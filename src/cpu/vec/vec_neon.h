@@ -1,6 +1,6 @@
 /* NEON on AArch64, as cpu/vec/vec.h describes it. */
-#ifndef GRAFT_KERNELS_VEC_NEON_H
-#define GRAFT_KERNELS_VEC_NEON_H
+#ifndef GRAFT_CPU_VEC_VEC_NEON_H
+#define GRAFT_CPU_VEC_VEC_NEON_H
 
 #include "cpu/vec/vec_four.h"
 #include <arm_neon.h>

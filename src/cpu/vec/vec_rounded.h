@@ -1,13 +1,13 @@
 /* The dot products of x86 that the tiles with a rounded A use. AVX-512's are extensions that the
  * build does not assume, hence the assembly. */
-#ifndef GRAFT_KERNELS_VEC_ROUNDED_H
-#define GRAFT_KERNELS_VEC_ROUNDED_H
+#ifndef GRAFT_CPU_VEC_VEC_ROUNDED_H
+#define GRAFT_CPU_VEC_VEC_ROUNDED_H
 
 #include "cpu/vec/vec.h"
 
 /* Adds to each lane the products of its four bytes. Without VNNI it is exact only while the
  * unsigned ones are below 128. */
-VEC_INLINE vi32 vi32_dot_codes(vi32 sum, vu32 unsigned_bytes, vi32 signed_bytes) {
+VEC_INLINE vi32 vi32_dot_quants(vi32 sum, vu32 unsigned_bytes, vi32 signed_bytes) {
 #ifdef GRAFT_ISA_AVX512
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(unsigned_bytes), "v"(signed_bytes));
 #else

@@ -1,6 +1,6 @@
 /* Portable C, as cpu/vec/vec.h describes it. */
-#ifndef GRAFT_KERNELS_VEC_SCALAR_H
-#define GRAFT_KERNELS_VEC_SCALAR_H
+#ifndef GRAFT_CPU_VEC_VEC_SCALAR_H
+#define GRAFT_CPU_VEC_VEC_SCALAR_H
 
 #include "base/dtype.h"
 #include "cpu/vec/vec_four.h"

@@ -1,7 +1,7 @@
 /* Constant folding: running one node while the graph is optimised. */
 #include "ir/edit.h"
-#include "ir/infer.h"
-#include "ir/site.h"
+#include "ir/infer/infer.h"
+#include "ir/infer/site.h"
 #include <float.h>
 #include <string.h>
 

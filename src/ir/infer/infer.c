@@ -1,6 +1,6 @@
-#include "ir/infer.h"
+#include "ir/infer/infer.h"
 #include "ir/edit.h"
-#include "ir/site.h"
+#include "ir/infer/site.h"
 
 #define MAX_FOLLOWED 64 /* elements of a tensor whose contents are followed as symbols */
 

@@ -1,6 +1,6 @@
 /* Inferring types and shapes, and evaluating nodes, while a graph is optimised. */
-#ifndef GRAFT_IR_INFER_H
-#define GRAFT_IR_INFER_H
+#ifndef GRAFT_IR_INFER_INFER_H
+#define GRAFT_IR_INFER_INFER_H
 
 #include "ir/graph.h"
 

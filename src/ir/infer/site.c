@@ -1,4 +1,4 @@
-#include "ir/site.h"
+#include "ir/infer/site.h"
 #include "ir/edit.h"
 
 static graft_site *site_of(const graft_call *c) { return (graft_site *)c; }

@@ -1,7 +1,7 @@
 /* The private side of a graft_call: one node at one set of shapes, for those who infer, fold, plan
  * or run it. */
-#ifndef GRAFT_IR_SITE_H
-#define GRAFT_IR_SITE_H
+#ifndef GRAFT_IR_INFER_SITE_H
+#define GRAFT_IR_INFER_SITE_H
 
 #include "ir/call.h"
 

@@ -1,6 +1,6 @@
 /* The field numbers of ONNX's messages, from its specification. */
-#ifndef GRAFT_ONNX_FIELDS_H
-#define GRAFT_ONNX_FIELDS_H
+#ifndef GRAFT_ONNX_READER_FIELDS_H
+#define GRAFT_ONNX_READER_FIELDS_H
 
 /* clang-format off */
 enum { MODEL_IR_VERSION = 1, MODEL_PRODUCER = 2, MODEL_PRODUCER_VERSION = 3, MODEL_GRAPH = 7,

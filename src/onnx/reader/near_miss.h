@@ -1,6 +1,6 @@
 /* What people have in place of the file that they meant to give. */
-#ifndef GRAFT_ONNX_NEAR_MISS_H
-#define GRAFT_ONNX_NEAR_MISS_H
+#ifndef GRAFT_ONNX_READER_NEAR_MISS_H
+#define GRAFT_ONNX_READER_NEAR_MISS_H
 
 #include "base/ctx.h"
 

@@ -1,6 +1,6 @@
 /* What the parts of the reader share. All of them record faults in the context. */
-#ifndef GRAFT_ONNX_READER_H
-#define GRAFT_ONNX_READER_H
+#ifndef GRAFT_ONNX_READER_READER_H
+#define GRAFT_ONNX_READER_READER_H
 
 #include "onnx/model.h"
 #include "onnx/reader/fields.h"

@@ -131,7 +131,7 @@ static void put_strings(graft_message *m, uint32_t field, const graft_tensor *t)
 
 static void put_packed(graft_message *m, const graft_tensor *t, size_t bits) {
     size_t count = graft_tensor_count(t), size = graft_ceil_div(count * bits, 8);
-    uint8_t *packed = graft_put_room(m, TENSOR_RAW, size);
+    uint8_t *packed = graft_put_reserved(m, TENSOR_RAW, size);
     if (!packed) return;
     memset(packed, 0, size);
     for (size_t i = 0; i < count; i++) {

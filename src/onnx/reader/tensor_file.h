@@ -1,6 +1,6 @@
 /* ONNX's .pb value files: a TensorProto, SequenceProto, OptionalProto or MapProto. */
-#ifndef GRAFT_ONNX_TENSOR_FILE_H
-#define GRAFT_ONNX_TENSOR_FILE_H
+#ifndef GRAFT_ONNX_READER_TENSOR_FILE_H
+#define GRAFT_ONNX_READER_TENSOR_FILE_H
 
 #include "base/ctx.h"
 

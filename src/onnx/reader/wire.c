@@ -85,11 +85,11 @@ bool graft_wire_take(graft_wire *w, pb_wire_type_t type, uint64_t *value) {
     return true;
 }
 
-/* Writes a tag and a number, and leaves `room` bytes after them. */
+/* Writes a tag and a number, and leaves `reserved` bytes after them. */
 static uint8_t *put(graft_message *m, uint32_t field, pb_wire_type_t type, uint64_t number,
-                    size_t room) {
+                    size_t reserved) {
     enum { LONGEST_HEAD = 5 + 10 };
-    if (graft_buffer_extend(m->cx, &m->buffer, m->size + LONGEST_HEAD + room) != GRAFT_OK)
+    if (graft_buffer_extend(m->cx, &m->buffer, m->size + LONGEST_HEAD + reserved) != GRAFT_OK)
         return NULL;
     uint8_t *head = (uint8_t *)m->buffer.data + m->size;
     pb_ostream_t stream = pb_ostream_from_buffer(head, LONGEST_HEAD);
@@ -98,7 +98,7 @@ static uint8_t *put(graft_message *m, uint32_t field, pb_wire_type_t type, uint6
         pb_encode_fixed32(&stream, &(uint32_t){(uint32_t)number});
     else
         pb_encode_varint(&stream, number);
-    m->size += stream.bytes_written + room;
+    m->size += stream.bytes_written + reserved;
     return head + stream.bytes_written;
 }
 
@@ -112,13 +112,13 @@ void graft_put_float(graft_message *m, uint32_t field, float value) {
     put(m, field, PB_WT_32BIT, bits, 0);
 }
 
-uint8_t *graft_put_room(graft_message *m, uint32_t field, size_t size) {
+uint8_t *graft_put_reserved(graft_message *m, uint32_t field, size_t size) {
     return put(m, field, PB_WT_STRING, size, size);
 }
 
 void graft_put_bytes(graft_message *m, uint32_t field, const void *bytes, size_t size) {
-    uint8_t *room = graft_put_room(m, field, size);
-    if (room && size) memcpy(room, bytes, size);
+    uint8_t *reserved = graft_put_reserved(m, field, size);
+    if (reserved && size) memcpy(reserved, bytes, size);
 }
 
 void graft_put_text(graft_message *m, uint32_t field, const char *text) {

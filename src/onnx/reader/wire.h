@@ -1,6 +1,6 @@
 /* Protobuf's wire format, one field at a time. Faults are recorded in the context. */
-#ifndef GRAFT_ONNX_WIRE_H
-#define GRAFT_ONNX_WIRE_H
+#ifndef GRAFT_ONNX_READER_WIRE_H
+#define GRAFT_ONNX_READER_WIRE_H
 
 #include "base/ctx.h"
 #include <pb.h>
@@ -44,7 +44,7 @@ void graft_put_bytes(graft_message *m, uint32_t field, const void *bytes, size_t
 void graft_put_text(graft_message *m, uint32_t field, const char *text);
 /* Empties `inner` and frees its buffer. */
 void graft_put_message(graft_message *m, uint32_t field, graft_message *inner);
-/* Room for the caller to fill, or NULL. */
-uint8_t *graft_put_room(graft_message *m, uint32_t field, size_t size);
+/* Space for the caller to fill, or NULL. */
+uint8_t *graft_put_reserved(graft_message *m, uint32_t field, size_t size);
 
 #endif

@@ -127,8 +127,9 @@ static graft_status infer_box(graft_call *c) {
                   a->offsets.len, a->sizes.len, y.rank);
     for (int i = 0; i < y.rank; i++) {
         int64_t offset = a->offsets.data[i], size = a->sizes.data[i], dim = y.dims[i];
-        int64_t room = dim < 0 ? GRAFT_MAX_SIZE : dim;
-        GRAFT_REQUIRE(c->cx, offset >= 0 && offset <= room && size >= -1 && size <= room - offset,
+        int64_t capacity = dim < 0 ? GRAFT_MAX_SIZE : dim;
+        GRAFT_REQUIRE(c->cx,
+                      offset >= 0 && offset <= capacity && size >= -1 && size <= capacity - offset,
                       "offset %" PRId64 " and size %" PRId64 " are out of range for axis %d of %s",
                       offset, size, i, graft_shape_text(&c->in[0].shape).text);
         if (size >= 0)

@@ -4,28 +4,29 @@
 #include <inttypes.h>
 
 typedef graft_attention_attrs attrs;
-static const graft_field fields[] = {GRAFT_FIELD(attrs, is_causal),
-                                     GRAFT_FIELD(attrs, q_num_heads),
-                                     GRAFT_FIELD(attrs, kv_num_heads),
-                                     GRAFT_FIELD(attrs, qk_matmul_output_mode),
-                                     GRAFT_FIELD_OR(attrs, left_window_size, -1),
-                                     GRAFT_FIELD_OR(attrs, right_window_size, -1),
-                                     GRAFT_FIELD_OR(attrs, scale, NAN),
-                                     GRAFT_FIELD(attrs, softcap),
-                                     GRAFT_FIELD(attrs, softcap_last),
-                                     GRAFT_FIELD(attrs, pad_mask),
-                                     GRAFT_FIELD(attrs, broadcast),
-                                     GRAFT_FIELD_OR(attrs, mask_value, -INFINITY),
-                                     GRAFT_FIELD(attrs, blind_is_nan),
-                                     GRAFT_FIELD(attrs, nan_is_zero),
-                                     GRAFT_FIELD(attrs, lone_query_is_last),
-                                     GRAFT_FIELD(attrs, fixed_cache),
-                                     GRAFT_FIELD(attrs, total_length),
-                                     GRAFT_FIELD(attrs, q_view),
-                                     GRAFT_FIELD(attrs, k_view),
-                                     GRAFT_FIELD(attrs, v_view),
-                                     GRAFT_FIELD(attrs, y_perm),
-                                     {0}};
+static const graft_field fields[] = {
+    GRAFT_FIELD(attrs, is_causal),
+    GRAFT_FIELD(attrs, q_num_heads),
+    GRAFT_FIELD(attrs, kv_num_heads),
+    GRAFT_FIELD(attrs, qk_matmul_output_mode),
+    GRAFT_FIELD_OR(attrs, left_window_size, -1),
+    GRAFT_FIELD_OR(attrs, right_window_size, -1),
+    GRAFT_FIELD_OR(attrs, scale, NAN),
+    GRAFT_FIELD(attrs, softcap),
+    GRAFT_FIELD(attrs, softcap_last),
+    GRAFT_FIELD(attrs, pad_mask),
+    GRAFT_FIELD(attrs, broadcast),
+    GRAFT_FIELD_OR(attrs, mask_value, -INFINITY),
+    {"blind_is_nan", GRAFT_ATTR_BOOL, offsetof(attrs, all_masked_is_nan), 0},
+    GRAFT_FIELD(attrs, nan_is_zero),
+    GRAFT_FIELD(attrs, lone_query_is_last),
+    GRAFT_FIELD(attrs, fixed_cache),
+    GRAFT_FIELD(attrs, total_length),
+    GRAFT_FIELD(attrs, q_view),
+    GRAFT_FIELD(attrs, k_view),
+    GRAFT_FIELD(attrs, v_view),
+    GRAFT_FIELD(attrs, y_perm),
+    {0}};
 
 static const int mask_inputs[GRAFT_ATTENTION_MASKS] = {GRAFT_ATTN_MASK, GRAFT_ATTN_SECOND_MASK};
 
@@ -49,15 +50,15 @@ static void *advance(const graft_tensor *tensor, int64_t elements) {
     return (char *)tensor->data + (size_t)elements * graft_dtype_size(tensor->dtype);
 }
 
-static graft_operand dense(const graft_shape *shape) {
-    graft_operand x = {.shape = *shape};
+static graft_head_layout dense(const graft_shape *shape) {
+    graft_head_layout x = {.shape = *shape};
     graft_strides(shape, x.stride);
     return x;
 }
 
 /* The operand with its elements in `dtype`. */
 static graft_heads bind(graft_ctx *cx, const graft_tensor *tensor, graft_dtype dtype,
-                        const graft_operand *x, int64_t heads) {
+                        const graft_head_layout *x, int64_t heads) {
     graft_tensor wide = {.dtype = dtype, .data = (void *)graft_widen(cx, tensor, dtype)};
     int64_t own = x->shape.dims[GRAFT_HEAD];
     graft_heads bound = {advance(&wide, x->offset), .group = own && heads ? heads / own : 1};
@@ -74,7 +75,7 @@ static void bind_masks(const graft_call *c, graft_dtype dtype, graft_attention *
         graft_shape shape = GRAFT_SHAPE(1, 1, 1, 1);
         int rank = mask->shape.rank;
         memcpy(shape.dims + 4 - rank, mask->shape.dims, (size_t)rank * sizeof(int64_t));
-        graft_operand x = dense(&shape);
+        graft_head_layout x = dense(&shape);
         p->selects[i] = mask->dtype == GRAFT_BOOL;
         p->mask[i] = bind(c->cx, mask, p->selects[i] ? GRAFT_BOOL : dtype, &x, p->heads);
         if (a->pad_mask && i == 0 && rank > 0) p->keys = GRAFT_MIN(p->keys, shape.dims[3]);
@@ -112,7 +113,7 @@ static graft_status describe(graft_call *c, const graft_attention_layout *l, gra
         .offset = l->present[0].dims[GRAFT_TOKEN] - l->in[1].shape.dims[GRAFT_TOKEN],
         .left = GRAFT_MIN(a->left_window_size, GRAFT_MAX_SIZE),
         .right = a->is_causal ? 0 : GRAFT_MIN(a->right_window_size, GRAFT_MAX_SIZE),
-        .blind_is_nan = a->blind_is_nan && scores[3] > 0,
+        .all_masked_is_nan = a->all_masked_is_nan && scores[3] > 0,
         .nan_is_zero = a->nan_is_zero};
     if (a->is_causal && a->lone_query_is_last && p->queries == 1) p->right = -1;
     GRAFT_TRY(bind_lengths(c, p));
@@ -121,7 +122,7 @@ static graft_status describe(graft_call *c, const graft_attention_layout *l, gra
         graft_tensor joined = {0};
         if (i != GRAFT_ATTN_Q)
             GRAFT_TRY(graft_attention_join_past(c, l, i - 1, p->lengths, &joined));
-        graft_operand x = graft_present(&joined) ? dense(&joined.shape) : l->in[i];
+        graft_head_layout x = graft_present(&joined) ? dense(&joined.shape) : l->in[i];
         *bound[i] = bind(c->cx, graft_present(&joined) ? &joined : &c->in[i], dtype, &x, p->heads);
     }
     p->y = (graft_heads){graft_wide_output(c->cx, &c->out[GRAFT_ATTN_Y], dtype), .group = 1};

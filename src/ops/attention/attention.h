@@ -1,6 +1,6 @@
-/* The Attention operator: ONNX's, with room for other domains' forms and for what passes fuse. */
-#ifndef GRAFT_OPS_MATRIX_ATTENTION_H
-#define GRAFT_OPS_MATRIX_ATTENTION_H
+/* The Attention operator: ONNX's, with space for other domains' forms and for what passes fuse. */
+#ifndef GRAFT_OPS_ATTENTION_ATTENTION_H
+#define GRAFT_OPS_ATTENTION_ATTENTION_H
 
 #include "cpu/kernels/attention/attention.h"
 #include "ops/ops.h"
@@ -37,10 +37,10 @@ typedef struct graft_attention_attrs {
     bool pad_mask;     /* keys past the end of the first mask are hidden */
     bool broadcast;    /* an axis of length 1 stretches in Q, K and V too, as in MatMul and Add */
     double mask_value; /* the score where a bool mask is false */
-    bool blind_is_nan, nan_is_zero; /* as in graft_attention */
-    bool lone_query_is_last;        /* a single query sees every key, even if it is causal */
+    bool all_masked_is_nan, nan_is_zero; /* as in graft_attention */
+    bool lone_query_is_last;             /* a single query sees every key, even if it is causal */
 
-    /* The past has room to spare, and the present is as long as it, or as `total_length`. A
+    /* The past has spare capacity, and the present is as long as it, or as `total_length`. A
      * sample's new tokens are the last of its length or, if that is shorter, the first. What lies
      * after them is zero, unless the present is in the memory of the past. */
     bool fixed_cache;
@@ -51,17 +51,17 @@ typedef struct graft_attention_attrs {
 } graft_attention_attrs;
 
 /* An operand's place in its tensor. Dimensions may be symbolic; the rest is then meaningless. */
-typedef struct graft_operand {
+typedef struct graft_head_layout {
     graft_shape shape; /* [batch, heads, tokens, features] */
     int64_t offset, stride[GRAFT_HEAD_AXES];
-} graft_operand;
+} graft_head_layout;
 
 typedef struct graft_attention_layout {
-    graft_operand in[3];    /* Q, K and V */
-    graft_shape present[2]; /* K and V, each after its past */
-    graft_shape scores;     /* [batch, heads, queries, keys] */
-    graft_shape result;     /* Y as it is declared */
-    graft_operand y;
+    graft_head_layout in[3]; /* Q, K and V */
+    graft_shape present[2];  /* K and V, each after its past */
+    graft_shape scores;      /* [batch, heads, queries, keys] */
+    graft_shape result;      /* Y as it is declared */
+    graft_head_layout y;
 } graft_attention_layout;
 
 /* Checks the inputs and attributes against each other. */

@@ -7,8 +7,8 @@
 typedef struct cache {
     graft_tensor present;
     const graft_tensor *past, *fresh;
-    const graft_operand *x; /* the heads of `fresh` */
-    int64_t old;            /* tokens that the past has room for */
+    const graft_head_layout *x; /* the heads of `fresh` */
+    int64_t old;                /* tokens that the past has capacity for */
     size_t token_bytes;
 } cache;
 
@@ -32,7 +32,7 @@ static graft_status keep_past(graft_ctx *cx, const cache *k, int64_t tokens) {
 /* The new tokens of `count` samples, from the present's token `first` on. */
 static void write_tokens(graft_ctx *cx, const cache *k, int64_t batch, int64_t count,
                          int64_t first) {
-    const graft_operand *x = k->x;
+    const graft_head_layout *x = k->x;
     if (x->shape.dims[GRAFT_TOKEN] == 0) return;
     int64_t dense[GRAFT_HEAD_AXES];
     graft_strides(&k->present.shape, dense);
@@ -46,7 +46,7 @@ static void write_tokens(graft_ctx *cx, const cache *k, int64_t batch, int64_t c
                        axes, GRAFT_HEAD_AXES);
 }
 
-static graft_status write_into_room(graft_ctx *cx, const cache *k, const int64_t *lengths) {
+static graft_status write_in_place(graft_ctx *cx, const cache *k, const int64_t *lengths) {
     const int64_t *dims = k->present.shape.dims, tokens = k->x->shape.dims[GRAFT_TOKEN];
     int64_t kept = 0;
     for (int64_t b = 0; b < dims[GRAFT_BATCH]; b++) kept = GRAFT_MAX(kept, lengths[b] - tokens);
@@ -82,7 +82,7 @@ graft_status graft_attention_join_past(graft_call *c, const graft_attention_layo
     if (graft_tensor_count(&k.present) == 0) return GRAFT_OK;
     k.old = graft_present(k.past) ? k.past->shape.dims[GRAFT_TOKEN] : 0;
     k.token_bytes = (size_t)k.present.shape.dims[GRAFT_FEATURE] * graft_dtype_size(k.present.dtype);
-    if (a->fixed_cache) return write_into_room(c->cx, &k, lengths);
+    if (a->fixed_cache) return write_in_place(c->cx, &k, lengths);
     GRAFT_TRY(keep_past(c->cx, &k, k.old));
     write_tokens(c->cx, &k, 0, k.present.shape.dims[GRAFT_BATCH], k.old);
     return GRAFT_OK;

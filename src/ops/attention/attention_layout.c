@@ -6,8 +6,8 @@
 static const char *const names[] = {"Q", "K", "V"};
 
 /* A dense tensor whose axes are the operand's in the given order. */
-static graft_operand permuted(graft_shape shape, const int64_t *order) {
-    graft_operand x = {.shape = shape};
+static graft_head_layout permuted(graft_shape shape, const int64_t *order) {
+    graft_head_layout x = {.shape = shape};
     uint64_t stride = 1; /* wraps harmlessly on symbols */
     for (int i = GRAFT_HEAD_AXES - 1; i >= 0; i--) {
         x.stride[order[i]] = (int64_t)stride;
@@ -20,7 +20,7 @@ static const int64_t heads_first[] = {GRAFT_BATCH, GRAFT_HEAD, GRAFT_TOKEN, GRAF
 static const int64_t tokens_first[] = {GRAFT_BATCH, GRAFT_TOKEN, GRAFT_HEAD, GRAFT_FEATURE};
 
 static graft_status resolve_plain(graft_ctx *cx, const graft_shape *s, int64_t heads,
-                                  const char *name, graft_operand *x) {
+                                  const char *name, graft_head_layout *x) {
     GRAFT_REQUIRE(cx, s->rank == 3 || s->rank == 4, "%s has rank %d, not 3 or 4", name, s->rank);
     if (s->rank == 4) {
         *x = permuted(*s, heads_first);
@@ -43,8 +43,8 @@ static bool factor_fits(graft_view_factor f, int64_t size) {
 }
 
 static graft_status resolve_view(graft_ctx *cx, const graft_shape *s, graft_ints view,
-                                 const char *name, graft_operand *x) {
-    *x = (graft_operand){.shape = GRAFT_SHAPE(1, 1, 1, 1)};
+                                 const char *name, graft_head_layout *x) {
+    *x = (graft_head_layout){.shape = GRAFT_SHAPE(1, 1, 1, 1)};
     bool valid = view.len % 4 == 0, known = graft_shape_is_static(s);
     int64_t stride = 1;
     unsigned taken = 0;
@@ -69,13 +69,13 @@ static graft_status resolve_view(graft_ctx *cx, const graft_shape *s, graft_ints
     return GRAFT_OK;
 }
 
-static graft_status make_room(const graft_call *c, int64_t old, graft_shape *present) {
+static graft_status reserve(const graft_call *c, int64_t old, graft_shape *present) {
     const graft_attention_attrs *a = c->attrs;
     const graft_tensor *lengths = &c->in[GRAFT_ATTN_LENGTHS];
     GRAFT_REQUIRE(c->cx,
                   graft_present(lengths) && lengths->shape.rank == 1 &&
                       !graft_dims_differ(lengths->shape.dims[0], present->dims[GRAFT_BATCH]),
-                  "a cache with room to spare needs one length for each sample");
+                  "a cache with spare capacity needs one length for each sample");
     int64_t total = a->total_length, *tokens = &present->dims[GRAFT_TOKEN];
     bool known = !graft_is_symbol(total);
     GRAFT_REQUIRE(c->cx, !known || (total >= GRAFT_MAX(*tokens, 0) && total <= GRAFT_MAX_SIZE),
@@ -90,14 +90,14 @@ static graft_status append_to_past(const graft_call *c, int which, graft_attenti
     graft_shape *present = &l->present[which];
     *present = l->in[GRAFT_ATTN_K + which].shape;
     bool fixed = ((const graft_attention_attrs *)c->attrs)->fixed_cache;
-    if (!graft_present(past)) return fixed ? make_room(c, 0, present) : GRAFT_OK;
+    if (!graft_present(past)) return fixed ? reserve(c, 0, present) : GRAFT_OK;
     bool fits = past->shape.rank == 4 && past->dtype == c->in[GRAFT_ATTN_K + which].dtype;
     for (int i = 0; fits && i < 4; i++)
         fits = i == GRAFT_TOKEN || !graft_dims_differ(past->shape.dims[i], present->dims[i]);
     GRAFT_REQUIRE(c->cx, fits, "the past of %s is %s%s, which does not fit heads of shape %s",
                   names[1 + which], graft_dtype_name(past->dtype),
                   graft_shape_text(&past->shape).text, graft_shape_text(present).text);
-    if (fixed) return make_room(c, past->shape.dims[GRAFT_TOKEN], present);
+    if (fixed) return reserve(c, past->shape.dims[GRAFT_TOKEN], present);
     present->dims[GRAFT_TOKEN] =
         graft_dim_add(c->cx, past->shape.dims[GRAFT_TOKEN], present->dims[GRAFT_TOKEN]);
     return graft_ctx_status(c->cx);

@@ -34,7 +34,7 @@ graft_status graft_declare_stack(graft_call *c, int index, const graft_tensor *r
     return graft_declare_output(c, index, row->dtype, shape);
 }
 
-/* Makes room for `rows` rows, and zeroes what is new of the first `zeroed`. */
+/* Reserves capacity for `rows` rows, and zeroes what is new of the first `zeroed`. */
 static graft_status reach(graft_ctx *cx, graft_stack *stack, int64_t rows, int64_t zeroed) {
     size_t row_bytes = graft_tensor_bytes(&stack->row);
     size_t bytes = (size_t)graft_dim_mul(cx, rows, (int64_t)row_bytes);
@@ -86,8 +86,8 @@ static int64_t size_of(int64_t dim, const graft_graph *body, const graft_tensor 
     return dim;
 }
 
-void graft_stacks_imagine(graft_stack *stacks, int count, const graft_graph *body,
-                          const graft_tensor *inputs, graft_ints declared) {
+void graft_stacks_infer_empty(graft_stack *stacks, int count, const graft_graph *body,
+                              const graft_tensor *inputs, graft_ints declared) {
     for (int k = 0; k < count; k++) {
         graft_tensor said = take_declared(&declared), *row = &stacks[k].row;
         if (graft_present(row)) continue;

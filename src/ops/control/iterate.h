@@ -28,8 +28,8 @@ graft_status graft_stack_put(graft_ctx *cx, graft_stack *stack, int64_t index,
 /* Gives stacks that got no row the best type and shape that can be had without running the body.
  * They stand for its last `count` outputs. `declared` has, for each, what the model says: an
  * element type, a rank and the dimensions. A dimension that nothing tells is 0. */
-void graft_stacks_imagine(graft_stack *stacks, int count, const graft_graph *body,
-                          const graft_tensor *inputs, graft_ints declared);
+void graft_stacks_infer_empty(graft_stack *stacks, int count, const graft_graph *body,
+                              const graft_tensor *inputs, graft_ints declared);
 
 /* Makes an output of `rows` rows along `axis`, split first into `batches` unless that is negative.
  */

@@ -6,7 +6,7 @@
 typedef struct {
     const graft_graph *body;
     bool vector_iteration, vector_condition; /* the body takes it as [1], not as a scalar */
-    graft_ints declared_rows;                /* see graft_stacks_imagine */
+    graft_ints declared_rows;                /* see graft_stacks_infer_empty */
 } attrs;
 static const graft_field fields[] = {GRAFT_FIELD(attrs, body),
                                      GRAFT_FIELD(attrs, vector_iteration),
@@ -82,7 +82,7 @@ static graft_status iterate(graft_call *c, graft_tensor *inputs, graft_stack *st
             graft_recycle(cx, recycler, inputs + CARRIED, carried);
     }
     GRAFT_TRY(graft_recycler_finish(cx, recycler, inputs + CARRIED, carried));
-    graft_stacks_imagine(stacks, scans, a->body, inputs, a->declared_rows);
+    graft_stacks_infer_empty(stacks, scans, a->body, inputs, a->declared_rows);
     for (int k = 0; k < carried; k++) GRAFT_TRY(graft_give_output(c, k, &inputs[CARRIED + k]));
     for (int k = 0; k < scans; k++)
         GRAFT_TRY(graft_stack_give(c, carried + k, &stacks[k], -1, done, 0, false));

@@ -6,7 +6,7 @@ typedef struct {
     const graft_graph *body;
     int64_t num_scan_inputs;
     graft_ints scan_input_axes, scan_input_directions, scan_output_axes, scan_output_directions;
-    graft_ints declared_rows; /* see graft_stacks_imagine */
+    graft_ints declared_rows; /* see graft_stacks_infer_empty */
 } attrs;
 #define SHARED_FIELDS                                              \
     GRAFT_FIELD(attrs, body), GRAFT_FIELD(attrs, num_scan_inputs), \
@@ -168,7 +168,7 @@ static graft_status run(scan *s) {
     GRAFT_TRY(graft_ctx_status(s->c->cx));
     GRAFT_TRY(s->batched ? sweep_batches(s) : sweep(s, 0, s->length));
     graft_stack *rows = s->stacks + s->states;
-    graft_stacks_imagine(rows, s->scans, a->body, s->inputs, a->declared_rows);
+    graft_stacks_infer_empty(rows, s->scans, a->body, s->inputs, a->declared_rows);
     for (int k = 0; k < s->states; k++)
         GRAFT_TRY(s->batched ? graft_stack_give(s->c, k, &s->stacks[k], -1, s->batches, 0, false)
                              : graft_give_output(s->c, k, &s->inputs[k]));

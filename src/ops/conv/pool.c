@@ -86,12 +86,12 @@ static void cover(const graft_window *w, int64_t out, footprint *f) {
     f->padded = 1;
     for (int i = w->rank - 1; i >= 0; i--) {
         const graft_window_axis *a = &w->axis[i];
-        graft_span span = graft_axis_span(a, out % a->out, 0, a->in);
+        graft_tap_range span = graft_axis_taps(a, out % a->out, 0, a->in);
         for (int64_t k = span.count - 1; k >= 0; k--)
             for (int64_t j = 0; j < f->count; j++)
                 f->at[k * f->count + j] = f->at[j] + (span.start + k * a->dilation) * stride;
         f->count *= span.count;
-        f->padded *= (double)graft_axis_span(a, out % a->out, -a->before, a->in + a->after).count;
+        f->padded *= (double)graft_axis_taps(a, out % a->out, -a->before, a->in + a->after).count;
         stride *= a->in;
         out /= a->out;
     }
@@ -173,9 +173,9 @@ static graft_status run_fast(graft_call *c) {
                                                  : graft_pool_windows(c->cx, &p);
 }
 
-static graft_status run_on_codes(graft_call *c) {
-    graft_max_pool_codes(c->cx, &((const graft_pooling *)c->state)->window,
-                         c->in[0].dtype == GRAFT_I8, c->out[0].data, c->in[0].data);
+static graft_status run_on_quants(graft_call *c) {
+    graft_max_pool_quantized(c->cx, &((const graft_pooling *)c->state)->window,
+                             c->in[0].dtype == GRAFT_I8, c->out[0].data, c->in[0].data);
     return GRAFT_OK;
 }
 
@@ -185,16 +185,16 @@ static graft_status prepare(graft_call *c) {
                        .count_include_pad = ((const attrs *)c->attrs)->count_include_pad};
     GRAFT_TRY(resolve(c, &p.window));
     graft_window_widen(&p.window);
-    bool codes = graft_dtype_size(c->in[0].dtype) == 1;
-    if ((c->in[0].dtype != GRAFT_F32 && !codes) || v->kind == NORM || wants_indices(c) ||
+    bool quants = graft_dtype_size(c->in[0].dtype) == 1;
+    if ((c->in[0].dtype != GRAFT_F32 && !quants) || v->kind == NORM || wants_indices(c) ||
         p.window.inputs == 0 || (!v->global && !graft_pooling_serves(&p.window)))
         return GRAFT_OK;
     if (!p.window.channels_last) { /* each channel is an image of its own */
         p.window.batch *= p.window.channels;
         p.window.channels = 1;
     }
-    const char *name = codes ? "max_pool_i8" : p.average ? "average_pool_f32" : "max_pool_f32";
-    graft_pooling *kept = graft_use_kernel(c, name, codes ? run_on_codes : run_fast, sizeof p);
+    const char *name = quants ? "max_pool_i8" : p.average ? "average_pool_f32" : "max_pool_f32";
+    graft_pooling *kept = graft_use_kernel(c, name, quants ? run_on_quants : run_fast, sizeof p);
     if (kept) *kept = p;
     return graft_ctx_status(c->cx);
 }

@@ -55,18 +55,18 @@ static graft_status range(graft_call *c) {
     const range_attrs *a = c->attrs;
     const graft_tensor *y = &c->out[0];
     graft_dtype wide = graft_dtype_is_float(y->dtype) ? GRAFT_F64 : GRAFT_I64;
-    void *room = graft_wide_output(c->cx, y, wide);
-    if (!room) return graft_ctx_status(c->cx);
+    void *buffer = graft_wide_output(c->cx, y, wide);
+    if (!buffer) return graft_ctx_status(c->cx);
     size_t count = graft_tensor_count(y);
     if (wide == GRAFT_F64) {
         double start = graft_load(a->start, 0), delta = graft_load(a->delta, 0);
-        for (size_t i = 0; i < count; i++) ((double *)room)[i] = start + (double)i * delta;
+        for (size_t i = 0; i < count; i++) ((double *)buffer)[i] = start + (double)i * delta;
     } else {
         uint64_t start = (uint64_t)graft_load_int(a->start, 0);
         uint64_t delta = (uint64_t)graft_load_int(a->delta, 0);
-        for (size_t i = 0; i < count; i++) ((uint64_t *)room)[i] = start + i * delta;
+        for (size_t i = 0; i < count; i++) ((uint64_t *)buffer)[i] = start + i * delta;
     }
-    graft_narrow(y, wide, room);
+    graft_narrow(y, wide, buffer);
     return GRAFT_OK;
 }
 

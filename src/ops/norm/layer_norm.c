@@ -55,7 +55,7 @@ static void store_if_wanted(const graft_tensor *output, int64_t index, double va
     if (graft_present(output)) graft_store(output, (size_t)index, value);
 }
 
-/* `x` is room for one row. */
+/* `x` is space for one row. */
 static void normalize_row(const graft_call *c, int64_t row, int64_t length, double *x) {
     const attrs *a = c->attrs;
     const graft_shape *shape = &c->out[Y].shape;

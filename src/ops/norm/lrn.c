@@ -60,16 +60,17 @@ typedef struct job {
     graft_response response;
     const float *x;
     float *y, *squares; /* for each worker, between margins of zeros */
-    size_t channels, room;
+    size_t channels, capacity;
 } job;
 
-static void damp_pixels(void *arg, size_t begin, size_t end, int worker) {
+static void normalize_pixels(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
-    float *squares = memset(j->squares + (size_t)worker * j->room, 0, j->room * sizeof(float));
+    float *squares =
+        memset(j->squares + (size_t)worker * j->capacity, 0, j->capacity * sizeof(float));
     for (size_t at = begin * j->channels; at < end * j->channels; at += j->channels) {
         j->kernels->scale(squares + (j->response.size - 1) / 2, j->x + at, 1, j->channels,
                           j->x + at);
-        j->kernels->damp(j->y + at, j->x + at, squares, j->channels, &j->response);
+        j->kernels->normalize_response(j->y + at, j->x + at, squares, j->channels, &j->response);
     }
 }
 
@@ -80,11 +81,11 @@ static graft_status run_fast(graft_call *c) {
              c->in[0].data,
              c->out[0].data,
              .channels = (size_t)c->in[0].shape.dims[c->in[0].shape.rank - 1]};
-    j.room = graft_round_up(j.channels + j.response.size + j.kernels->lanes, GRAFT_ALIGN);
-    j.squares = graft_scratch(c->cx, j.room, (size_t)graft_workers(c->cx) * sizeof(float));
+    j.capacity = graft_round_up(j.channels + j.response.size + j.kernels->lanes, GRAFT_ALIGN);
+    j.squares = graft_scratch(c->cx, j.capacity, (size_t)graft_workers(c->cx) * sizeof(float));
     if (!j.squares) return graft_ctx_status(c->cx);
     return graft_parallel_items(c->cx, graft_tensor_count(&c->in[0]) / j.channels, 16 * j.channels,
-                                damp_pixels, &j);
+                                normalize_pixels, &j);
 }
 
 /* The fast kernel takes a logarithm, so the base must be positive. */

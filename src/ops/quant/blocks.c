@@ -22,7 +22,7 @@ static int64_t parts_of(int64_t length, int64_t size) {
 
 /* ---- DequantizeBlocks ---- */
 
-enum { CODES, SCALES, ZEROS, GROUPS };
+enum { QUANTS, SCALES, ZEROS, GROUPS };
 
 /* Files of different ages give these different shapes. */
 static graft_status check_count(const graft_call *c, int input, const char *name, int64_t wanted) {
@@ -44,10 +44,10 @@ static graft_status infer_weights(graft_call *c) {
     GRAFT_REQUIRE(c->cx, a->k >= 0 && a->n >= 0 && a->k <= INT32_MAX && a->n <= INT32_MAX,
                   "K or N is out of range");
     int64_t blocks = parts_of(a->k, a->block_size);
-    const graft_shape *codes = &c->in[CODES].shape;
-    /* No codes at all stand for weights that are 0. */
-    if (graft_shape_product(codes, 0, codes->rank) > 0) {
-        GRAFT_TRY(check_count(c, CODES, "B",
+    const graft_shape *quants = &c->in[QUANTS].shape;
+    /* No quantised values at all stand for weights that are 0. */
+    if (graft_shape_product(quants, 0, quants->rank) > 0) {
+        GRAFT_TRY(check_count(c, QUANTS, "B",
                               graft_dim_mul(c->cx, a->n, blocks * a->block_size * a->bits / 8)));
         GRAFT_TRY(check_count(c, SCALES, "scales", a->n * blocks));
         GRAFT_TRY(check_count(
@@ -63,7 +63,7 @@ static graft_status infer_weights(graft_call *c) {
 
 static graft_status dequantize(graft_call *c) {
     const attrs *a = c->attrs;
-    if (!graft_tensor_count(&c->in[CODES])) {
+    if (!graft_tensor_count(&c->in[QUANTS])) {
         memset(c->out[0].data, 0, graft_tensor_bytes(&c->out[0]));
         return GRAFT_OK;
     }
@@ -80,7 +80,7 @@ static graft_status dequantize(graft_call *c) {
     for (size_t n = 0; n < (size_t)a->n; n++) {
         for (size_t i = 0; i < k; i++) {
             size_t block = n * blocks + (groups ? (size_t)groups[i] : i / size);
-            float code = (float)graft_dense_code(c->in[CODES].data, bits, n * blocks * size + i);
+            float code = (float)graft_unpack_quant(c->in[QUANTS].data, bits, n * blocks * size + i);
             y[n * k + i] = (code - zeros[block]) * scales[block];
         }
     }
@@ -103,7 +103,7 @@ const float *graft_block_zeros(graft_ctx *cx, const graft_tensor *zeros, size_t 
     for (size_t r = 0; wide && r < rows; r++)
         for (size_t i = 0; i < blocks; i++)
             wide[r * blocks + i] =
-                (float)(graft_present(zeros) ? graft_dense_code(zeros->data, bits, r * stride + i)
+                (float)(graft_present(zeros) ? graft_unpack_quant(zeros->data, bits, r * stride + i)
                                              : 1U << (bits - 1));
     return wide;
 }
@@ -184,7 +184,7 @@ static float zero_of(const graft_call *c, const table *t, size_t scale) {
     if (!graft_present(zeros)) return c->in[TABLE].dtype == GRAFT_U8 ? (float)(1 << (bits - 1)) : 0;
     if (t->in_byte == 1) return (float)graft_load(zeros, scale);
     size_t row = (size_t)c->in[TABLE_SCALES].shape.dims[t->shape.rank - 1];
-    return (float)graft_dense_code(
+    return (float)graft_unpack_quant(
         zeros->data, bits, scale / row * graft_round_up(row, (size_t)t->in_byte) + scale % row);
 }
 
@@ -195,7 +195,7 @@ static void dequantize_slice(const graft_call *c, const table *t, float *y, size
     if (t->in_byte == 1)
         graft_convert(GRAFT_F32, y, data->dtype, (const char *)data->data + first, count);
     for (size_t i = 0, bits = 8 / (size_t)t->in_byte; bits < 8 && i < count; i++)
-        y[i] = (float)graft_dense_code(data->data, bits, first + i);
+        y[i] = (float)graft_unpack_quant(data->data, bits, first + i);
     for (size_t i = 0; i < count;) {
         size_t at = scale_of(t, &scales->shape, first + i), column = (first + i) % row;
         size_t run = t->quantize_axis == t->shape.rank - 1

@@ -5,7 +5,7 @@
 #include "ops/ops.h"
 
 /* One of the unsigned integers that fill some bytes, low bits first. */
-static inline unsigned graft_dense_code(const uint8_t *bytes, size_t bits, size_t index) {
+static inline unsigned graft_unpack_quant(const uint8_t *bytes, size_t bits, size_t index) {
     return (unsigned)bytes[index * bits / 8] >> (index * bits % 8) & ((1U << bits) - 1);
 }
 

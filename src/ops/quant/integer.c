@@ -3,10 +3,10 @@
 #include "ops/matrix/matmul.h"
 
 /* clang-format off */
-#define PORTS(codes)                                                                       \
-    {{"x", codes}, {"w", codes},                                                           \
-     {"x_zero", (codes) | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT},                               \
-     {"w_zero", (codes) | GRAFT_MAY_OMIT}, {"bias", GRAFT_TYPE(GRAFT_I32) | GRAFT_MAY_OMIT}, \
+#define PORTS(quants)                                                                       \
+    {{"x", quants}, {"w", quants},                                                           \
+     {"x_zero", (quants) | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT},                               \
+     {"w_zero", (quants) | GRAFT_MAY_OMIT}, {"bias", GRAFT_TYPE(GRAFT_I32) | GRAFT_MAY_OMIT}, \
      {"x_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT}, {"w_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT}, \
      {"y_scale", GRAFT_FLOAT | GRAFT_MAY_OMIT}, {0}}
 /* clang-format on */

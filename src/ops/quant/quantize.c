@@ -15,7 +15,7 @@ enum { X, SCALE, ZERO };
 #define HALVES (GRAFT_TYPE(GRAFT_F16) | GRAFT_TYPE(GRAFT_BF16))
 #define REALS (GRAFT_TYPE(GRAFT_F32) | HALVES)
 #define SCALES (REALS | GRAFT_TYPE(GRAFT_F8E8M0))
-#define CODES                                                                             \
+#define QUANTS                                                                            \
     (GRAFT_BYTES | GRAFT_TYPE(GRAFT_I16) | GRAFT_TYPE(GRAFT_U16) | GRAFT_NARROW_INTEGER | \
      GRAFT_FLOAT8 | GRAFT_FLOAT6 | GRAFT_TYPE(GRAFT_F4E2M1))
 
@@ -51,7 +51,7 @@ static graft_status infer_quantize(graft_call *c) {
     GRAFT_REQUIRE(c->cx, !a->output_dtype || a->output_dtype == to,
                   "output_dtype is %s, but the zero point is %s", graft_dtype_name(a->output_dtype),
                   graft_dtype_name(zero));
-    GRAFT_REQUIRE(c->cx, !to || graft_dtype_in(to, CODES | GRAFT_TYPE(GRAFT_I32)),
+    GRAFT_REQUIRE(c->cx, !to || graft_dtype_in(to, QUANTS | GRAFT_TYPE(GRAFT_I32)),
                   "cannot quantise to %s", graft_dtype_name(to));
     GRAFT_REQUIRE(c->cx, !a->precision || graft_dtype_in(a->precision, GRAFT_FLOAT),
                   "cannot divide in %s", graft_dtype_name(a->precision));
@@ -274,12 +274,12 @@ static const graft_field dequantize_fields[] = {SHARED_FIELDS, {0}};
 const graft_op graft_ops_quantize[] = {
     {"QuantizeLinear",
      GRAFT_PORTS({"x", REALS | I32}, {"scale", SCALES | I32},
-                 {"zero_point", CODES | I32 | GRAFT_MAY_OMIT}),
-     GRAFT_PORTS({"y", CODES | I32}), quantize_fields, infer_quantize, quantize, prepare_quantize,
+                 {"zero_point", QUANTS | I32 | GRAFT_MAY_OMIT}),
+     GRAFT_PORTS({"y", QUANTS | I32}), quantize_fields, infer_quantize, quantize, prepare_quantize,
      .flags = OPEN | GRAFT_OP_TYPE_DEPENDENT},
     {"DequantizeLinear",
-     GRAFT_PORTS({"x", CODES | I32 | GRAFT_UNALIGNED}, {"scale", SCALES},
-                 {"zero_point", CODES | I32 | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT}),
+     GRAFT_PORTS({"x", QUANTS | I32 | GRAFT_UNALIGNED}, {"scale", SCALES},
+                 {"zero_point", QUANTS | I32 | GRAFT_SAME_TYPE | GRAFT_MAY_OMIT}),
      GRAFT_PORTS({"y", REALS}), dequantize_fields, infer_dequantize, dequantize, prepare_dequantize,
      .flags = OPEN | GRAFT_OP_FOLDS_LATE},
     {"QuantizeRange", GRAFT_PORTS({"x", F32}),

@@ -102,8 +102,8 @@ static graft_status prepare(graft_call *c) {
     GRAFT_TRY(graft_resize_tabulate(c, graft_plan_memory, &s.tables));
     bool copies_runs =
         s.tables.nearest && !(s.tables.rank && s.tables.axes[s.tables.rank - 1].taps);
-    bool are_codes = graft_dtype_in(c->in[0].dtype, GRAFT_BYTES);
-    if (are_codes ? !s.tables.nearest : c->in[0].dtype == GRAFT_F32 && !copies_runs)
+    bool are_quants = graft_dtype_in(c->in[0].dtype, GRAFT_BYTES);
+    if (are_quants ? !s.tables.nearest : c->in[0].dtype == GRAFT_F32 && !copies_runs)
         s.plan = graft_resize_plan_f32(c, &s.tables);
     const char *name = s.plan ? "resize_f32" : s.tables.nearest ? "resize_nearest" : "resize_f64";
     state *kept = graft_use_kernel(c, name, run_prepared, sizeof s);

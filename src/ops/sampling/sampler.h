@@ -64,7 +64,7 @@ static inline double graft_cubic_weight(double distance, double a) {
 /* A flat view of a tensor in which a complex element is two real ones. */
 graft_tensor graft_real_view(const graft_tensor *tensor);
 
-/* Stores interpolated values, which graft_wide_output made room for in float64. Unlike
+/* Stores interpolated values, which graft_wide_output made space for in float64. Unlike
  * graft_narrow it rounds, and saturates, into an integer type. */
 void graft_narrow_rounded(const graft_tensor *tensor, double *wide);
 

@@ -1,7 +1,7 @@
 /* Comparing elements of any type through unsigned keys that have their order. NaN is greatest and
  * equals itself, and the two zeros are equal. */
-#ifndef GRAFT_OPS_MOVE_ORDER_H
-#define GRAFT_OPS_MOVE_ORDER_H
+#ifndef GRAFT_OPS_SELECT_ORDER_H
+#define GRAFT_OPS_SELECT_ORDER_H
 
 #include "ops/move/move.h"
 

@@ -136,7 +136,7 @@ typedef struct job {
     const transform *t;
     const graft_tensor *x, *y;
     const double *window;
-    graft_complex *rooms;
+    graft_complex *workspaces;
 } job;
 
 static size_t line_start(const transform *t, const lines *l, size_t line) {
@@ -146,12 +146,12 @@ static size_t line_start(const transform *t, const lines *l, size_t line) {
 static bool takes_reals(const transform *t) { return t->from.parts == 1 && t->to.parts == 2; }
 
 /* The inverse is the forward transform between two conjugations. */
-static void read_line(const job *j, size_t line, graft_complex *room) {
+static void read_line(const job *j, size_t line, graft_complex *workspace) {
     const transform *t = j->t;
     const lines *l = &t->from;
     size_t start = line_start(t, l, line), width = takes_reals(t) ? 1 : 2;
     const float *floats = j->x->dtype == GRAFT_F32 ? j->x->data : NULL;
-    double *to = (double *)room;
+    double *to = (double *)workspace;
     memset(to, 0, t->n * width * sizeof *to);
     for (size_t part = 0; part < l->parts; part++) {
         double sign = part && t->inverse ? -1 : 1;
@@ -160,7 +160,7 @@ static void read_line(const job *j, size_t line, graft_complex *room) {
                 (floats ? floats[at] : graft_load(j->x, at)) * (j->window ? j->window[i] : sign);
     }
     if (t->to.parts == 1) /* the other half of a real signal's spectrum */
-        for (size_t i = 1; i < t->n - i; i++) room[t->n - i] = graft_conjugate(room[i]);
+        for (size_t i = 1; i < t->n - i; i++) workspace[t->n - i] = graft_conjugate(workspace[i]);
 }
 
 static void write_line(const job *j, size_t line, const graft_complex *z) {
@@ -179,17 +179,17 @@ static void write_line(const job *j, size_t line, const graft_complex *z) {
 
 static void transform_lines(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
-    graft_complex *room = j->rooms + (size_t)worker * graft_fft_room(j->t->fft);
+    graft_complex *workspace = j->workspaces + (size_t)worker * graft_fft_workspace(j->t->fft);
     for (size_t line = begin; line < end; line++) {
-        read_line(j, line, room);
-        write_line(j, line, graft_fft_run(j->t->fft, room));
+        read_line(j, line, workspace);
+        write_line(j, line, graft_fft_run(j->t->fft, workspace));
     }
 }
 
 static graft_status run(graft_call *c, const transform *t) {
     job j = {t, &c->in[0], &c->out[0],
-             .rooms = graft_scratch(c->cx, (size_t)graft_workers(c->cx),
-                                    graft_fft_room(t->fft) * sizeof *j.rooms)};
+             .workspaces = graft_scratch(c->cx, (size_t)graft_workers(c->cx),
+                                         graft_fft_workspace(t->fft) * sizeof *j.workspaces)};
     if (c->n_in > 1 && graft_present(&c->in[1]))
         j.window = graft_widen(c->cx, &c->in[1], GRAFT_F64);
     GRAFT_TRY(graft_ctx_status(c->cx));

@@ -35,14 +35,14 @@ static bool compose(const graft_node *node, const graft_affine *so_far, graft_va
 graft_status graft_follow_affine(graft_value value, int axis, graft_affine *affine) {
     graft_ctx *cx = value->graph->module->cx;
     size_t channels = (size_t)value->tensor.shape.dims[axis];
-    float *room = graft_scratch(cx, channels, 4 * sizeof *room);
-    if (!room) return GRAFT_NO_MEMORY;
-    *affine = (graft_affine){value, room, room + channels};
+    float *buffer = graft_scratch(cx, channels, 4 * sizeof *buffer);
+    if (!buffer) return GRAFT_NO_MEMORY;
+    *affine = (graft_affine){value, buffer, buffer + channels};
     for (size_t i = 0; i < channels; i++) {
         affine->scale[i] = 1;
         affine->shift[i] = 0;
     }
-    graft_affine next = {NULL, room + 2 * channels, room + 3 * channels};
+    graft_affine next = {NULL, buffer + 2 * channels, buffer + 3 * channels};
     while (compose(graft_sole_consumer(affine->result), affine, value, axis, &next)) {
         graft_affine spare = *affine;
         *affine = next;

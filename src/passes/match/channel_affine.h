@@ -1,6 +1,6 @@
 /* Finding the constant scale and shift by channel that follow a value. */
-#ifndef GRAFT_PASSES_CHANNEL_AFFINE_H
-#define GRAFT_PASSES_CHANNEL_AFFINE_H
+#ifndef GRAFT_PASSES_MATCH_CHANNEL_AFFINE_H
+#define GRAFT_PASSES_MATCH_CHANNEL_AFFINE_H
 
 #include "passes/match/match.h"
 

@@ -1,6 +1,6 @@
 /* Small questions that patterns ask of a graph. All accept NULL. */
-#ifndef GRAFT_PASSES_MATCH_H
-#define GRAFT_PASSES_MATCH_H
+#ifndef GRAFT_PASSES_MATCH_MATCH_H
+#define GRAFT_PASSES_MATCH_MATCH_H
 
 #include "ir/call.h"
 #include "ir/edit.h"

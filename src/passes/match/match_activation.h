@@ -1,6 +1,6 @@
 /* For passes that fold an activation into the node before it. */
-#ifndef GRAFT_PASSES_MATCH_ACTIVATION_H
-#define GRAFT_PASSES_MATCH_ACTIVATION_H
+#ifndef GRAFT_PASSES_MATCH_MATCH_ACTIVATION_H
+#define GRAFT_PASSES_MATCH_MATCH_ACTIVATION_H
 
 #include "ir/graph.h"
 #include "ops/activation.h"

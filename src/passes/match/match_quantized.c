@@ -1,10 +1,10 @@
-#include "passes/match/match_codes.h"
+#include "passes/match/match_quantized.h"
 
-/* The ratio of two scales, times a code, then stays finite. */
+/* The ratio of two scales, times a quantised value, then stays finite. */
 #define LEAST_SCALE 1e-15
 #define GREATEST_SCALE 1e15
 
-bool graft_match_coding(const graft_node *node, const char *op, graft_coding *coding) {
+bool graft_match_quant_params(const graft_node *node, const char *op, graft_quant_params *params) {
     if (!graft_node_is(node, op) || graft_node_has_pending(node)) return false;
     bool encodes = graft_node_is(node, "QuantizeLinear");
     graft_value x = graft_input(node, 0), y = node->out[0], scale = graft_input(node, 1);
@@ -16,7 +16,7 @@ bool graft_match_coding(const graft_node *node, const char *op, graft_coding *co
         return false;
     graft_dtype dtype = (encodes ? y : x)->tensor.dtype;
     if (!graft_dtype_in(dtype, GRAFT_BYTES)) return false;
-    *coding = (graft_coding){dtype, (float)step, (int)zero};
+    *params = (graft_quant_params){dtype, (float)step, (int)zero};
     return step >= LEAST_SCALE && step <= GREATEST_SCALE;
 }
 

@@ -1,22 +1,22 @@
 /* What the int8 passes ask of a graph. */
-#ifndef GRAFT_PASSES_MATCH_CODES_H
-#define GRAFT_PASSES_MATCH_CODES_H
+#ifndef GRAFT_PASSES_MATCH_MATCH_QUANTIZED_H
+#define GRAFT_PASSES_MATCH_MATCH_QUANTIZED_H
 
 #include "ops/quant/integer.h"
 #include "passes/match/match.h"
 
-/* A real number is (code - zero) * scale. */
-typedef struct graft_coding {
+/* A real number is (q - zero) * scale. */
+typedef struct graft_quant_params {
     graft_dtype dtype;
     float scale;
     int zero;
-} graft_coding;
+} graft_quant_params;
 
 /* Whether `node`, which may be NULL, is `op`, QuantizeLinear or DequantizeLinear, between float32
  * and 8 bits, with one constant zero point and one positive scale that is safe to divide by. */
-bool graft_match_coding(const graft_node *node, const char *op, graft_coding *coding);
+bool graft_match_quant_params(const graft_node *node, const char *op, graft_quant_params *params);
 
-static inline bool graft_same_coding(graft_coding a, graft_coding b) {
+static inline bool graft_same_quant_params(graft_quant_params a, graft_quant_params b) {
     return a.dtype == b.dtype && a.scale == b.scale && a.zero == b.zero;
 }
 

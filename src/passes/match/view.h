@@ -1,7 +1,7 @@
 /* Follows where a tensor's elements go through nodes that only rearrange them. The source is cut
  * into factors, and each axis of the result is a run of factors, in any order. */
-#ifndef GRAFT_PASSES_VIEW_H
-#define GRAFT_PASSES_VIEW_H
+#ifndef GRAFT_PASSES_MATCH_VIEW_H
+#define GRAFT_PASSES_MATCH_VIEW_H
 
 #include "ops/attention/attention.h"
 

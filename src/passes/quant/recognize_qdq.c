@@ -1,14 +1,14 @@
 /* Turns a Conv or MatMul of two dequantised 8-bit operands into an integer product with their
  * scales. The weights must be constant, with parameters that vary at most by filter. Runs after
  * Gemm is lowered, and before the weights are widened. */
-#include "passes/match/match_codes.h"
+#include "passes/match/match_quantized.h"
 
-enum { CODES, SCALE, ZERO };
+enum { QUANTS, SCALE, ZERO };
 
 static graft_node *dequantizer_of(graft_value value) {
     graft_node *node = graft_produced_by(value, "DequantizeLinear");
     bool suits = node && !graft_node_has_pending(node) && value->tensor.dtype == GRAFT_F32 &&
-                 graft_dtype_in(graft_input(node, CODES)->tensor.dtype, GRAFT_BYTES);
+                 graft_dtype_in(graft_input(node, QUANTS)->tensor.dtype, GRAFT_BYTES);
     return suits ? node : NULL;
 }
 
@@ -52,14 +52,14 @@ static void recognize(graft_node *node, bool is_conv) {
     }
     const graft_node *x = dequantizer_of(graft_input(node, 0)), *w = dequantizer_of(weights);
     int filter_axis = is_conv || flipped ? 0 : 1;
-    if (!x || !w || !graft_is_const(graft_input(w, CODES)) || !varies_along(x, -1) ||
-        !varies_along(w, filter_axis) || !sums_fit(&graft_input(w, CODES)->tensor, filter_axis) ||
+    if (!x || !w || !graft_is_const(graft_input(w, QUANTS)) || !varies_along(x, -1) ||
+        !varies_along(w, filter_axis) || !sums_fit(&graft_input(w, QUANTS)->tensor, filter_axis) ||
         graft_rank_of(x->out[0]) < 0)
         return;
     graft_builder b = graft_builder_before(node);
     graft_node *product =
-        GRAFT_EMIT(&b, is_conv ? "ConvInteger" : "MatMulInteger", graft_input(x, CODES),
-                   graft_input(w, CODES), graft_input(x, ZERO), graft_input(w, ZERO), NULL,
+        GRAFT_EMIT(&b, is_conv ? "ConvInteger" : "MatMulInteger", graft_input(x, QUANTS),
+                   graft_input(w, QUANTS), graft_input(x, ZERO), graft_input(w, ZERO), NULL,
                    graft_input(x, SCALE), graft_input(w, SCALE));
     if (is_conv) graft_inherit_attrs(product, node);
     if (flipped) graft_set_bool(product, "transB", true);

@@ -33,7 +33,7 @@ static double offset_of(graft_value value) {
 }
 
 /* A Pad's constant counts as one more input: zeros are right only if the offset is 0. */
-static graft_node *trace_codes(graft_node *node) {
+static graft_node *trace_quants(graft_node *node) {
     if (graft_node_is(node, "AscendQuant")) return node;
     bool shifted = false, agree = true;
     double first = offset_of(graft_input(node, 0)), fill = 0;
@@ -59,10 +59,10 @@ static graft_node *trace_sums(graft_node *node) {
     return NULL;
 }
 
-static graft_value zero_point_of(graft_builder *b, graft_value codes) {
+static graft_value zero_point_of(graft_builder *b, graft_value quants) {
     graft_ctx *cx = graft_graph_ctx(b->graph);
-    const graft_node *source = source_of(codes);
-    double offset = offset_of(codes);
+    const graft_node *source = source_of(quants);
+    double offset = offset_of(quants);
     if (source && !graft_node_is(source, "AscendQuant"))
         graft_fail(cx, GRAFT_UNSUPPORTED,
                    "its zero point is that of an AscendQuant, which cannot be followed through "
@@ -111,7 +111,7 @@ graft_status graft_pass_resolve_amct(graft_graph *graph) {
     }
     GRAFT_EACH_NODE (node, graph) {
         for (int i = 0; i < node->n_out; i++)
-            node->out[i]->mark = type_of(node->out[i]) == GRAFT_I8    ? trace_codes(node)
+            node->out[i]->mark = type_of(node->out[i]) == GRAFT_I8    ? trace_quants(node)
                                  : type_of(node->out[i]) == GRAFT_I32 ? trace_sums(node)
                                                                       : NULL;
         graft_value x = graft_input(node, 0);

@@ -2,7 +2,7 @@
  * and Mul of a dynamically quantised model, or the Add and AscendDequant of an AMCT one. The
  * results keep their bits. */
 #include "ops/quant/amct.h"
-#include "passes/match/match_codes.h"
+#include "passes/match/match_quantized.h"
 
 typedef struct product {
     graft_node *node;

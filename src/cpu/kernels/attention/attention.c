@@ -8,21 +8,21 @@ typedef struct job {
     const graft_ctx *cx;
     const graft_attention *p;
     size_t width, parts; /* queries in an item, and items in a head */
-    float *room;
-    size_t room_size; /* for each worker */
+    float *workspace;
+    size_t workspace_size; /* for each worker */
 } job;
 
 static void attend_items(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     const graft_attention *p = j->p;
-    float *room = j->room + (size_t)worker * j->room_size;
+    float *workspace = j->workspace + (size_t)worker * j->workspace_size;
     for (size_t item = begin; item < end; item++) {
         int64_t batch = (int64_t)(item / j->parts) / p->heads;
         int64_t head = (int64_t)(item / j->parts) % p->heads;
         size_t first = item % j->parts * j->width;
         GRAFT_KERNELS(j->cx, attention)
             ->panel(p, batch, head, (int64_t)first, GRAFT_MIN(j->width, (size_t)p->queries - first),
-                    room);
+                    workspace);
     }
 }
 
@@ -45,8 +45,8 @@ graft_status graft_attend(graft_ctx *cx, const graft_attention *p) {
     if (suits_single_queries(p, tiling.lanes)) return graft_attend_rows(cx, p);
     job j = {cx, p, .width = tiling.panel};
     j.parts = graft_ceil_div((size_t)p->queries, j.width);
-    j.room_size = (features + GRAFT_KEY_TILE) * tiling.panel;
-    j.room = graft_scratch(cx, j.room_size, (size_t)graft_workers(cx) * sizeof(float));
+    j.workspace_size = (features + GRAFT_KEY_TILE) * tiling.panel;
+    j.workspace = graft_scratch(cx, j.workspace_size, (size_t)graft_workers(cx) * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
     size_t vectors = graft_ceil_div(GRAFT_MIN(j.width, (size_t)p->queries), tiling.lanes);
     return graft_parallel_items(cx, (size_t)(p->batch * p->heads) * j.parts,

@@ -1,6 +1,6 @@
 /* Scaled dot-product attention in float32, in tiles: the scores are never stored whole. */
-#ifndef GRAFT_KERNELS_ATTENTION_H
-#define GRAFT_KERNELS_ATTENTION_H
+#ifndef GRAFT_CPU_KERNELS_ATTENTION_ATTENTION_H
+#define GRAFT_CPU_KERNELS_ATTENTION_ATTENTION_H
 
 #include "cpu/vec/dispatch.h"
 
@@ -38,8 +38,8 @@ typedef struct graft_attention {
     int64_t offset, left, right;
     const int64_t *lengths;
 
-    bool blind_is_nan; /* the result of a query that sees no key, which is otherwise 0 */
-    bool nan_is_zero;  /* the result of a query whose weights are NaN */
+    bool all_masked_is_nan; /* the result of a query that sees no key, which is otherwise 0 */
+    bool nan_is_zero;       /* the result of a query whose weights are NaN */
 } graft_attention;
 
 typedef struct graft_key_range {
@@ -58,7 +58,7 @@ static inline graft_key_range graft_visible_keys(const graft_attention *p, int64
 
 /* Whether a query's result is 0, given the sum of its weights. */
 static inline bool graft_attends_to_nothing(const graft_attention *p, double sum) {
-    return sum == 0 ? !p->blind_is_nan : sum != sum && p->nan_is_zero;
+    return sum == 0 ? !p->all_masked_is_nan : sum != sum && p->nan_is_zero;
 }
 
 /* Writes that result. A model that replaces NaN weights by 0 still multiplies the values by them,
@@ -71,10 +71,10 @@ graft_status graft_attend(graft_ctx *cx, const graft_attention *p);
 #define GRAFT_KEY_TILE 384
 
 typedef struct graft_attention_kernels {
-    /* Up to a gemm panel of one head's queries. `room` holds a panel of size + value_size +
+    /* Up to a gemm panel of one head's queries. `workspace` holds a panel of size + value_size +
      * GRAFT_KEY_TILE rows. */
     void (*panel)(const graft_attention *p, int64_t batch, int64_t head, int64_t first,
-                  size_t count, float *room);
+                  size_t count, float *workspace);
 } graft_attention_kernels;
 GRAFT_DECLARE_KERNELS(attention);
 

@@ -22,7 +22,7 @@ static const float *row_of(const panel *w, const graft_heads *x, int64_t token) 
 }
 
 /* Completes the tile `t`, whose B and C are panels, and runs it down `rows` rows. */
-static void multiply(const panel *w, graft_tile t, size_t rows) {
+static void multiply(const panel *w, graft_gemm_tile t, size_t rows) {
     size_t most = w->width == ISA(gemm).tiling.panel ? ISA(gemm).tiling.rows : GRAFT_TILE_ROWS;
     t.columns = t.ldb = t.ldc = t.start_stride = w->width;
     t.taps = 1;
@@ -137,13 +137,13 @@ static void attend_tile(panel *w, int64_t key, size_t keys, bool first_tile) {
     const int64_t *k = p->k.stride, *v = p->v.stride;
     const float *values = row_of(w, &p->v, key);
     multiply(w,
-             (graft_tile){.depth = (size_t)p->size,
-                          .a = row_of(w, &p->k, key),
-                          .lda = (size_t)k[GRAFT_TOKEN],
-                          .a_step = (size_t)k[GRAFT_FEATURE],
-                          .b = w->queries,
-                          .c = w->scores,
-                          .prefetch = (uintptr_t)values},
+             (graft_gemm_tile){.depth = (size_t)p->size,
+                               .a = row_of(w, &p->k, key),
+                               .lda = (size_t)k[GRAFT_TOKEN],
+                               .a_step = (size_t)k[GRAFT_FEATURE],
+                               .b = w->queries,
+                               .c = w->scores,
+                               .prefetch = (uintptr_t)values},
              keys);
     if (p->softcap > 0) cap_scores(w, keys);
     for (int i = 0; i < GRAFT_ATTENTION_MASKS; i++)
@@ -153,14 +153,14 @@ static void attend_tile(panel *w, int64_t key, size_t keys, bool first_tile) {
         limit_scores(w, key, keys);
     weigh(w, keys, first_tile);
     multiply(w,
-             (graft_tile){.depth = keys,
-                          .a = values,
-                          .lda = (size_t)v[GRAFT_FEATURE],
-                          .a_step = (size_t)v[GRAFT_TOKEN],
-                          .b = w->scores,
-                          .c = w->results,
-                          .start = first_tile ? NULL : w->results,
-                          .prefetch = (uintptr_t)values},
+             (graft_gemm_tile){.depth = keys,
+                               .a = values,
+                               .lda = (size_t)v[GRAFT_FEATURE],
+                               .a_step = (size_t)v[GRAFT_TOKEN],
+                               .b = w->scores,
+                               .c = w->results,
+                               .start = first_tile ? NULL : w->results,
+                               .prefetch = (uintptr_t)values},
              (size_t)p->value_size);
 }
 
@@ -196,8 +196,8 @@ static void write_results(const panel *w) {
 }
 
 static void attend_panel(const graft_attention *p, int64_t batch, int64_t head, int64_t first,
-                         size_t count, float *room) {
-    panel w = {p, batch, head, first, count, graft_round_up(count, LANES), .queries = room};
+                         size_t count, float *workspace) {
+    panel w = {p, batch, head, first, count, graft_round_up(count, LANES), .queries = workspace};
     w.scores = w.queries + (size_t)p->size * w.width;
     w.results = w.scores + GRAFT_KEY_TILE * w.width;
     float scales[GRAFT_TILE_VECTORS * LANES];

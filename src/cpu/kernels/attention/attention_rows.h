@@ -1,7 +1,7 @@
 /* Attention for few queries, as when decoding. It waits for memory, so the heads that share keys
  * read them together, and the keys are cut into spans that threads can share. */
-#ifndef GRAFT_KERNELS_ATTENTION_ROWS_H
-#define GRAFT_KERNELS_ATTENTION_ROWS_H
+#ifndef GRAFT_CPU_KERNELS_ATTENTION_ATTENTION_ROWS_H
+#define GRAFT_CPU_KERNELS_ATTENTION_ATTENTION_ROWS_H
 
 #include "cpu/kernels/attention/attention.h"
 

@@ -1,6 +1,6 @@
 /* Turns pairs of float32 features by angles. */
-#ifndef GRAFT_KERNELS_ROTARY_H
-#define GRAFT_KERNELS_ROTARY_H
+#ifndef GRAFT_CPU_KERNELS_ATTENTION_ROTARY_H
+#define GRAFT_CPU_KERNELS_ATTENTION_ROTARY_H
 
 #include "cpu/vec/dispatch.h"
 

@@ -1,7 +1,7 @@
 /* Attention's masks. Their elements become floats here: a bool is 0 if true, so 0 changes nothing.
  */
-#ifndef GRAFT_KERNELS_VEC_MASK_H
-#define GRAFT_KERNELS_VEC_MASK_H
+#ifndef GRAFT_CPU_KERNELS_ATTENTION_VEC_MASK_H
+#define GRAFT_CPU_KERNELS_ATTENTION_VEC_MASK_H
 
 #include "cpu/kernels/attention/attention.h"
 #include "cpu/vec/vec.h"

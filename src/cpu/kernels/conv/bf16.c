@@ -48,7 +48,7 @@ static graft_status pack(graft_ctx *cx, const graft_conv_shape *shape, graft_con
     return GRAFT_OK;
 }
 
-static const float *gather_window(const void *arg, size_t pixel, float *room) {
+static const float *gather_window(const void *arg, size_t pixel, float *workspace) {
     const graft_conv *conv = arg;
     const graft_window *w = &conv->shape.window;
     const graft_window_axis *depth = &w->axis[GRAFT_DEPTH], *height = &w->axis[GRAFT_HEIGHT],
@@ -56,8 +56,8 @@ static const float *gather_window(const void *arg, size_t pixel, float *room) {
     int64_t line = (int64_t)pixel / width->out, plane = line / height->out;
     int64_t x = (int64_t)pixel % width->out, y = line % height->out, z = plane % depth->out;
     const float *image = conv->x + plane / depth->out * w->inputs * w->channels;
-    size_t bytes = (size_t)w->channels * sizeof *room;
-    float *to = room;
+    size_t bytes = (size_t)w->channels * sizeof *workspace;
+    float *to = workspace;
     for (int64_t i = 0; i < depth->kernel; i++) {
         int64_t from_z = graft_axis_source(depth, false, z, i);
         for (int64_t j = 0; j < height->kernel; j++) {
@@ -75,7 +75,7 @@ static const float *gather_window(const void *arg, size_t pixel, float *room) {
             }
         }
     }
-    return room;
+    return workspace;
 }
 
 static graft_status run(graft_ctx *cx, const graft_conv *conv) {

@@ -1,6 +1,6 @@
 /* Float32 convolution with the channels last, over one to three spatial axes. */
-#ifndef GRAFT_KERNELS_CONV_H
-#define GRAFT_KERNELS_CONV_H
+#ifndef GRAFT_CPU_KERNELS_CONV_CONV_H
+#define GRAFT_CPU_KERNELS_CONV_CONV_H
 
 #include "cpu/kernels/elementwise/activation.h"
 #include "cpu/kernels/window/window.h"

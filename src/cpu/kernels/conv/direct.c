@@ -76,8 +76,8 @@ typedef struct job {
     const float *zeros;
     int32_t *offsets; /* [worker][chunk_rows][taps] */
     size_t offsets_size;
-    float *tiles;          /* [worker][chunk_rows][strip_width], for a sink */
-    graft_live_room *live; /* for each worker, if padding is left out */
+    float *tiles;               /* [worker][chunk_rows][strip_width], for a sink */
+    graft_live_workspace *live; /* for each worker, if padding is left out */
 } job;
 
 static void scatter_phase(const graft_conv_shape *shape, float *y, const graft_phase *phase,
@@ -94,17 +94,17 @@ static void scatter_phase(const graft_conv_shape *shape, float *y, const graft_p
 }
 
 /* The next chunk's new input begins about where this one's last tap ends. */
-static graft_lookahead look_past(const job *j, const graft_gemm *g, size_t first) {
+static graft_prefetcher look_past(const job *j, const graft_gemm *g, size_t first) {
     const graft_conv *conv = &j->conv;
     const graft_window *w = &conv->shape.window;
-    graft_lookahead ahead = graft_lookahead_over(g->m * g->n * g->k);
+    graft_prefetcher ahead = graft_prefetcher_over(g->m * g->n * g->k);
     int32_t last = g->offsets[g->m * g->taps - 1];
     if (last >= 0)
-        graft_lookahead_add(&ahead, conv->x, (size_t)last,
-                            g->m * (size_t)(w->channels * w->axis[GRAFT_WIDTH].stride));
+        graft_prefetcher_add(&ahead, conv->x, (size_t)last,
+                             g->m * (size_t)(w->channels * w->axis[GRAFT_WIDTH].stride));
     if (j->tiles) return ahead;
-    graft_lookahead_add(&ahead, conv->y, (first + g->m) * g->n, g->m * g->n);
-    graft_lookahead_add(&ahead, conv->residual, (first + g->m) * g->n, g->m * g->n);
+    graft_prefetcher_add(&ahead, conv->y, (first + g->m) * g->n, g->m * g->n);
+    graft_prefetcher_add(&ahead, conv->residual, (first + g->m) * g->n, g->m * g->n);
     return ahead;
 }
 
@@ -127,10 +127,10 @@ static void multiply(const job *j, const graft_phase *phase, graft_gemm g, size_
     g.ldr = filters;
     g.residual_last = conv->residual_last;
     g.activation = conv->activation;
-    graft_lookahead ahead;
+    graft_prefetcher ahead;
     if (j->streams && g.taps) {
         ahead = look_past(j, &g, first);
-        g.lookahead = &ahead;
+        g.prefetcher = &ahead;
     }
     if (j->live)
         graft_multiply_live_taps(j->cx, &g, j->live[worker]);
@@ -233,13 +233,13 @@ static graft_status run_batch(graft_ctx *cx, const graft_conv *conv, const graft
     }
     divide_work(cx, &j, pixels);
     j.streams = !w->transposed && conv->shape.groups == 1 && j.strips == 1 &&
-                graft_lookahead_pays(cx, pixels * (size_t)(w->channels + conv->shape.filters));
+                graft_prefetch_pays(cx, pixels * (size_t)(w->channels + conv->shape.filters));
     size_t channels = (size_t)(w->channels / conv->shape.groups);
     size_t longest_run = channels * (size_t)w->axis[GRAFT_WIDTH].kernel;
     float *zeros = graft_scratch(cx, longest_run, sizeof *zeros);
     j.offsets_size = graft_round_up(j.chunk_rows * taps, GRAFT_ALIGN);
     j.offsets = graft_scratch(cx, j.offsets_size, workers * sizeof *j.offsets);
-    if (graft_live_share(&conv->shape) < 1) j.live = graft_live_rooms(cx, j.chunk_rows);
+    if (graft_live_share(&conv->shape) < 1) j.live = graft_live_workspaces(cx, j.chunk_rows);
     if (sink) j.tiles = graft_scratch(cx, j.chunk_rows * j.strip_width, workers * sizeof *j.tiles);
     GRAFT_TRY(graft_ctx_status(cx));
     j.zeros = memset(zeros, 0, longest_run * sizeof *zeros);
@@ -248,7 +248,7 @@ static graft_status run_batch(graft_ctx *cx, const graft_conv *conv, const graft
                                 run_items, &j);
 }
 
-/* Takes as many images at a time as 32-bit offsets reach, with room for padding. */
+/* Takes as many images at a time as 32-bit offsets reach, with space for padding. */
 graft_status graft_direct_run(graft_ctx *cx, const graft_conv *conv, const graft_tile_sink *sink) {
     const graft_conv_shape *whole = sink ? sink->shape : &conv->shape;
     const graft_window *w = &conv->shape.window;

@@ -1,6 +1,6 @@
 /* The direct method, for those that are built on it. */
-#ifndef GRAFT_KERNELS_CONV_DIRECT_H
-#define GRAFT_KERNELS_CONV_DIRECT_H
+#ifndef GRAFT_CPU_KERNELS_CONV_DIRECT_H
+#define GRAFT_CPU_KERNELS_CONV_DIRECT_H
 
 #include "cpu/kernels/conv/phase.h"
 #include "cpu/kernels/conv/pointwise.h"

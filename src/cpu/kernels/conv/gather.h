@@ -1,6 +1,6 @@
 /* The tables through which the matrix kernel reads an image as rows of patches. */
-#ifndef GRAFT_KERNELS_CONV_GATHER_H
-#define GRAFT_KERNELS_CONV_GATHER_H
+#ifndef GRAFT_CPU_KERNELS_CONV_GATHER_H
+#define GRAFT_CPU_KERNELS_CONV_GATHER_H
 
 #include "cpu/kernels/window/window.h"
 

@@ -62,10 +62,10 @@ typedef struct job {
 static const float **aim_at_inputs(const job *j, size_t image, size_t first, size_t count,
                                    int worker) {
     const graft_window *w = &j->conv->shape.window;
-    size_t taps = (size_t)w->taps, room = (size_t)worker * CHUNK * taps;
+    size_t taps = (size_t)w->taps, workspace = (size_t)worker * CHUNK * taps;
     const float *x = j->conv->x + image * (size_t)(w->inputs * w->channels);
-    const float **inputs = j->inputs + room;
-    int32_t *offsets = j->offsets + room;
+    const float **inputs = j->inputs + workspace;
+    int32_t *offsets = j->offsets + workspace;
     graft_gather_offsets(w->axis, w->channels, (int64_t)first, (int64_t)count, offsets);
     for (size_t tap = 0; tap < taps; tap++)
         for (size_t i = 0; i < j->chunk_size; i++) {

@@ -1,6 +1,6 @@
 /* The microkernel of a convolution whose groups are so narrow that a vector holds one or more. */
-#ifndef GRAFT_KERNELS_GROUPED_H
-#define GRAFT_KERNELS_GROUPED_H
+#ifndef GRAFT_CPU_KERNELS_CONV_GROUPED_H
+#define GRAFT_CPU_KERNELS_CONV_GROUPED_H
 
 #include "cpu/vec/dispatch.h"
 

@@ -1,6 +1,6 @@
 /* The first step of every packing for the matrix kernel: the filters, a panel at a time. */
-#ifndef GRAFT_KERNELS_CONV_PANELS_H
-#define GRAFT_KERNELS_CONV_PANELS_H
+#ifndef GRAFT_CPU_KERNELS_CONV_PANELS_H
+#define GRAFT_CPU_KERNELS_CONV_PANELS_H
 
 #include "cpu/kernels/conv/conv.h"
 

@@ -1,7 +1,7 @@
 /* A transposed convolution is a set of ordinary ones, its phases: the outputs at one place within
  * the stride all use the same taps. An ordinary convolution is its own only phase. */
-#ifndef GRAFT_KERNELS_CONV_PHASE_H
-#define GRAFT_KERNELS_CONV_PHASE_H
+#ifndef GRAFT_CPU_KERNELS_CONV_PHASE_H
+#define GRAFT_CPU_KERNELS_CONV_PHASE_H
 
 #include "cpu/kernels/window/window.h"
 

@@ -1,7 +1,7 @@
 /* A convolution of one tap, which is a plain matrix multiply. It has the direct method's weights.
  */
-#ifndef GRAFT_KERNELS_CONV_POINTWISE_H
-#define GRAFT_KERNELS_CONV_POINTWISE_H
+#ifndef GRAFT_CPU_KERNELS_CONV_POINTWISE_H
+#define GRAFT_CPU_KERNELS_CONV_POINTWISE_H
 
 #include "cpu/kernels/conv/conv.h"
 #include "cpu/kernels/gemm/gemm.h"

@@ -10,8 +10,9 @@ typedef struct job {
     const graft_window_axis *h, *w;
     size_t channels; /* of the depthwise stage */
     int64_t bands, step, held;
-    size_t ring_size, room_size, runs_size;
-    float *room; /* for each worker: a ring of `held` expanded rows, then `step` depthwise rows */
+    size_t ring_size, workspace_size, runs_size;
+    float *
+        workspace; /* for each worker: a ring of `held` expanded rows, then `step` depthwise rows */
     graft_tap_run *runs;
     float *row_sums; /* for each output row, so that means do not depend on the bands */
 } job;
@@ -30,7 +31,7 @@ static void expand_rows(const job *j, int64_t image, int64_t begin, int64_t end,
 
 static void finish_rows(const job *j, int64_t image, int64_t begin, int64_t end, int worker) {
     const graft_separable *s = &j->s;
-    float *ring = j->room + (size_t)worker * j->room_size;
+    float *ring = j->workspace + (size_t)worker * j->workspace_size;
     size_t width = (size_t)j->w->out, first = (size_t)(image * j->h->out + begin) * width;
     float *middle = s->project.weights ? ring + j->ring_size : s->y + first * j->channels;
     graft_depthwise_row row = {s->depthwise.shape.window.axis,
@@ -65,7 +66,7 @@ static void run_bands(void *arg, size_t begin, size_t end, int worker) {
             int64_t bottom = GRAFT_MIN(top + graft_axis_reach(j->h, count), j->h->in);
             if (j->s.expand.weights)
                 expand_rows(j, image, GRAFT_MAX(top, expanded), bottom,
-                            j->room + (size_t)worker * j->room_size);
+                            j->workspace + (size_t)worker * j->workspace_size);
             expanded = GRAFT_MAX(bottom, 0);
             finish_rows(j, image, row, row + count, worker);
         }
@@ -102,10 +103,10 @@ static graft_status run_in_bands(graft_ctx *cx, const graft_separable *s, int64_
     j.held = GRAFT_MAX(GRAFT_MIN(graft_axis_reach(j.h, j.step), j.h->in), 1);
     j.ring_size =
         s->expand.weights ? graft_round_up((size_t)(j.held * j.w->in) * j.channels, 16) : 0;
-    j.room_size =
+    j.workspace_size =
         j.ring_size +
         (s->project.weights ? graft_round_up((size_t)(j.step * j.w->out) * j.channels, 16) : 0);
-    j.room = graft_scratch(cx, j.room_size, workers * sizeof(float));
+    j.workspace = graft_scratch(cx, j.workspace_size, workers * sizeof(float));
     j.runs = graft_scratch(cx, j.runs_size, workers * sizeof *j.runs);
     if (s->means)
         j.row_sums = graft_scratch(cx, batch * (size_t)j.h->out, j.channels * sizeof(float));

@@ -1,7 +1,7 @@
 /* A depthwise convolution with the pointwise ones around it, run by bands of rows so that the wide
  * tensors between them never leave the cache. */
-#ifndef GRAFT_KERNELS_CONV_SEPARABLE_H
-#define GRAFT_KERNELS_CONV_SEPARABLE_H
+#ifndef GRAFT_CPU_KERNELS_CONV_SEPARABLE_H
+#define GRAFT_CPU_KERNELS_CONV_SEPARABLE_H
 
 #include "cpu/kernels/conv/conv.h"
 

@@ -42,8 +42,8 @@ typedef struct job {
     const graft_window_axis *h, *w;
     int64_t height, width, down, across; /* of a patch, and the patches of an image */
     int64_t rows, pitch;                 /* of each plane of its input */
-    size_t *offsets, room_size;
-    float *room;
+    size_t *offsets, workspace_size;
+    float *workspace;
 } job;
 
 static void copy_row(const job *j, int64_t image, int64_t channel, int64_t row, int64_t left,
@@ -87,7 +87,7 @@ static void convolve_row(const job *j, graft_stem_row row) {
 static void run_patches(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     const graft_conv_shape *shape = &j->conv->shape;
-    float *planes = j->room + (size_t)worker * j->room_size;
+    float *planes = j->workspace + (size_t)worker * j->workspace_size;
     for (int64_t item = (int64_t)begin; item < (int64_t)end; item++) {
         int64_t image = item / j->across / j->down, top = item / j->across % j->down * j->height,
                 left = item % j->across * j->width;
@@ -119,8 +119,8 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     j.across = (j.w->out + j.width - 1) / j.width;
     j.rows = graft_axis_reach(j.h, j.height);
     j.pitch = graft_axis_reach(j.w, j.width);
-    j.room_size = graft_round_up((size_t)(window->channels * j.rows * j.pitch), GRAFT_ALIGN);
-    j.room = graft_scratch(cx, j.room_size, (size_t)graft_workers(cx) * sizeof(float));
+    j.workspace_size = graft_round_up((size_t)(window->channels * j.rows * j.pitch), GRAFT_ALIGN);
+    j.workspace = graft_scratch(cx, j.workspace_size, (size_t)graft_workers(cx) * sizeof(float));
     j.offsets = graft_scratch(cx, depth, sizeof *j.offsets);
     GRAFT_TRY(graft_ctx_status(cx));
     for (int64_t c = 0, k = 0; c < window->channels; c++)

@@ -1,6 +1,6 @@
 /* The microkernel of a first layer, whose few channels lie in separate planes. */
-#ifndef GRAFT_KERNELS_STEM_H
-#define GRAFT_KERNELS_STEM_H
+#ifndef GRAFT_CPU_KERNELS_CONV_STEM_H
+#define GRAFT_CPU_KERNELS_CONV_STEM_H
 
 #include "cpu/vec/dispatch.h"
 

@@ -1,7 +1,7 @@
 /* The activations that a kernel can apply to its own results. All keep NaN. For single vectors,
  * see cpu/kernels/elementwise/vec_activation.h. */
-#ifndef GRAFT_KERNELS_ACTIVATION_H
-#define GRAFT_KERNELS_ACTIVATION_H
+#ifndef GRAFT_CPU_KERNELS_ELEMENTWISE_ACTIVATION_H
+#define GRAFT_CPU_KERNELS_ELEMENTWISE_ACTIVATION_H
 
 #include "cpu/vec/dispatch.h"
 #include <math.h>

@@ -1,6 +1,6 @@
 /* One float32 row of DynamicQuant. Nothing here fuses a multiply with an add. */
-#ifndef GRAFT_KERNELS_ASCEND_H
-#define GRAFT_KERNELS_ASCEND_H
+#ifndef GRAFT_CPU_KERNELS_ELEMENTWISE_ASCEND_H
+#define GRAFT_CPU_KERNELS_ELEMENTWISE_ASCEND_H
 
 #include "cpu/vec/dispatch.h"
 

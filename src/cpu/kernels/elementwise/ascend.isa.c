@@ -14,12 +14,12 @@ static float quantize_row(int8_t *y, const float *x, const float *smooth, size_t
     if (scale == 0 || !isfinite(scale)) return scale;
     for (size_t i = 0; i < count; i += LANES) {
         vf32 level = vf32_round(smoothed(x, smooth, i, count) / scale);
-        vi32 codes = vi32_from_f32(vf32_clamp(level, vf32_splat(-128), vf32_splat(127)));
+        vi32 quants = vi32_from_f32(vf32_clamp(level, vf32_splat(-128), vf32_splat(127)));
         if (count - i >= LANES) {
-            vi32_store_8(y + i, codes);
+            vi32_store_8(y + i, quants);
             continue;
         }
-        for (size_t k = 0; k < count - i; k++) y[i + k] = (int8_t)codes[k];
+        for (size_t k = 0; k < count - i; k++) y[i + k] = (int8_t)quants[k];
     }
     return scale;
 }

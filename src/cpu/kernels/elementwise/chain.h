@@ -1,7 +1,7 @@
 /* Element-wise arithmetic on float32. A chain of instructions runs tile by tile, so that values
  * between them never leave the first level of cache. A lone operator is a chain of one. */
-#ifndef GRAFT_KERNELS_CHAIN_H
-#define GRAFT_KERNELS_CHAIN_H
+#ifndef GRAFT_CPU_KERNELS_ELEMENTWISE_CHAIN_H
+#define GRAFT_CPU_KERNELS_ELEMENTWISE_CHAIN_H
 
 #include "base/walk.h"
 #include "cpu/kernels/elementwise/activation.h"

@@ -1,6 +1,6 @@
 /* The element-wise part of a recurrent step, in float32, for one row of the batch. */
-#ifndef GRAFT_KERNELS_GATES_H
-#define GRAFT_KERNELS_GATES_H
+#ifndef GRAFT_CPU_KERNELS_ELEMENTWISE_GATES_H
+#define GRAFT_CPU_KERNELS_ELEMENTWISE_GATES_H
 
 #include "cpu/kernels/elementwise/activation.h"
 

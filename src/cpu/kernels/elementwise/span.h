@@ -1,6 +1,6 @@
 /* Element-wise work on one run of elements, for the types that masks and indices come in. */
-#ifndef GRAFT_KERNELS_SPAN_H
-#define GRAFT_KERNELS_SPAN_H
+#ifndef GRAFT_CPU_KERNELS_ELEMENTWISE_SPAN_H
+#define GRAFT_CPU_KERNELS_ELEMENTWISE_SPAN_H
 
 #include "cpu/vec/dispatch.h"
 

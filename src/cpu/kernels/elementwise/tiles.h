@@ -1,6 +1,6 @@
 /* Cuts an element-wise operation, with any broadcasting, into tiles for the thread pool. */
-#ifndef GRAFT_KERNELS_TILES_H
-#define GRAFT_KERNELS_TILES_H
+#ifndef GRAFT_CPU_KERNELS_ELEMENTWISE_TILES_H
+#define GRAFT_CPU_KERNELS_ELEMENTWISE_TILES_H
 
 #include "base/walk.h"
 

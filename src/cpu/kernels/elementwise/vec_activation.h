@@ -1,6 +1,6 @@
 /* An activation on one vector. */
-#ifndef GRAFT_KERNELS_VEC_ACTIVATION_H
-#define GRAFT_KERNELS_VEC_ACTIVATION_H
+#ifndef GRAFT_CPU_KERNELS_ELEMENTWISE_VEC_ACTIVATION_H
+#define GRAFT_CPU_KERNELS_ELEMENTWISE_VEC_ACTIVATION_H
 
 #include "cpu/kernels/elementwise/activation.h"
 #include "cpu/vec/vec_math.h"

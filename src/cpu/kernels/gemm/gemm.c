@@ -72,24 +72,25 @@ static const float *part_of_b(const graft_gemm_tiling *tiling, const graft_gemm 
 }
 
 /* What the microkernel cannot do in registers, while the tile is in the L1 cache. */
-static void finish_tile(const graft_ctx *cx, const graft_gemm *g, const graft_tile *t, size_t rows,
-                        const float *residual) {
+static void finish_tile(const graft_ctx *cx, const graft_gemm *g, const graft_gemm_tile *t,
+                        size_t rows, const float *residual) {
     if (g->activation.kind > GRAFT_ACT_CLIP)
         GRAFT_KERNELS(cx, activation)
             ->apply(&g->activation, t->c, t->ldc, t->c, t->ldc, rows, t->columns);
     if (residual) GRAFT_KERNELS(cx, gemm)->add(t->c, t->ldc, residual, g->ldr, rows, t->columns);
 }
 
-static graft_tile first_tile(const graft_gemm_tiling *tiling, const graft_gemm *g, const strip *s) {
-    graft_tile t = {.columns = s->columns,
-                    .taps = s->taps,
-                    .depth = s->depth,
-                    .a_step = g->a_step ? g->a_step : 1,
-                    .b = s->widened ? s->widened : part_of_b(tiling, g, s->k, s->n),
-                    .ldb = g->ldb ? g->ldb : panel_width(tiling, s->columns),
-                    .c = g->c + s->m0 * g->ldc + s->n,
-                    .ldc = g->ldc,
-                    .ldr = g->ldr};
+static graft_gemm_tile first_tile(const graft_gemm_tiling *tiling, const graft_gemm *g,
+                                  const strip *s) {
+    graft_gemm_tile t = {.columns = s->columns,
+                         .taps = s->taps,
+                         .depth = s->depth,
+                         .a_step = g->a_step ? g->a_step : 1,
+                         .b = s->widened ? s->widened : part_of_b(tiling, g, s->k, s->n),
+                         .ldb = g->ldb ? g->ldb : panel_width(tiling, s->columns),
+                         .c = g->c + s->m0 * g->ldc + s->n,
+                         .ldc = g->ldc,
+                         .ldr = g->ldr};
     if (g->offsets && g->k) {
         size_t run = g->k / g->taps;
         t.a = g->a + s->k % run;
@@ -127,8 +128,8 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
     const graft_gemm_tiling *tiling = &kernels->tiling;
     size_t width = panel_width(tiling, s->columns), length = s->taps * s->depth;
     size_t most = width == tiling->panel ? tiling->rows : GRAFT_TILE_ROWS;
-    graft_tile_fn *const *tile = kernels->tile[width / tiling->lanes - 1];
-    graft_tile t = first_tile(tiling, g, s);
+    graft_gemm_tile_fn *const *tile = kernels->tile[width / tiling->lanes - 1];
+    graft_gemm_tile t = first_tile(tiling, g, s);
     if (s->scaled && s->columns == tiling->panel) {
         most = GRAFT_PAIR_ROWS;
         tile = graft_pairs_kernels(cx)->tile;
@@ -156,8 +157,8 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
     for (size_t m = s->m0, rows, run = 0; m < s->m1; m += rows) {
         rows = graft_tile_height(s->m1 - m, most);
         t.residual = residual && !late ? residual + m * g->ldr : NULL;
-        if (g->lookahead) {
-            graft_lookahead_advance(g->lookahead, rows * s->columns * length);
+        if (g->prefetcher) {
+            graft_prefetcher_advance(g->prefetcher, rows * s->columns * length);
         } else if (length >= 128) { /* a shallower tile would end before they came */
             size_t below = GRAFT_MIN(s->m1 - m - rows, most);
             prefetch_rows(t.c + rows * t.ldc, t.ldc, below, s->columns);
@@ -267,16 +268,16 @@ static void run_rows(const graft_ctx *cx, const graft_gemm *g, strip s, size_t n
 /* Whether many dense rows, which come from far away, pass by weights that stay in the cache. */
 static bool streams(const graft_ctx *cx, const graft_gemm *g) {
     return !g->offsets && g->a_step <= 1 && g->lda <= g->k && g->ldc == g->n &&
-           g->k * g->n <= cache_floats(cx) / 4 && graft_lookahead_pays(cx, g->m * (g->k + g->n));
+           g->k * g->n <= cache_floats(cx) / 4 && graft_prefetch_pays(cx, g->m * (g->k + g->n));
 }
 
 /* To prefetch the rows after [m0, m1) while those are multiplied. */
-static graft_lookahead look_past(const graft_gemm *g, size_t m0, size_t m1) {
+static graft_prefetcher look_past(const graft_gemm *g, size_t m0, size_t m1) {
     size_t rows = GRAFT_MIN(m1 - m0, g->m - m1);
-    graft_lookahead ahead = graft_lookahead_over((m1 - m0) * g->n * g->k);
-    graft_lookahead_add(&ahead, g->a, m1 * g->lda, rows * g->lda);
-    graft_lookahead_add(&ahead, g->c, m1 * g->n, rows * g->n);
-    if (g->ldr == g->n) graft_lookahead_add(&ahead, g->residual, m1 * g->n, rows * g->n);
+    graft_prefetcher ahead = graft_prefetcher_over((m1 - m0) * g->n * g->k);
+    graft_prefetcher_add(&ahead, g->a, m1 * g->lda, rows * g->lda);
+    graft_prefetcher_add(&ahead, g->c, m1 * g->n, rows * g->n);
+    if (g->ldr == g->n) graft_prefetcher_add(&ahead, g->residual, m1 * g->n, rows * g->n);
     return ahead;
 }
 
@@ -290,12 +291,12 @@ static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_
         deepest = GRAFT_MIN(cache_floats(cx) / 8 / tiling->panel, DEEPEST);
         height = even_part(height, tallest_block(cx, even_part(g->k, deepest, 16)), tiling->rows);
     }
-    graft_lookahead ahead;
+    graft_prefetcher ahead;
     graft_gemm streamed;
     if (height > STREAM_ROWS && n1 - n0 == g->n && !widened && streams(cx, g)) {
         height = STREAM_ROWS;
         streamed = *g;
-        streamed.lookahead = &ahead;
+        streamed.prefetcher = &ahead;
         g = &streamed;
     }
     for (size_t m = m0; m < m1; m += height) {

@@ -6,8 +6,8 @@
  * of multiply-adds in the order of k, except with `pairs`, whose order depends on k alone.
  * Functions that take a const context only read what it says of the processor, so tasks may call
  * them. */
-#ifndef GRAFT_KERNELS_GEMM_H
-#define GRAFT_KERNELS_GEMM_H
+#ifndef GRAFT_CPU_KERNELS_GEMM_GEMM_H
+#define GRAFT_CPU_KERNELS_GEMM_GEMM_H
 
 #include "cpu/kernels/elementwise/activation.h"
 #include "cpu/vec/dispatch.h"
@@ -75,8 +75,8 @@ typedef struct graft_gemm {
     const float
         *pairs; /* lets graft_gemm_parallel save multiplies: see cpu/kernels/gemm/gemm_pairs.h */
     const struct graft_narrow_matrix
-        *narrow;                       /* in place of B: see cpu/kernels/gemm/gemm_narrow.h */
-    struct graft_lookahead *lookahead; /* for one thread; it is advanced by m * n * k in all */
+        *narrow;                         /* in place of B: see cpu/kernels/gemm/gemm_narrow.h */
+    struct graft_prefetcher *prefetcher; /* for one thread; it is advanced by m * n * k in all */
 } graft_gemm;
 
 /* Computes rows [m0, m1) and columns [n0, n1) on this thread. n0 is a multiple of the panel, and

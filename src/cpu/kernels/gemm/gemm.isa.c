@@ -1,13 +1,13 @@
 /* The microkernels of the float32 matrix multiply, and the packing of its right operand. */
 #include "cpu/kernels/gemm/vec_tile.h"
 
-VEC_INLINE const float *row_of_a(const graft_tile *t, size_t r, size_t tap) {
+VEC_INLINE const float *row_of_a(const graft_gemm_tile *t, size_t r, size_t tap) {
     if (!t->offsets) return t->a + r * t->lda;
     int32_t offset = t->offsets[r * t->lda + tap];
     return offset < 0 ? t->zeros : t->a + offset;
 }
 
-VEC_INLINE void multiply(const graft_tile *t, size_t rows, size_t vectors) {
+VEC_INLINE void multiply(const graft_gemm_tile *t, size_t rows, size_t vectors) {
     vf32 sum[GRAFT_TILE_ROWS][VECTORS];
     EACH_ROW(r) EACH_VECTOR(v) sum[r][v] = vf32_zero();
     if (t->start) EACH_ROW(r) EACH_VECTOR(v) {
@@ -42,7 +42,7 @@ VEC_INLINE void multiply(const graft_tile *t, size_t rows, size_t vectors) {
 #else
 #define TILES(X) NARROW_TILES(X, 1) FULL_TILES(X, 2)
 #endif
-#define DEFINE_TILE(r, v) static void ISA(gemm_f32_##r##x##v)(const graft_tile *t) { multiply(t, r, v); }
+#define DEFINE_TILE(r, v) static void ISA(gemm_f32_##r##x##v)(const graft_gemm_tile *t) { multiply(t, r, v); }
 #define LIST_TILE(r, v) [(v) - 1][(r) - 1] = ISA(gemm_f32_##r##x##v),
 TILES(DEFINE_TILE)
 /* clang-format on */

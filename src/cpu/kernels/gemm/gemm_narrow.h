@@ -5,8 +5,8 @@
  * outliers, graft_gemm widens a block at a time into cache and uses the float32 microkernel. If A
  * may be rounded, and the processor has the dot product for it, the weights are never widened to
  * float32 at all. */
-#ifndef GRAFT_KERNELS_GEMM_NARROW_H
-#define GRAFT_KERNELS_GEMM_NARROW_H
+#ifndef GRAFT_CPU_KERNELS_GEMM_GEMM_NARROW_H
+#define GRAFT_CPU_KERNELS_GEMM_GEMM_NARROW_H
 
 #include "cpu/kernels/gemm/gemm.h"
 #include <string.h>

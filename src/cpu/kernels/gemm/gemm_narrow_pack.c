@@ -76,8 +76,8 @@ static void pack_values(char *to, size_t size, const graft_block_values *from, s
         graft_convert(size == 1 ? GRAFT_U8 : GRAFT_F16, to, GRAFT_F32, row, columns);
 }
 
-static void pack_codes(const job *j, char *group, size_t k, size_t depth, size_t n,
-                       size_t columns) {
+static void pack_quants(const job *j, char *group, size_t k, size_t depth, size_t n,
+                        size_t columns) {
     size_t in_word = 32 / graft_weight_bits(j->w.format), block = k / j->from.block;
     char *zeros = group + j->width * j->w.scale_size, *words = zeros + j->width * j->w.zero_size;
     pack_values(group, j->w.scale_size, &j->from.scales, block, n, columns);
@@ -100,7 +100,7 @@ static void pack_strips(void *arg, size_t begin, size_t end, int worker) {
         for (size_t k = 0; k < w->k; k += w->group, group += group_bytes) {
             size_t depth = GRAFT_MIN(w->group, w->k - k), columns = GRAFT_MIN(j->width, w->n - n);
             if (depth < w->group || columns < j->width) memset(group, 0, group_bytes);
-            (w->scale_size ? pack_codes : pack_halves)(j, group, k, depth, n, columns);
+            (w->scale_size ? pack_quants : pack_halves)(j, group, k, depth, n, columns);
         }
     }
 }

@@ -9,8 +9,8 @@
  * Adding a to b is accurate only if they are of like size. So each row of A is scaled by a power
  * of two to the size of the weights, and only weights of even size qualify. Rows never mix, and
  * one that has outliers, or cannot be scaled, is multiplied plainly. */
-#ifndef GRAFT_KERNELS_GEMM_PAIRS_H
-#define GRAFT_KERNELS_GEMM_PAIRS_H
+#ifndef GRAFT_CPU_KERNELS_GEMM_GEMM_PAIRS_H
+#define GRAFT_CPU_KERNELS_GEMM_GEMM_PAIRS_H
 
 #include "cpu/kernels/gemm/gemm_tile.h"
 
@@ -43,7 +43,7 @@ typedef struct graft_gemm_pairs_kernels {
     bool (*scale_row)(float *scaled, const float *a, size_t depth, float typical);
     /* Makes the sums of `depth` rows of a full panel, and tells whether they qualify. */
     bool (*measure)(float *sums, const float *b, size_t depth, float typical);
-    graft_tile_fn *tile[GRAFT_PAIR_ROWS]; /* by rows, less one; of a full panel */
+    graft_gemm_tile_fn *tile[GRAFT_PAIR_ROWS]; /* by rows, less one; of a full panel */
 } graft_gemm_pairs_kernels;
 extern const graft_gemm_pairs_kernels graft_gemm_pairs_avx512;
 

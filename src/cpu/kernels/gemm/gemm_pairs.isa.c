@@ -112,7 +112,7 @@ VEC_INLINE void take_one(vf32 sum[][VECTORS], size_t rows, const float *a, size_
     }
 }
 
-VEC_INLINE void multiply(const graft_tile *t, size_t rows) {
+VEC_INLINE void multiply(const graft_gemm_tile *t, size_t rows) {
     const size_t vectors = VECTORS, lda = GRAFT_PAIR_STRIDE, step = t->prefetch_step;
     const float *a = t->a, *b = t->b, *tail = a + t->depth;
     uintptr_t ahead = t->prefetch;
@@ -137,7 +137,7 @@ VEC_INLINE void multiply(const graft_tile *t, size_t rows) {
 
 /* clang-format off */
 #define TILES(X) X(1) X(2) X(3) X(4) X(5)
-#define DEFINE_TILE(r) static void ISA(gemm_pairs_f32_##r)(const graft_tile *t) { multiply(t, r); }
+#define DEFINE_TILE(r) static void ISA(gemm_pairs_f32_##r)(const graft_gemm_tile *t) { multiply(t, r); }
 #define LIST_TILE(r) ISA(gemm_pairs_f32_##r),
 TILES(DEFINE_TILE)
 /* clang-format on */

@@ -19,9 +19,9 @@
 #include <float.h>
 
 #if REGISTERS >= 32
-#define CODE_ROWS 6
+#define QUANT_ROWS 6
 #else
-#define CODE_ROWS 2
+#define QUANT_ROWS 2
 #endif
 
 VEC_INLINE vi32 splat_word(const char *p) {
@@ -63,18 +63,18 @@ VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a,
         bool usable = scale >= FLT_MIN;
         vf32 inverse = vf32_splat(usable ? 1 / scale : 0), sums[DIGITS] = {0};
         for (size_t k = first; k < first + w.group; k += GRAFT_CHUNK) {
-            int8_t codes[DIGITS][GRAFT_CHUNK];
+            int8_t quants[DIGITS][GRAFT_CHUNK];
             UNROLL for (size_t i = 0; i < GRAFT_CHUNK; i += LANES) {
                 vf32 rest = usable ? load_padded(a, k + i, w.k) * inverse : vf32_zero();
                 UNROLL for (size_t d = 0; d < digits; d++) {
                     vf32 digit = vf32_round(rest);
                     sums[d] += digit;
-                    vi32_store_8(codes[d] + i, vi32_from_f32(digit));
+                    vi32_store_8(quants[d] + i, vi32_from_f32(digit));
                     rest = (rest - digit) * RADIX;
                 }
             }
             UNROLL for (size_t d = 0; d < digits; d++)
-                vec_reorder_16(place_of(&to, row * digits + d, k, 1), codes[d],
+                vec_reorder_16(place_of(&to, row * digits + d, k, 1), quants[d],
                                orders[w.format - GRAFT_WEIGHTS_Q2]);
         }
         UNROLL for (size_t d = 0; d < digits; d++, scale *= 1 / RADIX) {
@@ -84,42 +84,42 @@ VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a,
     }
 }
 
-static void lay_out_codes(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
-                          size_t row) {
+static void lay_out_quants(const graft_narrow_matrix *w, const float *a,
+                           const graft_narrow_rows *to, size_t row) {
     round_row(w, a, to, row, 1);
 }
 
 /* A lone row takes two sums by turns, or each would wait. */
-VEC_INLINE void take_codes(vi32 dot[][2], size_t rows, size_t bits, const char *a,
-                           const char *chunk) {
+VEC_INLINE void take_quants(vi32 dot[][2], size_t rows, size_t bits, const char *a,
+                            const char *chunk) {
     const size_t planes = 8 / bits;
     UNROLL for (size_t i = 0; i < GRAFT_CHUNK / 4; i++) {
-        vu32 codes[2];
+        vu32 quants[2];
         EACH_HALF(v) {
-            codes[v] = load_words(chunk, i / planes, v) >> (i % planes * bits) &
-                       ((1U << bits) - 1) * 0x01010101U;
+            quants[v] = load_words(chunk, i / planes, v) >> (i % planes * bits) &
+                        ((1U << bits) - 1) * 0x01010101U;
         }
         EACH_ROW(r) {
             vi32 x = splat_word(a + r * GRAFT_CHUNK + i * 4), *to = dot[rows == 1 ? i % 2 : r];
-            EACH_HALF(v) to[v] = vi32_dot_codes(to[v], codes[v], x);
+            EACH_HALF(v) to[v] = vi32_dot_quants(to[v], quants[v], x);
         }
     }
 }
 
-VEC_INLINE void multiply_codes(const graft_narrow_tile *t, size_t bits, size_t rows) {
+VEC_INLINE void multiply_quants(const graft_narrow_tile *t, size_t bits, size_t rows) {
     const graft_narrow_matrix *w = t->w;
     const char *a = t->a.values, *b = t->strip;
     const graft_group_terms *terms = t->a.terms;
     uintptr_t ahead = t->prefetch;
-    vf32 sum[CODE_ROWS][2] = {0};
+    vf32 sum[QUANT_ROWS][2] = {0};
     for (size_t k = 0; k < w->k; k += w->group, terms += rows) {
         const char *group = b, *end = a + w->group * rows;
-        vi32 dot[CODE_ROWS][2] = {0};
+        vi32 dot[QUANT_ROWS][2] = {0};
         EACH_ROW(r) EACH_HALF(v) dot[r][v] = vi32_splat(terms[r].offset);
         b = first_chunk(w, group);
         do {
             ahead = prefetch_chunk(ahead, t->prefetch_step, bits);
-            take_codes(dot, rows, bits, a, b);
+            take_quants(dot, rows, bits, a, b);
             b += chunk_bytes(bits);
         } while ((a += rows * GRAFT_CHUNK) < end);
         vf32 scale[2];
@@ -142,16 +142,16 @@ VEC_INLINE void multiply_codes(const graft_narrow_tile *t, size_t bits, size_t r
 #define UP_TO_2(X, n) X(n, 1) X(n, 2)
 #define UP_TO_6(X, n) UP_TO_2(X, n) X(n, 3) X(n, 4) X(n, 5) X(n, 6)
 #define UP_TO_12(X, n) UP_TO_6(X, n) X(n, 7) X(n, 8) X(n, 9) X(n, 10) X(n, 11) X(n, 12)
-#if CODE_ROWS == 6
-#define CODE_TILES UP_TO_6
+#if QUANT_ROWS == 6
+#define QUANT_TILES UP_TO_6
 #else
-#define CODE_TILES UP_TO_2
+#define QUANT_TILES UP_TO_2
 #endif
-#define DEFINE_CODE_TILE(bits, r) static void ISA(gemm_i8_q##bits##_##r)(const graft_narrow_tile *t) { multiply_codes(t, bits, r); }
-#define LIST_CODE_TILE(bits, r) ISA(gemm_i8_q##bits##_##r),
-#define CODE_METHOD(bits) [GRAFT_WEIGHTS_Q##bits] = {"gemm_i8_q" #bits, CODE_ROWS, 1, 1, lay_out_codes, {CODE_TILES(LIST_CODE_TILE, bits)}}
-CODE_TILES(DEFINE_CODE_TILE, 2)
-CODE_TILES(DEFINE_CODE_TILE, 4)
+#define DEFINE_QUANT_TILE(bits, r) static void ISA(gemm_i8_q##bits##_##r)(const graft_narrow_tile *t) { multiply_quants(t, bits, r); }
+#define LIST_QUANT_TILE(bits, r) ISA(gemm_i8_q##bits##_##r),
+#define QUANT_METHOD(bits) [GRAFT_WEIGHTS_Q##bits] = {"gemm_i8_q" #bits, QUANT_ROWS, 1, 1, lay_out_quants, {QUANT_TILES(LIST_QUANT_TILE, bits)}}
+QUANT_TILES(DEFINE_QUANT_TILE, 2)
+QUANT_TILES(DEFINE_QUANT_TILE, 4)
 /* clang-format on */
 #endif
 
@@ -206,7 +206,7 @@ VEC_INLINE void multiply_bf16(const graft_narrow_tile *t, size_t rows) {
 #define DEFINE_BF16_TILE(name, r) static void ISA(name##_##r)(const graft_narrow_tile *t) { multiply_bf16(t, r); }
 #define LIST_BF16_TILE(name, r) ISA(name##_##r),
 UP_TO_12(DEFINE_BF16_TILE, gemm_bf16)
-CODE_TILES(DEFINE_CODE_TILE, 8)
+QUANT_TILES(DEFINE_QUANT_TILE, 8)
 #define DEFINE_DIGIT_TILES(bits) \
     static void digits_q##bits##_1(const graft_narrow_tile *t) { ISA(gemm_i8_q##bits##_3)(t); add_digits(t->sums, 1); } \
     static void digits_q##bits##_2(const graft_narrow_tile *t) { ISA(gemm_i8_q##bits##_6)(t); add_digits(t->sums, 2); }
@@ -217,12 +217,13 @@ DEFINE_DIGIT_TILES(8)
 
 const graft_gemm_rounded_kernels ISA(gemm_rounded) = {{
     [GRAFT_WEIGHTS_BF16] = {"gemm_bf16", GRAFT_NARROW_ROWS, 2, 0, lay_out_bf16, {UP_TO_12(LIST_BF16_TILE, gemm_bf16)}},
-    CODE_METHOD(2), CODE_METHOD(4), CODE_METHOD(8)},
+    QUANT_METHOD(2), QUANT_METHOD(4), QUANT_METHOD(8)},
     {DIGIT_METHOD(2), DIGIT_METHOD(4), DIGIT_METHOD(8)}};
 /* clang-format on */
 
 #elif defined(GRAFT_ISA_AVX2)
-const graft_gemm_rounded_kernels ISA(gemm_rounded) = {.rounded = {CODE_METHOD(2), CODE_METHOD(4)}};
+const graft_gemm_rounded_kernels ISA(gemm_rounded) = {
+    .rounded = {QUANT_METHOD(2), QUANT_METHOD(4)}};
 #else
 const graft_gemm_rounded_kernels ISA(gemm_rounded) = {0};
 #endif

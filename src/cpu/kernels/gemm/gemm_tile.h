@@ -1,12 +1,12 @@
 /* The part of the matrix multiply that each instruction set has its own build of. */
-#ifndef GRAFT_KERNELS_GEMM_TILE_H
-#define GRAFT_KERNELS_GEMM_TILE_H
+#ifndef GRAFT_CPU_KERNELS_GEMM_GEMM_TILE_H
+#define GRAFT_CPU_KERNELS_GEMM_GEMM_TILE_H
 
 #include "cpu/kernels/gemm/gemm.h"
 
 /* A few rows of A times part of one panel of B. Members are as in graft_gemm, but point at the
  * tile. */
-typedef struct graft_tile {
+typedef struct graft_gemm_tile {
     size_t columns;
     size_t taps, depth; /* k goes through `taps` runs of `depth` */
     const float *a;
@@ -29,9 +29,9 @@ typedef struct graft_tile {
 
     uintptr_t prefetch; /* moves on by prefetch_step bytes with each k */
     size_t prefetch_step;
-} graft_tile;
+} graft_gemm_tile;
 
-typedef void graft_tile_fn(const graft_tile *t);
+typedef void graft_gemm_tile_fn(const graft_gemm_tile *t);
 
 #define GRAFT_TILE_ROWS 8
 #define GRAFT_TILE_VECTORS 4
@@ -40,7 +40,7 @@ typedef struct graft_gemm_kernels {
     graft_gemm_tiling tiling;
     /* By vectors across and rows, each less one. A tile narrower than the panel may have
      * GRAFT_TILE_ROWS rows. */
-    graft_tile_fn *tile[GRAFT_TILE_VECTORS][GRAFT_TILE_ROWS];
+    graft_gemm_tile_fn *tile[GRAFT_TILE_VECTORS][GRAFT_TILE_ROWS];
     /* Packs rows [k0, k1) of the panels that hold columns [n0, n1). */
     void (*pack)(const graft_matrix *b, float *packed, size_t k0, size_t k1, size_t n0, size_t n1);
     /* y[i] = row i . x, for rows that lie `stride` apart. */

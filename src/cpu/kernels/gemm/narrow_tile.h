@@ -1,6 +1,6 @@
 /* The part of cpu/kernels/gemm/gemm_narrow.h that each instruction set has its own build of. */
-#ifndef GRAFT_KERNELS_NARROW_TILE_H
-#define GRAFT_KERNELS_NARROW_TILE_H
+#ifndef GRAFT_CPU_KERNELS_GEMM_NARROW_TILE_H
+#define GRAFT_CPU_KERNELS_GEMM_NARROW_TILE_H
 
 #include "cpu/kernels/gemm/gemm_narrow.h"
 

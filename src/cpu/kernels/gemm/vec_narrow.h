@@ -1,6 +1,6 @@
 /* What the tiles of cpu/kernels/gemm/narrow_tile.h share. */
-#ifndef GRAFT_KERNELS_VEC_NARROW_H
-#define GRAFT_KERNELS_VEC_NARROW_H
+#ifndef GRAFT_CPU_KERNELS_GEMM_VEC_NARROW_H
+#define GRAFT_CPU_KERNELS_GEMM_VEC_NARROW_H
 
 #include "cpu/kernels/gemm/narrow_tile.h"
 #include "cpu/kernels/gemm/vec_tile.h"

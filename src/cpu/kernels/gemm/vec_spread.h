@@ -1,8 +1,8 @@
 /* Tells a row of A with outliers from an even one. Some methods err in proportion to a row's
  * largest elements, even where those meet zero weights; they leave rows with outliers to the plain
  * one. */
-#ifndef GRAFT_KERNELS_VEC_SPREAD_H
-#define GRAFT_KERNELS_VEC_SPREAD_H
+#ifndef GRAFT_CPU_KERNELS_GEMM_VEC_SPREAD_H
+#define GRAFT_CPU_KERNELS_GEMM_VEC_SPREAD_H
 
 #include "cpu/vec/vec.h"
 #include <math.h>

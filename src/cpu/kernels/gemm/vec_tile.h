@@ -1,7 +1,8 @@
-/* What the microkernels that fill a graft_tile share: its size, and the way out of the registers.
+/* What the microkernels that fill a graft_gemm_tile share: its size, and the way out of the
+ * registers.
  */
-#ifndef GRAFT_KERNELS_VEC_TILE_H
-#define GRAFT_KERNELS_VEC_TILE_H
+#ifndef GRAFT_CPU_KERNELS_GEMM_VEC_TILE_H
+#define GRAFT_CPU_KERNELS_GEMM_VEC_TILE_H
 
 #include "cpu/kernels/gemm/gemm_tile.h"
 #include "cpu/vec/vec.h"
@@ -43,7 +44,8 @@ VEC_INLINE uintptr_t prefetch_and_step(uintptr_t address, size_t step) {
 }
 
 /* Adds the residual, clamps and stores. */
-VEC_INLINE void tile_finish(const graft_tile *t, vf32 sum[][VECTORS], size_t rows, size_t vectors) {
+VEC_INLINE void tile_finish(const graft_gemm_tile *t, vf32 sum[][VECTORS], size_t rows,
+                            size_t vectors) {
     size_t columns = t->columns, ldc = t->ldc;
     float *c = t->c;
     if (t->residual) EACH_ROW(r) EACH_VECTOR(v) {

@@ -1,7 +1,7 @@
 /* Strided copies: the loop under every operator that only moves elements. Data may have any
  * alignment. Source and destination must not overlap, unless they are the same dense bytes. */
-#ifndef GRAFT_KERNELS_COPY_H
-#define GRAFT_KERNELS_COPY_H
+#ifndef GRAFT_CPU_KERNELS_MOVE_COPY_H
+#define GRAFT_CPU_KERNELS_MOVE_COPY_H
 
 #include "cpu/vec/dispatch.h"
 

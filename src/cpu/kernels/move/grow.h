@@ -1,6 +1,6 @@
 /* Lengthens every row of a dense matrix, as a key-value cache does with each token. */
-#ifndef GRAFT_KERNELS_GROW_H
-#define GRAFT_KERNELS_GROW_H
+#ifndef GRAFT_CPU_KERNELS_MOVE_GROW_H
+#define GRAFT_CPU_KERNELS_MOVE_GROW_H
 
 #include "base/ctx.h"
 

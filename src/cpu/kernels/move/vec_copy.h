@@ -1,6 +1,6 @@
 /* What the copies of one instruction set share. */
-#ifndef GRAFT_KERNELS_VEC_COPY_H
-#define GRAFT_KERNELS_VEC_COPY_H
+#ifndef GRAFT_CPU_KERNELS_MOVE_VEC_COPY_H
+#define GRAFT_CPU_KERNELS_MOVE_VEC_COPY_H
 
 #include "cpu/kernels/move/copy.h"
 #include "cpu/vec/vec.h"

@@ -1,7 +1,7 @@
-/* Convolutions of 8-bit codes with the channels last. A matrix product is a pointwise one. The sums
- * are exact, but for wrapping in 32 bits, on every instruction set. */
-#ifndef GRAFT_KERNELS_INT8_H
-#define GRAFT_KERNELS_INT8_H
+/* Convolutions of 8-bit quantised values with the channels last. A matrix product is a pointwise
+ * one. The sums are exact, but for wrapping in 32 bits, on every instruction set. */
+#ifndef GRAFT_CPU_KERNELS_QUANT_INT8_H
+#define GRAFT_CPU_KERNELS_QUANT_INT8_H
 
 #include "cpu/kernels/conv/conv.h"
 #include "cpu/kernels/quant/quantize.h"

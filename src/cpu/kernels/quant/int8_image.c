@@ -30,7 +30,7 @@ static int64_t input_at(const placement *a, int64_t at) {
     return at >= 0 && at < a->in ? at : -1;
 }
 
-static void copy_codes(const job *j, uint8_t *to, const uint8_t *from, int64_t count) {
+static void copy_quants(const job *j, uint8_t *to, const uint8_t *from, int64_t count) {
     if (j->p->x_is_signed)
         j->kernels->unsign(to, from, (size_t)count);
     else
@@ -43,14 +43,14 @@ static void copy_row(const job *j, uint8_t *to, const uint8_t *from) {
     int64_t begin = GRAFT_MAX(a->lead, 0), end = GRAFT_MIN(a->lead + a->in, a->size);
     if (from && a->spread == 1 && begin < end) {
         memset(to, j->zero, (size_t)(begin * channels));
-        copy_codes(j, to + begin * channels, from + (begin - a->lead) * channels,
-                   (end - begin) * channels);
+        copy_quants(j, to + begin * channels, from + (begin - a->lead) * channels,
+                    (end - begin) * channels);
         memset(to + end * channels, j->zero, (size_t)((a->size - end) * channels));
         return;
     }
     memset(to, j->zero, (size_t)(a->size * channels));
     for (int64_t i = 0, at = a->lead; from && i < a->in && at < a->size; i++, at += a->spread)
-        if (at >= 0) copy_codes(j, to + at * channels, from + i * channels, channels);
+        if (at >= 0) copy_quants(j, to + at * channels, from + i * channels, channels);
 }
 
 static void copy_rows(void *arg, size_t begin, size_t end, int worker) {

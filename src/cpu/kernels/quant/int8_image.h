@@ -1,7 +1,7 @@
 /* The input of an int8 convolution as its microkernels read it: uint8, with its padding in place,
  * and readable for a vector past its end. */
-#ifndef GRAFT_KERNELS_INT8_IMAGE_H
-#define GRAFT_KERNELS_INT8_IMAGE_H
+#ifndef GRAFT_CPU_KERNELS_QUANT_INT8_IMAGE_H
+#define GRAFT_CPU_KERNELS_QUANT_INT8_IMAGE_H
 
 #include "cpu/kernels/quant/int8_tile.h"
 

@@ -5,8 +5,8 @@
  * zeros. A depthwise panel has one int32 for each tap and filter, less its zero point. Before the
  * panels stand, by filter, the sums of the weights less their zero point, and those zero points.
  * After them, for asymmetric weights, stands a panel of ones, which sums the inputs. */
-#ifndef GRAFT_KERNELS_INT8_TILE_H
-#define GRAFT_KERNELS_INT8_TILE_H
+#ifndef GRAFT_CPU_KERNELS_QUANT_INT8_TILE_H
+#define GRAFT_CPU_KERNELS_QUANT_INT8_TILE_H
 
 #include "cpu/kernels/quant/int8.h"
 

@@ -70,8 +70,8 @@ static void add_part(void *arg, size_t begin, size_t end, int worker) {
                     (const uint8_t *)j->other + begin, end - begin);
 }
 
-void graft_add_codes(graft_ctx *cx, const graft_epilogue *e, uint8_t *y, const uint8_t *x,
-                     const uint8_t *other, size_t count) {
+void graft_quantized_add(graft_ctx *cx, const graft_epilogue *e, uint8_t *y, const uint8_t *x,
+                         const uint8_t *other, size_t count) {
     graft_parallel_for(cx, count, GRAIN, add_part,
                        &(job){GRAFT_KERNELS(cx, quantize), e, x, other, .y = y});
 }
@@ -83,8 +83,8 @@ static void pool_rows(void *arg, size_t begin, size_t end, int worker) {
         j->kernels->max_pool_row(j->how, j->is_signed, j->y, j->x, (int64_t)row);
 }
 
-void graft_max_pool_codes(graft_ctx *cx, const graft_window *widened, bool is_signed, uint8_t *y,
-                          const uint8_t *x) {
+void graft_max_pool_quantized(graft_ctx *cx, const graft_window *widened, bool is_signed,
+                              uint8_t *y, const uint8_t *x) {
     const graft_window *w = widened;
     int64_t width = w->axis[GRAFT_WIDTH].out;
     graft_parallel_for(cx, (size_t)(w->batch * w->outputs / width),

@@ -1,12 +1,12 @@
-/* Element-wise work on 8-bit codes. Nothing here fuses a multiply with an add, so every instruction
- * set gives the same bits. */
-#ifndef GRAFT_KERNELS_QUANTIZE_H
-#define GRAFT_KERNELS_QUANTIZE_H
+/* Element-wise work on 8-bit quantised values. Nothing here fuses a multiply with an add, so every
+ * instruction set gives the same bits. */
+#ifndef GRAFT_CPU_KERNELS_QUANT_QUANTIZE_H
+#define GRAFT_CPU_KERNELS_QUANT_QUANTIZE_H
 
 #include "cpu/kernels/elementwise/activation.h"
 #include "cpu/kernels/window/window.h"
 
-/* From a float to a code: round(x / divisor) + zero, or if `divisor` is 0,
+/* From a float to a quantised value: round(x / divisor) + zero, or if `divisor` is 0,
  * round(x * factor + offset) + zero. Ties go to even, and the result saturates. */
 typedef struct graft_quantizer {
     graft_dtype dtype; /* int8 or uint8 */
@@ -64,10 +64,10 @@ GRAFT_DECLARE_KERNELS(quantize);
 void graft_quantize(graft_ctx *cx, const graft_quantizer *q, uint8_t *y, const float *x,
                     size_t count);
 graft_status graft_find_range(graft_ctx *cx, const float *x, size_t count, float range[2]);
-void graft_add_codes(graft_ctx *cx, const graft_epilogue *e, uint8_t *y, const uint8_t *x,
-                     const uint8_t *other, size_t count);
-void graft_max_pool_codes(graft_ctx *cx, const graft_window *widened, bool is_signed, uint8_t *y,
-                          const uint8_t *x);
+void graft_quantized_add(graft_ctx *cx, const graft_epilogue *e, uint8_t *y, const uint8_t *x,
+                         const uint8_t *other, size_t count);
+void graft_max_pool_quantized(graft_ctx *cx, const graft_window *widened, bool is_signed,
+                              uint8_t *y, const uint8_t *x);
 
 /* Runs of `inner` elements take the `length` scales and zero points in turn. */
 typedef struct graft_dequantization {

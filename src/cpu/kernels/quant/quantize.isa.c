@@ -29,7 +29,7 @@ VEC_INLINE void store_floats(float *p, vf32 v, size_t n) {
         vf32_store_upto(p, v, n);
 }
 
-VEC_INLINE vi32 load_codes(const uint8_t *p, bool is_signed, size_t n) {
+VEC_INLINE vi32 load_quants(const uint8_t *p, bool is_signed, size_t n) {
     if (n == LANES) return is_signed ? vi32_load_i8(p) : vi32_load_u8(p);
     vi32 bytes = vi32_load_u8_upto(p, n);
     return is_signed ? (bytes ^ 128) - 128 : bytes;
@@ -47,28 +47,28 @@ VEC_INLINE limits limits_of(const graft_quantizer *q, float low, float high) {
                     vf32_splat(GRAFT_MIN(GRAFT_MAX(high, least), most)), vi32_splat(q->zero)};
 }
 
-VEC_INLINE void store_codes(uint8_t *p, vf32 v, limits l, size_t n) {
-    vi32 codes = vi32_add((vi32)(vf32_min(l.high, vf32_at_least(v, l.low)) + ROUNDER), l.zero);
+VEC_INLINE void store_quants(uint8_t *p, vf32 v, limits l, size_t n) {
+    vi32 quants = vi32_add((vi32)(vf32_min(l.high, vf32_at_least(v, l.low)) + ROUNDER), l.zero);
     if (n == LANES)
-        vi32_store_u8(p, codes);
+        vi32_store_u8(p, quants);
     else
-        vi32_store_u8_upto(p, codes, n);
+        vi32_store_u8_upto(p, quants, n);
 }
 
 static void quantize(const graft_quantizer *q, uint8_t *y, const float *x, size_t count) {
     limits l = limits_of(q, -INFINITY, INFINITY);
     float divisor = q->divisor, factor = q->factor, offset = q->offset;
     if (divisor != 0)
-        EACH_VECTOR(count, store_codes(y + i, load_floats(x + i, n) / divisor, l, n));
+        EACH_VECTOR(count, store_quants(y + i, load_floats(x + i, n) / divisor, l, n));
     else
-        EACH_VECTOR(count, store_codes(y + i, load_floats(x + i, n) * factor + offset, l, n));
+        EACH_VECTOR(count, store_quants(y + i, load_floats(x + i, n) * factor + offset, l, n));
 }
 
 static void dequantize(float *y, const uint8_t *x, bool is_signed, int zero, float scale,
                        size_t count) {
     int flip = is_signed ? 128 : 0;
     EACH_VECTOR(count, {
-        vi32 steps = (load_codes(x + i, false, n) ^ flip) - (zero + flip);
+        vi32 steps = (load_quants(x + i, false, n) ^ flip) - (zero + flip);
         store_floats(y + i, vf32_from_i32(steps) * scale, n);
     });
 }
@@ -107,7 +107,7 @@ VEC_INLINE vf32 through_middle(const graft_epilogue *e, middle kind, vf32 v, con
     vf32 other =
         kind == PLUS_F32
             ? load_floats((const float *)residual + at, n)
-            : vf32_from_i32(load_codes((const uint8_t *)residual + at, kind == PLUS_I8, n));
+            : vf32_from_i32(load_quants((const uint8_t *)residual + at, kind == PLUS_I8, n));
     return v + (other * e->residual_scale + e->offset);
 }
 
@@ -119,34 +119,35 @@ typedef struct target {
 } target;
 
 VEC_INLINE void finish_rows(const graft_epilogue *how, const graft_sums *block, target t,
-                            middle kind, bool to_codes) {
+                            middle kind, bool to_quants) {
     const graft_epilogue e = *how; /* copies, which no store of bytes can change */
     const graft_sums s = *block;
-    limits l = to_codes ? limits_of(&e.y, t.low, t.high)
-                        : (limits){vf32_splat(t.low), vf32_splat(t.high), {0}};
+    limits l = to_quants ? limits_of(&e.y, t.low, t.high)
+                         : (limits){vf32_splat(t.low), vf32_splat(t.high), {0}};
     for (size_t r = 0; r < s.rows; r++)
         EACH_VECTOR(s.columns, {
             vf32 v = vf32_from_i32(vi32_load(s.sums + r * GRAFT_INT8_PANEL + i));
             v = v * vf32_load(s.scale + i) + vf32_load(s.shift + i);
             v = through_middle(&e, kind, v, s.residual, r * s.stride + i, n);
-            if (to_codes)
-                store_codes((uint8_t *)t.y + r * t.stride + i, v, l, n);
+            if (to_quants)
+                store_quants((uint8_t *)t.y + r * t.stride + i, v, l, n);
             else
                 store_floats((float *)t.y + r * t.stride + i, vf32_clamp(v, l.low, l.high), n);
         });
 }
 
-VEC_INLINE void finish_kind(const graft_epilogue *e, const graft_sums *s, target t, bool to_codes) {
+VEC_INLINE void finish_kind(const graft_epilogue *e, const graft_sums *s, target t,
+                            bool to_quants) {
     if (!e->middle)
-        finish_rows(e, s, t, NO_MIDDLE, to_codes);
+        finish_rows(e, s, t, NO_MIDDLE, to_quants);
     else if (e->residual == GRAFT_U8)
-        finish_rows(e, s, t, PLUS_U8, to_codes);
+        finish_rows(e, s, t, PLUS_U8, to_quants);
     else if (e->residual == GRAFT_I8)
-        finish_rows(e, s, t, PLUS_I8, to_codes);
+        finish_rows(e, s, t, PLUS_I8, to_quants);
     else if (e->residual == GRAFT_F32)
-        finish_rows(e, s, t, PLUS_F32, to_codes);
+        finish_rows(e, s, t, PLUS_F32, to_quants);
     else
-        finish_rows(e, s, t, NO_RESIDUAL, to_codes);
+        finish_rows(e, s, t, NO_RESIDUAL, to_quants);
 }
 
 /* Anything more than bounds is applied to floats that take the place of the sums. */
@@ -177,15 +178,15 @@ static void finish(const graft_epilogue *e, const graft_sums *s) {
         quantize(q, (uint8_t *)s->y + r * s->stride, values + r * GRAFT_INT8_PANEL, s->columns);
 }
 
-/* ---- From codes to codes ---- */
+/* ---- From quantised values to quantised values ---- */
 
 VEC_INLINE void add_kind(graft_epilogue e, bool is_signed, uint8_t *y, const uint8_t *x,
                          const uint8_t *other, size_t count) {
     limits l = limits_of(&e.y, e.low, e.high);
     EACH_VECTOR(count, {
-        vf32 a = vf32_from_i32(load_codes(x + i, is_signed, n));
-        vf32 b = vf32_from_i32(load_codes(other + i, is_signed, n));
-        store_codes(y + i, a * e.scale + (b * e.residual_scale + e.offset), l, n);
+        vf32 a = vf32_from_i32(load_quants(x + i, is_signed, n));
+        vf32 b = vf32_from_i32(load_quants(other + i, is_signed, n));
+        store_quants(y + i, a * e.scale + (b * e.residual_scale + e.offset), l, n);
     });
 }
 
@@ -208,13 +209,13 @@ static void max_pool_row(const graft_window *w, bool is_signed, uint8_t *y, cons
     const graft_window_axis d = w->axis[GRAFT_DEPTH], h = w->axis[GRAFT_HEIGHT],
                             across = w->axis[GRAFT_WIDTH];
     const int64_t channels = w->channels, line = across.in * channels, plane = h.in * line;
-    graft_span deep = graft_axis_span(&d, row / h.out % d.out, 0, d.in);
-    graft_span high = graft_axis_span(&h, row % h.out, 0, h.in);
+    graft_tap_range deep = graft_axis_taps(&d, row / h.out % d.out, 0, d.in);
+    graft_tap_range high = graft_axis_taps(&h, row % h.out, 0, h.in);
     int64_t origin = (row / h.out / d.out * d.in + deep.start) * plane + high.start * line;
     vu8 flip = (vu8){0} + (uint8_t)(is_signed ? 128 : 0);
     y += row * across.out * channels;
     for (int64_t o = 0; o < across.out; o++, y += channels) {
-        graft_span wide = graft_axis_span(&across, o, 0, across.in);
+        graft_tap_range wide = graft_axis_taps(&across, o, 0, across.in);
         for (int64_t c = 0; c < channels; c += (int64_t)BYTES) {
             vu8 best = {0};
             for (int64_t i = 0; i < deep.count; i++)

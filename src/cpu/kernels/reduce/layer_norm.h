@@ -1,6 +1,6 @@
 /* Layer and RMS normalisation of float32 rows. */
-#ifndef GRAFT_KERNELS_LAYER_NORM_H
-#define GRAFT_KERNELS_LAYER_NORM_H
+#ifndef GRAFT_CPU_KERNELS_REDUCE_LAYER_NORM_H
+#define GRAFT_CPU_KERNELS_REDUCE_LAYER_NORM_H
 
 #include "cpu/vec/dispatch.h"
 

@@ -1,6 +1,6 @@
 /* Float32 reductions along the middle axis of [outer, length, inner]. */
-#ifndef GRAFT_KERNELS_REDUCE_H
-#define GRAFT_KERNELS_REDUCE_H
+#ifndef GRAFT_CPU_KERNELS_REDUCE_REDUCE_H
+#define GRAFT_CPU_KERNELS_REDUCE_REDUCE_H
 
 #include "base/shape.h"
 #include "cpu/vec/dispatch.h"

@@ -1,6 +1,6 @@
 /* The passes over all the data that NonZero and Multinomial make before they pick from it. */
-#ifndef GRAFT_KERNELS_SELECT_H
-#define GRAFT_KERNELS_SELECT_H
+#ifndef GRAFT_CPU_KERNELS_REDUCE_SELECT_H
+#define GRAFT_CPU_KERNELS_REDUCE_SELECT_H
 
 #include "cpu/vec/dispatch.h"
 

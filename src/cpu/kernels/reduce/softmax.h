@@ -1,6 +1,6 @@
 /* Softmax and LogSoftmax in float32. The result may overwrite the input. */
-#ifndef GRAFT_KERNELS_SOFTMAX_H
-#define GRAFT_KERNELS_SOFTMAX_H
+#ifndef GRAFT_CPU_KERNELS_REDUCE_SOFTMAX_H
+#define GRAFT_CPU_KERNELS_REDUCE_SOFTMAX_H
 
 #include "cpu/vec/dispatch.h"
 

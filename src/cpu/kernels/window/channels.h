@@ -1,6 +1,6 @@
 /* Vector loops over float32 pixels with the channels last, in which channels do not mix. */
-#ifndef GRAFT_KERNELS_CHANNELS_H
-#define GRAFT_KERNELS_CHANNELS_H
+#ifndef GRAFT_CPU_KERNELS_WINDOW_CHANNELS_H
+#define GRAFT_CPU_KERNELS_WINDOW_CHANNELS_H
 
 #include "cpu/vec/dispatch.h"
 
@@ -53,8 +53,8 @@ typedef struct graft_channels_kernels {
     void (*greatest)(float *result, const float *x, size_t pixels, size_t channels);
     /* y[c] = x[c] * (bias + scale * the sum of squares[c .. c + size)) ^ -beta. The squares may be
      * read for a vector past their end. */
-    void (*damp)(float *y, const float *x, const float *squares, size_t channels,
-                 const graft_response *r);
+    void (*normalize_response)(float *y, const float *x, const float *squares, size_t channels,
+                               const graft_response *r);
 } graft_channels_kernels;
 GRAFT_DECLARE_KERNELS(channels);
 

@@ -216,8 +216,8 @@ static void greatest_pixel(float *result, const float *x, size_t pixels, size_t 
     fold_pixels(MAXIMUM, result, x, pixels, channels, NULL);
 }
 
-static void damp(float *y, const float *x, const float *squares, size_t channels,
-                 const graft_response *r) {
+static void normalize_response(float *y, const float *x, const float *squares, size_t channels,
+                               const graft_response *r) {
     for (size_t c = 0; c < channels; c += LANES) {
         vf32 sum = vf32_zero();
         for (size_t k = 0; k < r->size; k++) sum += vf32_load(squares + c + k);
@@ -229,6 +229,5 @@ static void damp(float *y, const float *x, const float *squares, size_t channels
 }
 
 const graft_channels_kernels ISA(channels) = {
-    LANES,          depthwise,      pool_maximum, pool_total,
-    scale_channels, standardize,    scale_pixels, sum_pixels,
-    spread_pixels,  greatest_pixel, damp};
+    LANES,        depthwise,  pool_maximum,  pool_total,     scale_channels,    standardize,
+    scale_pixels, sum_pixels, spread_pixels, greatest_pixel, normalize_response};

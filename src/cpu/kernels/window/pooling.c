@@ -8,8 +8,8 @@ bool graft_pooling_serves(const graft_window *w) {
     const int64_t most_taps = 65536;
     if (w->rank != GRAFT_SPATIAL_AXES || w->taps > most_taps || w->inputs == 0) return false;
     for (const graft_window_axis *a = w->axis; a < w->axis + w->rank; a++)
-        if (a->dilation > a->in || !graft_axis_span(a, 0, 0, a->in).count ||
-            !graft_axis_span(a, a->out - 1, 0, a->in).count)
+        if (a->dilation > a->in || !graft_axis_taps(a, 0, 0, a->in).count ||
+            !graft_axis_taps(a, a->out - 1, 0, a->in).count)
             return false;
     return true;
 }
@@ -25,8 +25,8 @@ typedef struct window_job {
 
 static int64_t divisor(const graft_pooling *p, int axis, int64_t out) {
     const graft_window_axis *a = &p->window.axis[axis];
-    return (p->count_include_pad ? graft_axis_span(a, out, -a->before, a->in + a->after)
-                                 : graft_axis_span(a, out, 0, a->in))
+    return (p->count_include_pad ? graft_axis_taps(a, out, -a->before, a->in + a->after)
+                                 : graft_axis_taps(a, out, 0, a->in))
         .count;
 }
 

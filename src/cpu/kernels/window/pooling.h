@@ -1,6 +1,6 @@
 /* Float32 pooling and normalisation with the channels last. */
-#ifndef GRAFT_KERNELS_POOLING_H
-#define GRAFT_KERNELS_POOLING_H
+#ifndef GRAFT_CPU_KERNELS_WINDOW_POOLING_H
+#define GRAFT_CPU_KERNELS_WINDOW_POOLING_H
 
 #include "cpu/kernels/elementwise/activation.h"
 #include "cpu/kernels/window/window.h"

@@ -1,6 +1,6 @@
 /* Weighted sums of neighbours along an axis: the float32 kernels under Resize. */
-#ifndef GRAFT_KERNELS_RESAMPLE_H
-#define GRAFT_KERNELS_RESAMPLE_H
+#ifndef GRAFT_CPU_KERNELS_WINDOW_RESAMPLE_H
+#define GRAFT_CPU_KERNELS_WINDOW_RESAMPLE_H
 
 #include "cpu/vec/dispatch.h"
 

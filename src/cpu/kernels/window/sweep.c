@@ -5,8 +5,8 @@ graft_sweep graft_sweep_row(const graft_window_axis *axes, size_t channels, graf
                             graft_tap_run *runs) {
     const graft_window_axis *d = &axes[GRAFT_DEPTH], *h = &axes[GRAFT_HEIGHT],
                             *w = &axes[GRAFT_WIDTH];
-    graft_span planes = graft_axis_span(d, line / h->out, 0, d->in);
-    graft_span rows = graft_axis_span(h, line % h->out, 0, h->in);
+    graft_tap_range planes = graft_axis_taps(d, line / h->out, 0, d->in);
+    graft_tap_range rows = graft_axis_taps(h, line % h->out, 0, h->in);
     graft_sweep sweep = {runs, 0,      run_length, w->stride,         w->in,
                          0,    w->out, channels,   .y_step = channels};
     for (int64_t i = 0; i < planes.count; i++)

@@ -1,6 +1,6 @@
 /* Moving a window over an image one row of outputs at a time: depthwise convolution and pooling. */
-#ifndef GRAFT_KERNELS_CONV_SWEEP_H
-#define GRAFT_KERNELS_CONV_SWEEP_H
+#ifndef GRAFT_CPU_KERNELS_WINDOW_SWEEP_H
+#define GRAFT_CPU_KERNELS_WINDOW_SWEEP_H
 
 #include "cpu/kernels/conv/conv.h"
 #include "cpu/kernels/window/channels.h"
@@ -12,7 +12,7 @@ typedef struct graft_rows {
 } graft_rows;
 
 /* Fills in all of a sweep that follows from the widened window, for the output row `line` of an
- * image: that is, not where its results go. `runs` has room for one run a tap. */
+ * image: that is, not where its results go. `runs` has capacity for one run a tap. */
 graft_sweep graft_sweep_row(const graft_window_axis *axes, size_t channels, graft_rows x,
                             int64_t line, const float *weights, int64_t run_length,
                             graft_tap_run *runs);

@@ -1,6 +1,6 @@
 /* The geometry of a window that slides over an image: what convolutions and pools share. */
-#ifndef GRAFT_KERNELS_WINDOW_H
-#define GRAFT_KERNELS_WINDOW_H
+#ifndef GRAFT_CPU_KERNELS_WINDOW_WINDOW_H
+#define GRAFT_CPU_KERNELS_WINDOW_WINDOW_H
 
 #include "base/shape.h"
 
@@ -67,18 +67,18 @@ static inline int64_t graft_axis_reach(const graft_window_axis *a, int64_t count
 
 /* The taps of one output that fall on inputs in [low, high): `count` of them from tap `first`,
  * which reads input `start`. Not for transposed windows. */
-typedef struct graft_span {
+typedef struct graft_tap_range {
     int64_t first, count, start;
-} graft_span;
+} graft_tap_range;
 
-static inline graft_span graft_axis_span(const graft_window_axis *a, int64_t out, int64_t low,
-                                         int64_t high) {
+static inline graft_tap_range graft_axis_taps(const graft_window_axis *a, int64_t out, int64_t low,
+                                              int64_t high) {
     int64_t origin = out * a->stride - a->before, step = a->dilation;
     int64_t first = origin < low ? (low - origin + step - 1) / step : 0;
     int64_t end = origin + (a->kernel - 1) * step < high ? a->kernel
                   : origin < high                        ? (high - origin + step - 1) / step
                                                          : 0;
-    return (graft_span){first, end > first ? end - first : 0, origin + first * step};
+    return (graft_tap_range){first, end > first ? end - first : 0, origin + first * step};
 }
 
 #endif

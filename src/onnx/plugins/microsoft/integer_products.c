@@ -101,9 +101,9 @@ static graft_status expand_lstm(const graft_node *node, graft_builder *b) {
     graft_value inputs[FLOAT_INPUTS];
     for (int i = 0; i < FLOAT_INPUTS; i++) inputs[i] = graft_data(b, i);
     for (int i = W, scale = W_SCALE; i <= R; i++, scale = R_SCALE) {
-        graft_value codes =
+        graft_value quants =
             graft_ms_cast(b, transposed(b, inputs[i], GRAFT_INTS(0, 2, 1)), GRAFT_F32);
-        graft_value steps = GRAFT_APPLY(b, "Sub", codes, by_gate(b, graft_data(b, scale + 1)));
+        graft_value steps = GRAFT_APPLY(b, "Sub", quants, by_gate(b, graft_data(b, scale + 1)));
         inputs[i] = GRAFT_APPLY(b, "Mul", steps, by_gate(b, graft_data(b, scale)));
     }
     graft_node *lstm = graft_emit(b, "LSTM", inputs, FLOAT_INPUTS);

@@ -8,7 +8,7 @@ static void set_default(const graft_onnx_node *src, graft_node *dst, const char 
     const char *text = graft_onnx_string(src, "default_string", "_Unused");
     int64_t whole = graft_onnx_int(src, "default_int64", -1);
     float real = graft_onnx_float(src, "default_float", -0.0f);
-    graft_string element = {text, strlen(text)}; /* has room for any number too */
+    graft_string element = {text, strlen(text)}; /* has capacity for any number too */
     graft_tensor fallback = {dtype, {1, {1}}, &element};
     if (GRAFT_TYPE(dtype) & GRAFT_FLOAT)
         graft_store(&fallback, 0, real);

@@ -1,6 +1,6 @@
 /* What the plugins of ai.onnx.ml share. */
-#ifndef GRAFT_ONNX_PLUGINS_ML_H
-#define GRAFT_ONNX_PLUGINS_ML_H
+#ifndef GRAFT_ONNX_PLUGINS_ML_ML_H
+#define GRAFT_ONNX_PLUGINS_ML_ML_H
 
 #include "../copy.h"
 

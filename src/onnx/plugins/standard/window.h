@@ -1,6 +1,6 @@
 /* The attributes that convolutions and pools share. */
-#ifndef GRAFT_ONNX_PLUGINS_WINDOW_H
-#define GRAFT_ONNX_PLUGINS_WINDOW_H
+#ifndef GRAFT_ONNX_PLUGINS_STANDARD_WINDOW_H
+#define GRAFT_ONNX_PLUGINS_STANDARD_WINDOW_H
 
 #include "../copy.h"
 

@@ -126,7 +126,7 @@ static void transform_inputs(const job *j, place at, size_t count, float *inputs
 
 /* The last point is a piece's last tap, so it needs no multiply for a piece that has none. */
 static void multiply(const job *j, size_t count, size_t filter, size_t end, const int32_t *offsets,
-                     float *workspace, graft_lookahead *ahead) {
+                     float *workspace, graft_prefetcher *ahead) {
     size_t channels = (size_t)j->conv->shape.window.channels, depth = j->pieces * channels;
     graft_gemm_tiling tiling = graft_gemm_tiles(j->cx);
     for (size_t f = filter; f < end; f += tiling.panel) {
@@ -140,7 +140,7 @@ static void multiply(const job *j, size_t count, size_t filter, size_t end, cons
                         .c = workspace + POINTS * steps.a + f - filter,
                         .ldc = GRAFT_WINOGRAD_SLAB,
                         .offsets = offsets,
-                        .lookahead = ahead};
+                        .prefetcher = ahead};
         graft_multiply_points(j->cx, &g, POINTS - 1, steps);
         g.k = (size_t)j->axis->kernel / TILE * channels;
         g.a += (POINTS - 1) * steps.a;
@@ -176,7 +176,7 @@ static void transform_back(const job *j, size_t first, size_t count, size_t filt
 }
 
 /* Tiles go through the pixels at a steady rate, but back and forth within a stretch. */
-static graft_lookahead look_past(const job *j, size_t first, size_t count) {
+static graft_prefetcher look_past(const job *j, size_t first, size_t count) {
     const graft_conv *conv = j->conv;
     size_t channels = (size_t)conv->shape.window.channels, filters = (size_t)conv->shape.filters;
     size_t dilation = (size_t)j->axis->dilation, per_row = j->stretches * j->per_line * dilation;
@@ -184,11 +184,11 @@ static graft_lookahead look_past(const job *j, size_t first, size_t count) {
            at = (first % per_row + count + (dilation > 1 ? j->per_line * dilation : 0)) * TILE;
     size_t in = row * (size_t)j->axis->in + at + (size_t)j->axis->kernel * dilation,
            out = row * (size_t)j->axis->out + at;
-    graft_lookahead ahead = graft_lookahead_over(count * (POINTS - 1) * j->pieces * channels *
-                                                 graft_gemm_packed_size(j->cx, 1, filters));
-    graft_lookahead_add(&ahead, conv->x, in * channels, pixels * channels);
-    graft_lookahead_add(&ahead, conv->y, out * filters, pixels * filters);
-    graft_lookahead_add(&ahead, conv->residual, out * filters, pixels * filters);
+    graft_prefetcher ahead = graft_prefetcher_over(count * (POINTS - 1) * j->pieces * channels *
+                                                   graft_gemm_packed_size(j->cx, 1, filters));
+    graft_prefetcher_add(&ahead, conv->x, in * channels, pixels * channels);
+    graft_prefetcher_add(&ahead, conv->y, out * filters, pixels * filters);
+    graft_prefetcher_add(&ahead, conv->residual, out * filters, pixels * filters);
     return ahead;
 }
 
@@ -205,7 +205,7 @@ static void run_batches(void *arg, size_t begin, size_t end, int worker) {
             transform_inputs(j, locate(j, first + t), run, workspace + row * j->lda, spiked + t);
             for (size_t i = 0; i < run; i++) offsets[t + i] = (int32_t)((row + i) * j->lda);
         }
-        graft_lookahead ahead = look_past(j, first, count);
+        graft_prefetcher ahead = look_past(j, first, count);
         for (size_t filter = 0; filter < filters; filter += GRAFT_WINOGRAD_SLAB) {
             size_t last = GRAFT_MIN(filter + GRAFT_WINOGRAD_SLAB, filters);
             multiply(j, count, filter, last, offsets, workspace, j->streams ? &ahead : NULL);
@@ -230,7 +230,7 @@ static graft_status run(graft_ctx *cx, const graft_conv *conv) {
     size_t dilation = (size_t)j.axis->dilation,
            whole_line = graft_ceil_div((size_t)j.axis->out, TILE * dilation);
     j.streams = j.inner == 1 && whole_line >= (size_t)16 * STRETCH &&
-                graft_lookahead_pays(
+                graft_prefetch_pays(
                     cx, (size_t)(w->batch * w->outputs * (w->channels + conv->shape.filters)));
     j.per_line = j.streams && dilation > 1 ? STRETCH : whole_line;
     j.stretches = graft_ceil_div(whole_line, j.per_line);

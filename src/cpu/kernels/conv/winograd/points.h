@@ -1,7 +1,7 @@
 /* The multiplies of a Winograd convolution: one at each point, all of one shape, and too small to
  * pay for blocking. */
-#ifndef GRAFT_KERNELS_CONV_POINTS_H
-#define GRAFT_KERNELS_CONV_POINTS_H
+#ifndef GRAFT_CPU_KERNELS_CONV_WINOGRAD_POINTS_H
+#define GRAFT_CPU_KERNELS_CONV_WINOGRAD_POINTS_H
 
 #include "cpu/kernels/gemm/gemm.h"
 
@@ -11,7 +11,7 @@ typedef struct graft_point_steps {
 } graft_point_steps;
 
 /* C = A B, for `count` points from the matrices of `g` on. It looks only at the sizes, the three
- * matrices, the lookahead and, for one tap, the offsets. While it works on one B it prefetches the
+ * matrices, the prefetcher and, for one tap, the offsets. While it works on one B it prefetches the
  * next. */
 void graft_multiply_points(const graft_ctx *cx, const graft_gemm *g, size_t count,
                            graft_point_steps steps);

@@ -1,7 +1,7 @@
 /* The transforms of Winograd's F(m x m, 3 x 3), for m of 2 and 4: a tile of m x m outputs takes
  * (m + 2)^2 multiplies, one at each of as many points, in place of 9 m^2. */
-#ifndef GRAFT_KERNELS_WINOGRAD_H
-#define GRAFT_KERNELS_WINOGRAD_H
+#ifndef GRAFT_CPU_KERNELS_CONV_WINOGRAD_TRANSFORM_H
+#define GRAFT_CPU_KERNELS_CONV_WINOGRAD_TRANSFORM_H
 
 #include "cpu/vec/dispatch.h"
 

@@ -1,6 +1,6 @@
 /* What the Winograd methods share. */
-#ifndef GRAFT_KERNELS_CONV_WINOGRAD_H
-#define GRAFT_KERNELS_CONV_WINOGRAD_H
+#ifndef GRAFT_CPU_KERNELS_CONV_WINOGRAD_WINOGRAD_H
+#define GRAFT_CPU_KERNELS_CONV_WINOGRAD_WINOGRAD_H
 
 #include "cpu/kernels/conv/panels.h"
 #include "cpu/kernels/conv/winograd/transform.h"
