@@ -28,7 +28,7 @@ typedef struct graft_winograd_transforms {
     void (*filter)(float *points, size_t stride, const float *g, size_t width);
     /* From the (m + 2)^2 pixels of a tile's input, with a vector of channels at least. The vector
      * that starts at channel c goes to c * `spread`. Tells whether the window of the tile's first
-     * output holds a spike: one value that is about as large as all the others together. */
+     * output holds a spike: one value that makes up a large share of all its magnitudes. */
     bool (*input)(float *points, size_t stride, size_t spread, const float *const *pixels,
                   size_t channels);
     /* It may read the points up to a whole vector. Bit 4 * row + column of the result is set if

@@ -88,9 +88,9 @@ VEC_INLINE void extend(extent *e, vf32 x) {
     e->sum += vf32_abs(x);
 }
 
-/* The share is under a half, so that two equal spikes count too. */
+/* The share is under a third: spikes may be several, and overlapping vectors count some twice. */
 VEC_INLINE bool has_spike(extent e) {
-    return vmask_bits(vf32_lt(vf32_splat(0.4F * vf32_sum(e.sum)), e.largest));
+    return vmask_bits(vf32_lt(vf32_splat(0.3F * vf32_sum(e.sum)), e.largest));
 }
 
 /* There is at least a vector of channels; the last overlaps the one before. */
@@ -122,7 +122,8 @@ VEC_INLINE bool transform_input(int m, float *points, size_t stride, size_t spre
 #define MOST_CANCELLATION 24
 
 /* These mix a few points into which, between them, every input of a tile goes. The weights follow
- * how much of a point's rounding error reaches other outputs, and the signs keep an input from cancelling as it does in those. */
+ * how much of a point's rounding error reaches other outputs, and the signs keep an input from
+ * cancelling as it does in those. */
 VEC_INLINE vf32 sample_1d(int m, const float *points, size_t stride) {
     return plus(vf32_load(points + stride), 0.25F,
                 vf32_load(points + (size_t)(m + 1) * stride) - vf32_load(points));
@@ -131,7 +132,8 @@ VEC_INLINE vf32 sample_1d(int m, const float *points, size_t stride) {
 VEC_INLINE vf32 sample_2d(int m, const float *points, size_t stride) {
     size_t row = (size_t)(m + 2) * stride;
     return plus(sample_1d(m, points + row, stride), 0.25F,
-                sample_1d(m, points + (size_t)(m + 1) * row, stride) - sample_1d(m, points, stride));
+                sample_1d(m, points + (size_t)(m + 1) * row, stride) -
+                    sample_1d(m, points, stride));
 }
 
 /* Takes in the first `n` lanes of a sample, and keeps a NaN. */
