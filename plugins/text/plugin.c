@@ -6,6 +6,7 @@ static const graft_plugin plugins[] = {
     {"ai.onnx::20::StringConcat", .op = "StringConcat"},
     {"ai.onnx::20::StringSplit", .op = "StringSplit", .parse = split_parse},
     {"ai.onnx::9::TfIdfVectorizer", .op = "TfIdfVectorizer", .parse = tfidf_parse},
+    {"com.microsoft::1::Tokenizer", .op = "Tokenizer", .parse = tokenizer_parse},
     {0}};
 
 #define TEXT_OPERATOR(name) .fields = name##_fields, .infer = name##_infer, .reference = name##_run
@@ -22,6 +23,8 @@ static const graft_op ops[] = {
      .flags = GRAFT_OP_DYNAMIC},
     {"TfIdfVectorizer", GRAFT_PORTS({"x", STRINGS | GRAFT_INDEX}),
      GRAFT_PORTS({"y", GRAFT_TYPE(GRAFT_F32)}), TEXT_OPERATOR(tfidf), .prepare = tfidf_prepare},
+    {"Tokenizer", GRAFT_PORTS({"x", STRINGS}), GRAFT_PORTS({"y", STRINGS}),
+     TEXT_OPERATOR(tokenizer), .flags = GRAFT_OP_DYNAMIC},
     {0}};
 
 GRAFT_EXPORT_LIBRARY(plugins, ops)

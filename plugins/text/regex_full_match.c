@@ -17,7 +17,7 @@ graft_status regex_parse(const graft_onnx_node *src, graft_node *dst) {
     return GRAFT_OK;
 }
 
-static graft_status fail(graft_ctx *cx, const char *what, int code) {
+graft_status regex_fail(graft_ctx *cx, const char *what, int code) {
     PCRE2_UCHAR cause[128];
     pcre2_get_error_message(code, cause, sizeof cause);
     return graft_fail(cx, GRAFT_INVALID, "%s: %s", what, (const char *)cause);
@@ -31,7 +31,7 @@ static pcre2_code *compile(graft_call *c) {
     PCRE2_SIZE offset;
     pcre2_code *code = pcre2_compile((PCRE2_SPTR)(pattern ? pattern : ""), PCRE2_ZERO_TERMINATED,
                                      options, &error, &offset, NULL);
-    if (!code) fail(c->cx, "the pattern is not valid", error);
+    if (!code) regex_fail(c->cx, "the pattern is not valid", error);
     return code;
 }
 
@@ -50,7 +50,7 @@ static graft_status match_all(graft_call *c, const pcre2_code *code, pcre2_match
         if (result == PCRE2_ERROR_JIT_STACKLIMIT) /* the interpreter backtracks on the heap */
             result = pcre2_match(code, text, x[i].len, 0, PCRE2_NO_JIT, match, NULL);
         if (result < 0 && result != PCRE2_ERROR_NOMATCH)
-            return fail(c->cx, "matching failed", result);
+            return regex_fail(c->cx, "matching failed", result);
         /* Bytes that are not UTF-8 cut the text into parts, and a part is not the whole. */
         const PCRE2_SIZE *span = pcre2_get_ovector_pointer(match);
         y[i] = result >= 0 && span[1] - span[0] == x[i].len;

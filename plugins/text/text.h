@@ -17,7 +17,11 @@ DECLARE_OPERATOR(normalizer);
 DECLARE_OPERATOR(regex);
 DECLARE_OPERATOR(split);
 DECLARE_OPERATOR(tfidf);
+DECLARE_OPERATOR(tokenizer);
 graft_kernel_fn concat_infer, concat_run, tfidf_prepare;
+
+/* Records an error of PCRE2's. */
+graft_status regex_fail(graft_ctx *cx, const char *what, int code);
 
 /* `a` and then `b`, in memory that outlasts the step. The data is NULL on failure. */
 static inline graft_string keep_text(graft_ctx *cx, graft_string a, graft_string b) {

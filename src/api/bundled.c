@@ -4,11 +4,23 @@
 #include "onnx/model.h"
 #include <string.h>
 
+#define MICROSOFT "com.microsoft"
+
 static const struct bundled {
-    const char *op_type, *file;
-} table[] = {{"ImageDecoder", "libgraft_image.so"}, {"RegexFullMatch", "libgraft_text.so"},
-             {"StringConcat", "libgraft_text.so"},  {"StringNormalizer", "libgraft_text.so"},
-             {"StringSplit", "libgraft_text.so"},   {"TfIdfVectorizer", "libgraft_text.so"}};
+    const char *domain, *op_type, *file;
+} table[] = {{GRAFT_ONNX_DOMAIN, "ImageDecoder", "libgraft_image.so"},
+             {GRAFT_ONNX_DOMAIN, "RegexFullMatch", "libgraft_text.so"},
+             {GRAFT_ONNX_DOMAIN, "StringConcat", "libgraft_text.so"},
+             {GRAFT_ONNX_DOMAIN, "StringNormalizer", "libgraft_text.so"},
+             {GRAFT_ONNX_DOMAIN, "StringSplit", "libgraft_text.so"},
+             {GRAFT_ONNX_DOMAIN, "TfIdfVectorizer", "libgraft_text.so"},
+             {MICROSOFT, "Tokenizer", "libgraft_text.so"},
+             {MICROSOFT, "CropAndResize", "libgraft_contrib.so"},
+             {MICROSOFT, "DynamicTimeWarping", "libgraft_contrib.so"},
+             {MICROSOFT, "Inverse", "libgraft_contrib.so"},
+             {MICROSOFT, "MatMulBnb4", "libgraft_contrib.so"},
+             {MICROSOFT, "MurmurHash3", "libgraft_contrib.so"},
+             {MICROSOFT, "NGramRepeatBlock", "libgraft_contrib.so"}};
 
 /* Other threads may be using the caller's env, so a model that needs more gets one of its own. */
 static graft_status make_private(graft_ctx *cx, graft_env **env) {
@@ -27,7 +39,7 @@ static graft_status make_private(graft_ctx *cx, graft_env **env) {
 static graft_status load(graft_ctx *cx, graft_env **env, const struct bundled *b) {
     const char *folder = (*env)->options.bundled_plugins;
     const graft_registry *known = &(*env)->registry;
-    if (!folder || graft_find_row(known, GRAFT_ONNX_DOMAIN, b->op_type, INT32_MAX)) return GRAFT_OK;
+    if (!folder || graft_find_row(known, b->domain, b->op_type, INT32_MAX)) return GRAFT_OK;
     GRAFT_TRY(make_private(cx, env));
     const char *path = graft_arena_printf(cx, &(*env)->arena, "%s/%s", folder, b->file);
     if (!path) return cx->status;
@@ -36,9 +48,10 @@ static graft_status load(graft_ctx *cx, graft_env **env, const struct bundled *b
 }
 
 /* NULL stands for every operator. */
-static graft_status load_for_operator(graft_ctx *cx, graft_env **env, const char *op_type) {
+static graft_status load_for_operator(graft_ctx *cx, graft_env **env, const graft_onnx_op *op) {
     for (const struct bundled *b = table; b < table + GRAFT_LEN(table); b++)
-        if (!op_type || strcmp(op_type, b->op_type) == 0) GRAFT_TRY(load(cx, env, b));
+        if (!op || (strcmp(op->op_type, b->op_type) == 0 && strcmp(op->domain, b->domain) == 0))
+            GRAFT_TRY(load(cx, env, b));
     return GRAFT_OK;
 }
 
@@ -50,8 +63,7 @@ graft_status graft_load_bundled_for(graft_ctx *cx, graft_env **env, const graft_
     for (size_t i = 0; (*env)->options.bundled_plugins && i < model->bodies.len; i++) {
         const graft_onnx_body *body = model->bodies.at[i];
         for (size_t k = 0; k < body->nodes.len; k++)
-            if (strcmp(body->nodes.at[k]->domain, GRAFT_ONNX_DOMAIN) == 0)
-                GRAFT_TRY(load_for_operator(cx, env, body->nodes.at[k]->op_type));
+            GRAFT_TRY(load_for_operator(cx, env, body->nodes.at[k]));
     }
     return GRAFT_OK;
 }

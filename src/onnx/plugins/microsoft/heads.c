@@ -43,6 +43,46 @@ graft_value graft_ms_slice(graft_builder *b, graft_value x, int64_t axis, int64_
     return graft_output(node, 0);
 }
 
+graft_value graft_ms_unsqueeze(graft_builder *b, graft_value x, int64_t axis) {
+    graft_node *node = GRAFT_EMIT(b, "Unsqueeze", x);
+    graft_set_ints(node, "axes", GRAFT_INTS(axis));
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_transpose(graft_builder *b, graft_value x, graft_ints perm) {
+    graft_node *node = GRAFT_EMIT(b, "Transpose", x);
+    graft_set_ints(node, "perm", perm);
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_gather(graft_builder *b, graft_value x, graft_value indices, int64_t axis) {
+    graft_node *node = GRAFT_EMIT(b, "Gather", x, indices);
+    graft_set_int(node, "axis", axis);
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_reshape_to(graft_builder *b, graft_value x, const graft_value *dims,
+                                size_t count) {
+    graft_value shape = graft_output(graft_emit(b, "Concat", dims, count), 0);
+    graft_node *node = GRAFT_EMIT(b, "Reshape", x);
+    graft_set_from_value(node, "shape", shape);
+    graft_set_bool(node, "allowzero", true);
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_slice_at(graft_builder *b, graft_value x, int64_t axis, graft_value start,
+                              graft_value end) {
+    graft_node *node = GRAFT_EMIT(b, "Slice", x);
+    graft_set_ints(node, "axes", GRAFT_INTS(axis));
+    graft_set_from_value(node, "starts", start ? start : graft_ms_size(b, 0));
+    graft_set_from_value(node, "ends", end);
+    return graft_output(node, 0);
+}
+
+graft_value graft_ms_size(graft_builder *b, int64_t size) {
+    return graft_const_ints(b, GRAFT_INTS(size));
+}
+
 graft_value graft_ms_cast(graft_builder *b, graft_value x, graft_dtype to) {
     graft_node *node = GRAFT_EMIT(b, "Cast", x);
     graft_set_dtype(node, "to", to);

@@ -1,4 +1,4 @@
-/* What the attention operators of ONNX Runtime's domain share. */
+/* What the operators of ONNX Runtime's domain share, most of all those for attention. */
 #ifndef GRAFT_ONNX_PLUGINS_MICROSOFT_HEADS_H
 #define GRAFT_ONNX_PLUGINS_MICROSOFT_HEADS_H
 
@@ -18,6 +18,21 @@ graft_status graft_ms_refuse_int(const graft_onnx_node *src, const char *name, i
 graft_value graft_ms_reshape(graft_builder *b, graft_value x, graft_ints shape);
 graft_value graft_ms_slice(graft_builder *b, graft_value x, int64_t axis, int64_t start,
                            int64_t end);
+graft_value graft_ms_unsqueeze(graft_builder *b, graft_value x, int64_t axis);
+graft_value graft_ms_transpose(graft_builder *b, graft_value x, graft_ints perm);
+graft_value graft_ms_gather(graft_builder *b, graft_value x, graft_value indices, int64_t axis);
+/* To a shape whose dimensions are int64 values of shape [1], or runs of them. */
+graft_value graft_ms_reshape_to(graft_builder *b, graft_value x, const graft_value *dims,
+                                size_t count);
+#define GRAFT_RESHAPE_TO(b, x, ...)                               \
+    graft_ms_reshape_to(b, x, (const graft_value[]){__VA_ARGS__}, \
+                        sizeof((const graft_value[]){__VA_ARGS__}) / sizeof(graft_value))
+/* The part [start, end) of an axis, where both are int64 values of shape [1]. NULL is 0 for
+ * `start`. */
+graft_value graft_ms_slice_at(graft_builder *b, graft_value x, int64_t axis, graft_value start,
+                              graft_value end);
+/* One number as an int64 of shape [1]. */
+graft_value graft_ms_size(graft_builder *b, int64_t size);
 graft_value graft_ms_cast(graft_builder *b, graft_value x, graft_dtype to);
 /* The length of an axis, as an int64 of shape [1]. */
 graft_value graft_ms_dim(graft_builder *b, graft_value x, int64_t axis);

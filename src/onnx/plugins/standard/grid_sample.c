@@ -20,4 +20,5 @@ static graft_status parse_affine(const graft_onnx_node *src, graft_node *dst) {
 const graft_plugin graft_onnx_grid_sample[] = {
     {"ai.onnx::16::GridSample", .op = "GridSample", .parse = parse_sample},
     {"ai.onnx::20::AffineGrid", .op = "AffineGrid", .parse = parse_affine},
+    {"com.microsoft::1::GridSample", .op = "GridSample", .parse = parse_sample},
     {0}};
