@@ -215,6 +215,11 @@ PRETRAINED: dict[str, Callable[[], nn.Module]] = {
     "resnet50-hf": lambda: FirstOutput(
         transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
     ),
+    "reranker-hf": lambda: TextEncoder(
+        transformers.AutoModelForSequenceClassification.from_pretrained(
+            "cross-encoder/ms-marco-MiniLM-L6-v2"
+        )
+    ),
     "minilm-hf": lambda: TextEncoder(
         transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     ),
