@@ -27,6 +27,7 @@ typedef struct checker {
     cli *app;
     const graft_registry *registry;
     findings obstacles, slow;
+    bool could_skip_padding;
     const char *unchecked; /* why a part of the model could not be planned, or NULL */
 } checker;
 
@@ -129,6 +130,7 @@ static graft_status try_model(checker *c, cli_session *s) {
     else
         c->unchecked = cli_take_error(app);
     list_slow_steps(c, &plan);
+    c->could_skip_padding = graft_model_graph(s->model)->module->could_skip_padding;
     return app->cx->status;
 }
 
@@ -160,6 +162,9 @@ static void print_report(const checker *c) {
         printf("Not all of it could be planned on made-up inputs; -i or --input-shape gives real "
                "ones.\n  %s\n",
                cli_printable(app, c->unchecked));
+    if (c->could_skip_padding)
+        puts("Padded batches would run faster with --set skip_padding=1. Outputs are then 0 at "
+             "padded positions.");
     if (c->slow.list.len)
         puts("These run on plain reference kernels, which are slow on large tensors:");
     for (size_t i = 0; i < c->slow.list.len; i++) {
@@ -195,8 +200,9 @@ static json_t *report_json(const checker *c) {
                                               "bytes", (json_int_t)f->bytes, "nodes",
                                               nodes_json(app, f)));
     }
-    return json_pack("{sb so so so}", "ok", c->obstacles.list.len == 0, "obstacles", obstacles,
-                     "reference_kernels", slow, "unchecked", cli_json_text(app, c->unchecked));
+    return json_pack("{sb so so sb so}", "ok", c->obstacles.list.len == 0, "obstacles", obstacles,
+                     "reference_kernels", slow, "could_skip_padding", c->could_skip_padding,
+                     "unchecked", cli_json_text(app, c->unchecked));
 }
 
 static graft_status check(cli *app) {

@@ -1,4 +1,5 @@
-/* The options "input_types" and "output_types": casts at the edges of the graph. */
+/* The options "input_types", "output_types" and "output_slices": nodes at the edges of the graph.
+ */
 #include "api/model.h"
 #include "ir/builder.h"
 #include "ir/edit.h"
@@ -10,6 +11,21 @@ static graft_value cast(graft_graph *graph, graft_node *before, graft_value valu
     graft_node *node = GRAFT_EMIT(&b, "Cast", value);
     graft_set_dtype(node, "to", to);
     return graft_output(node, 0);
+}
+
+/* One Slice for each axis, since the pass pick_rows takes up one of the tokens alone. */
+static void slice_output(graft_graph *graph, graft_use *out, const graft_output_slice *slice) {
+    static const graft_origin origin = {"slice", "graft::1::Slice", NULL};
+    graft_builder b = {.graph = graph, .source = &(graft_node){.origin = &origin}};
+    for (int axis = 1; axis <= slice->rank; axis++) {
+        int own = axis % slice->rank; /* the tokens first, and the batch last */
+        if (!graft_slice_narrows(slice, own)) continue;
+        graft_node *node = GRAFT_EMIT(&b, "Slice", out->value);
+        graft_set_ints(node, "starts", GRAFT_INTS(slice->starts[own]));
+        graft_set_ints(node, "ends", GRAFT_INTS(slice->ends[own]));
+        graft_set_ints(node, "axes", GRAFT_INTS(own));
+        if (node) graft_use_set(out, node->out[0]);
+    }
 }
 
 graft_status graft_import_converted(graft_module *module, const graft_model *model,
@@ -35,6 +51,8 @@ graft_status graft_import_converted(graft_module *module, const graft_model *mod
         graft_set_input(converted->node, 0, in);
         in->tensor.dtype = inputs[i].dtype;
     }
+    for (size_t i = 0; model->output_slices && i < io->n_outputs; i++)
+        slice_output(graph, graph->outputs.at[i], &model->output_slices[i]);
     for (size_t i = 0; model->output_casts && i < io->n_outputs; i++) {
         graft_use *out = graph->outputs.at[i];
         graft_value converted =

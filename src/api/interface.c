@@ -190,6 +190,7 @@ graft_status graft_choose_interface(graft_ctx *cx, graft_model *model) {
     GRAFT_TRY(apply(cx, model, "input_shape", options->input_shape, &io->inputs, fix_shape));
     GRAFT_TRY(apply(cx, model, "input_types", options->input_types, &io->inputs, change_type));
     if (options->outputs) GRAFT_TRY(choose_outputs(cx, model));
+    if (options->output_slices) GRAFT_TRY(graft_choose_output_slices(cx, model));
     GRAFT_TRY(list_prepared_shapes(cx, model));
     if (!options->output_types) return GRAFT_OK;
     if (!(model->output_casts = GRAFT_NEW(cx, &model->arena, graft_dtype, io->n_outputs)))

@@ -8,6 +8,16 @@
 #include "onnx/onnx.h"
 #include "store/container.h"
 
+/* The part of an output that is wanted: a range for each of its first axes. */
+typedef struct graft_output_slice {
+    int rank;
+    int64_t starts[GRAFT_MAX_RANK], ends[GRAFT_MAX_RANK];
+} graft_output_slice;
+
+static inline bool graft_slice_narrows(const graft_output_slice *slice, int axis) {
+    return slice->starts[axis] != 0 || slice->ends[axis] != INT64_MAX;
+}
+
 struct graft_model {
     graft_env *env;
     graft_options options;
@@ -23,6 +33,7 @@ struct graft_model {
     graft_onnx_source bytes;   /* of the ONNX model */
     graft_onnx_model *source;
     graft_interface io;                      /* as the options have shaped it */
+    graft_output_slice *output_slices;       /* NULL, or by output */
     graft_dtype *output_casts;               /* NULL, or by output: the type asked for, if any */
     GRAFT_LIST(const graft_info *) prepared; /* sets of inputs that each runner plans for ahead */
     graft_module *module;
@@ -33,6 +44,7 @@ void graft_model_context(const graft_model *model, graft_ctx *cx);
 
 /* Sets model->io from the source, with the options about inputs and outputs applied. */
 graft_status graft_choose_interface(graft_ctx *cx, graft_model *model);
+graft_status graft_choose_output_slices(graft_ctx *cx, graft_model *model); /* a part of that */
 
 /* Once the module is built: describes inner tensors that were made outputs, and drops the inputs
  * that a cut graph no longer reads. */

@@ -48,6 +48,8 @@ static const option table[] = {
     TEXT(SHAPING, outputs, NULL),
     TEXT(SHAPING, input_types, NULL),
     TEXT(SHAPING, output_types, NULL),
+    TEXT(SHAPING, output_slices, NULL),
+    NUMBER(SHAPING, skip_padding, 0, 1),
     TEXT(STORED, prepare_shapes, NULL),
     NUMBER(LOCAL, keep_mapped, 0, 1),
     TEXT(LOCAL, data_folder, NULL),

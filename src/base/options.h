@@ -9,7 +9,8 @@ typedef struct graft_options {
     int64_t optimize; /* 0: the lowered graph on reference kernels */
     int64_t seed;     /* for random operators without their own; -1: from the system */
     int64_t winograd;
-    int64_t plan_cache; /* plans that a runner keeps for each segment of a graph */
+    int64_t skip_padding; /* outputs may be 0 at padded positions */
+    int64_t plan_cache;   /* plans that a runner keeps for each segment of a graph */
     int64_t
         keep_mapped; /* an ONNX model reads its weights from its files for as long as it lives */
     const char *isa;
@@ -19,6 +20,7 @@ typedef struct graft_options {
     const char *outputs;        /* "a;b": tensors that replace the graph's outputs */
     const char *input_types;  /* "a:float16": what the caller gives, in place of the model's type */
     const char *output_types; /* likewise; a type alone is for all outputs */
+    const char *output_slices;   /* "a[:,-1:]": the parts of outputs that are wanted */
     const char *prepare_shapes;  /* input shapes to plan for ahead: "a:1,128|a:8,128" */
     const char *data_folder;     /* where a model in memory finds its external data */
     const char *bundled_plugins; /* their folder; without it they are never loaded */

@@ -33,7 +33,10 @@ enum {
     /* The last bit of an input can make a large difference. */
     GRAFT_OP_DISCONTINUOUS = 1 << 25,
     /* The same numbers in a wider type would give another result. */
-    GRAFT_OP_TYPE_DEPENDENT = 1 << 26
+    GRAFT_OP_TYPE_DEPENDENT = 1 << 26,
+    /* It treats each row by itself: along the last axis, or from its attribute `axis` on. The axes
+     * before those broadcast among all inputs, so weights must have rank 1. */
+    GRAFT_OP_ROWWISE = 1 << 27
 };
 
 /* Whether `node`, which may be NULL, has the trait. */

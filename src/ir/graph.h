@@ -24,6 +24,7 @@ typedef struct graft_module {
     size_t changes; /* counts edits, so that a pass need not report them */
     size_t borrowed_bytes, packed_bytes, folded_bytes;
     bool folds_all; /* else only what does not outgrow its inputs, so narrow weights stay narrow */
+    bool could_skip_padding; /* if the option allowed it */
     int64_t symbols;
 } graft_module;
 

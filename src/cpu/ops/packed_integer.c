@@ -221,7 +221,7 @@ static const graft_field add_fields[] = {EPILOGUE_FIELDS, {0}};
 
 const graft_op graft_ops_packed_integer[] = {
     {"PackedMatMulInteger", inputs, outputs, matmul_fields, infer, run_unprepared, prepare,
-     &(const bool){false}, .flags = GRAFT_OP_SYMBOLIC},
+     &(const bool){false}, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ROWWISE},
     {"PackedConvInteger", inputs, outputs, conv_fields, infer, run_unprepared, prepare,
      &(const bool){true}, .flags = GRAFT_OP_SYMBOLIC},
     {"QuantizedAdd", GRAFT_PORTS({"a", GRAFT_BYTES}, {"b", GRAFT_BYTES | GRAFT_SAME_TYPE}), outputs,

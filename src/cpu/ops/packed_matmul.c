@@ -183,8 +183,9 @@ static graft_status prepare(graft_call *c) {
                 {"pairs", F32 | GRAFT_MAY_OMIT}),                                             \
         GRAFT_PORTS({"Y", F32})
 
-const graft_op graft_ops_packed_matmul[] = {{"PackedMatMul", PORTS(GRAFT_F32), fields, infer,
-                                             reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
-                                            {"NarrowMatMul", PORTS(GRAFT_U8), narrow_fields, infer,
-                                             reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
-                                            {0}};
+const graft_op graft_ops_packed_matmul[] = {
+    {"PackedMatMul", PORTS(GRAFT_F32), fields, infer, reference, prepare,
+     .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ROWWISE},
+    {"NarrowMatMul", PORTS(GRAFT_U8), narrow_fields, infer, reference, prepare,
+     .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ROWWISE},
+    {0}};

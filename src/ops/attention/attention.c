@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 typedef graft_attention_attrs attrs;
-static const graft_field fields[] = {
+const graft_field graft_attention_fields[] = {
     GRAFT_FIELD(attrs, is_causal),
     GRAFT_FIELD(attrs, q_num_heads),
     GRAFT_FIELD(attrs, kv_num_heads),
@@ -26,6 +26,7 @@ static const graft_field fields[] = {
     GRAFT_FIELD(attrs, k_view),
     GRAFT_FIELD(attrs, v_view),
     GRAFT_FIELD(attrs, y_perm),
+    GRAFT_FIELD(attrs, packed_queries),
     {0}};
 
 static const int mask_inputs[GRAFT_ATTENTION_MASKS] = {GRAFT_ATTN_MASK, GRAFT_ATTN_SECOND_MASK};
@@ -33,6 +34,7 @@ static const int mask_inputs[GRAFT_ATTENTION_MASKS] = {GRAFT_ATTN_MASK, GRAFT_AT
 static graft_status infer(graft_call *c) {
     graft_attention_layout l;
     GRAFT_TRY(graft_attention_resolve(c, &l));
+    GRAFT_TRY(graft_check_relative(c, &l, l.scores.dims[2], l.scores.dims[3]));
     double flops = 2 * ((double)l.present[0].dims[3] + (double)l.present[1].dims[3]);
     for (int i = 0; i < 4; i++) flops *= (double)l.scores.dims[i];
     if (graft_shape_is_static(&l.scores)) graft_set_flops(c, flops);
@@ -95,9 +97,8 @@ static graft_status bind_lengths(const graft_call *c, graft_attention *p) {
     return GRAFT_OK;
 }
 
-/* Writes the present keys and values, and describes the rest of the work in `dtype`. */
-static graft_status describe(graft_call *c, const graft_attention_layout *l, graft_dtype dtype,
-                             graft_attention *p) {
+graft_status graft_attention_describe(graft_call *c, const graft_attention_layout *l,
+                                      graft_dtype dtype, graft_attention *p) {
     const attrs *a = c->attrs;
     const int64_t *scores = l->scores.dims, size = l->in[0].shape.dims[GRAFT_FEATURE];
     *p = (graft_attention){
@@ -153,6 +154,23 @@ static void take_products(const graft_attention *p, const query *q) {
     }
 }
 
+static graft_status add_relative(const graft_call *c, const graft_attention *p, const query *q) {
+    for (int side = 0; side < 2 && graft_present(&c->in[GRAFT_ATTN_QUERY_TABLE]); side++) {
+        const graft_tensor *table = &c->in[GRAFT_ATTN_QUERY_TABLE + 2 * side];
+        const int64_t *indices = table[1].data, rows = table->shape.dims[1];
+        for (int64_t j = 0; j < q->keys; j++) {
+            int64_t row = indices[side ? j * p->queries + q->token : q->token * q->keys + j];
+            GRAFT_REQUIRE(c->cx, row >= -rows && row < rows, "a relative position is out of range");
+            const float *t =
+                (float *)table->data + (q->head * rows + (row + rows) % rows) * p->size;
+            for (int64_t d = 0; d < p->size; d++)
+                q->scores[j] +=
+                    p->scale * t[d] * element(side ? &p->k : &p->q, q, side ? j : q->token, d);
+        }
+    }
+    return GRAFT_OK;
+}
+
 static void cap(const graft_attention *p, const query *q) {
     for (int64_t j = 0; p->softcap > 0 && j < q->keys; j++)
         q->scores[j] = p->softcap * tanh(q->scores[j] / p->softcap);
@@ -189,6 +207,7 @@ static void attend(const graft_call *c, const graft_attention *p, const query *q
                                                                       softmax};
     for (int64_t stage = 0; stage < 4; stage++) {
         stages[stage](p, q);
+        if (stage == 0 && add_relative(c, p, q) != GRAFT_OK) return;
         if (stage != a->qk_matmul_output_mode || !graft_present(shown)) continue;
         for (int64_t j = 0; j < q->keys; j++)
             graft_store(shown, (size_t)(row * q->keys + j), q->scores[j]);
@@ -206,7 +225,7 @@ static graft_status reference(graft_call *c) {
     graft_attention_layout l;
     graft_attention p;
     GRAFT_TRY(graft_attention_resolve(c, &l));
-    GRAFT_TRY(describe(c, &l, GRAFT_F64, &p));
+    GRAFT_TRY(graft_attention_describe(c, &l, GRAFT_F64, &p));
     query q = {.keys = l.scores.dims[3]};
     q.scores = graft_scratch(c->cx, (size_t)q.keys, sizeof(double));
     GRAFT_TRY(graft_ctx_status(c->cx));
@@ -215,6 +234,7 @@ static graft_status reference(graft_call *c) {
         q.head = row / p.queries % p.heads;
         q.token = row % p.queries;
         attend(c, &p, &q, row);
+        GRAFT_TRY(graft_ctx_status(c->cx));
         GRAFT_TRY(graft_check_cancel(c->cx));
     }
     graft_narrow(&c->out[GRAFT_ATTN_Y], GRAFT_F64, p.y.data);
@@ -225,8 +245,8 @@ static graft_status reference(graft_call *c) {
 
 static graft_status tiled(graft_call *c) {
     graft_attention p;
-    GRAFT_TRY(describe(c, c->state, GRAFT_F32, &p));
-    GRAFT_TRY(graft_attend(c->cx, &p));
+    GRAFT_TRY(graft_attention_describe(c, c->state, GRAFT_F32, &p));
+    GRAFT_TRY(graft_attend_relative(c, &p, 0));
     graft_narrow(&c->out[GRAFT_ATTN_Y], GRAFT_F32, p.y.data);
     return GRAFT_OK;
 }
@@ -252,8 +272,9 @@ const graft_op graft_ops_attention[] = {
     {"Attention",
      GRAFT_PORTS({"Q", GRAFT_FLOAT}, {"K", GRAFT_FLOAT | GRAFT_SAME_TYPE}, {"V", GRAFT_FLOAT},
                  {"attn_mask", MASK}, {"past_key", OPTIONAL}, {"past_value", OPTIONAL},
-                 {"nonpad_kv_seqlen", GRAFT_INDEX | GRAFT_MAY_OMIT}, {"second_mask", MASK}),
+                 {"nonpad_kv_seqlen", GRAFT_INDEX | GRAFT_MAY_OMIT}, {"second_mask", MASK},
+                 GRAFT_RELATIVE_PORTS),
      GRAFT_PORTS({"Y", GRAFT_FLOAT}, {"present_key", OPTIONAL}, {"present_value", OPTIONAL},
                  {"qk_matmul_output", OPTIONAL}),
-     fields, infer, reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
+     graft_attention_fields, infer, reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

@@ -14,7 +14,16 @@ enum {
     GRAFT_ATTN_PAST_KEY,
     GRAFT_ATTN_PAST_VALUE,
     GRAFT_ATTN_LENGTHS,
-    GRAFT_ATTN_SECOND_MASK
+    GRAFT_ATTN_SECOND_MASK,
+    /* Relative positions, all four or none, in place of the first mask. Before scaling, the score
+     * of query i and key j gains Q[i] . query_table[head][query_indices[0][i][j]] and K[j] .
+     * key_table[head][key_indices[0][j][i]]. */
+    GRAFT_ATTN_QUERY_TABLE,
+    GRAFT_ATTN_QUERY_INDICES,
+    GRAFT_ATTN_KEY_TABLE,
+    GRAFT_ATTN_KEY_INDICES,
+    GRAFT_ATTN_LIVE, /* these two are RaggedAttention's */
+    GRAFT_ATTN_ROWS
 };
 enum { GRAFT_ATTN_Y, GRAFT_ATTN_PRESENT_KEY, GRAFT_ATTN_PRESENT_VALUE, GRAFT_ATTN_SCORES };
 
@@ -48,7 +57,10 @@ typedef struct graft_attention_attrs {
 
     graft_ints q_view, k_view, v_view;
     graft_ints y_perm; /* Y is the result of rank 4, transposed by this; features stay last */
+
+    bool packed_queries; /* of a RaggedAttention */
 } graft_attention_attrs;
+extern const graft_field graft_attention_fields[];
 
 /* An operand's place in its tensor. Dimensions may be symbolic; the rest is then meaningless. */
 typedef struct graft_head_layout {
@@ -66,6 +78,45 @@ typedef struct graft_attention_layout {
 
 /* Checks the inputs and attributes against each other. */
 graft_status graft_attention_resolve(const graft_call *c, graft_attention_layout *layout);
+
+/* Writes the present keys and values, and describes the rest of the work in `dtype`. */
+graft_status graft_attention_describe(graft_call *c, const graft_attention_layout *l,
+                                      graft_dtype dtype, graft_attention *p);
+
+#define GRAFT_RELATIVE_PORTS                                       \
+    {"query_table", GRAFT_TYPE(GRAFT_F32) | GRAFT_MAY_OMIT},       \
+        {"query_indices", GRAFT_TYPE(GRAFT_I64) | GRAFT_MAY_OMIT}, \
+        {"key_table", GRAFT_TYPE(GRAFT_F32) | GRAFT_MAY_OMIT}, {   \
+        "key_indices", GRAFT_TYPE(GRAFT_I64) | GRAFT_MAY_OMIT      \
+    }
+graft_status graft_check_relative(const graft_call *c, const graft_attention_layout *l,
+                                  int64_t queries, int64_t keys);
+
+/* graft_attend, with the call's relative positions if it has them. Both the queries and the keys
+ * start at position `first`. */
+graft_status graft_attend_relative(const graft_call *c, const graft_attention *p, int64_t first);
+
+/* Moves an operand's start. Its elements have `size` bytes. */
+static inline void graft_heads_advance(graft_heads *x, size_t size, int64_t batch, int64_t token,
+                                       int64_t feature) {
+    if (!x->data) return;
+    int64_t offset = graft_head_offset(x, batch, 0, token) + feature * x->stride[GRAFT_FEATURE];
+    x->data = (char *)x->data + (size_t)offset * size;
+}
+
+/* One sample of a float32 batch. */
+static inline graft_attention graft_attention_sample(const graft_attention *p, int64_t batch) {
+    graft_attention one = *p;
+    graft_heads *operands[] = {&one.q, &one.k, &one.v, &one.y};
+    for (size_t i = 0; i < GRAFT_LEN(operands); i++)
+        graft_heads_advance(operands[i], sizeof(float), batch, 0, 0);
+    for (int i = 0; i < GRAFT_ATTENTION_MASKS; i++)
+        graft_heads_advance(&one.mask[i], p->selects[i] ? sizeof(bool) : sizeof(float), batch, 0,
+                            0);
+    if (one.lengths) one.lengths += batch;
+    one.batch = 1;
+    return one;
+}
 
 /* Writes the present keys (`which` is 0) or values, and gives them as `joined`. That is absent if
  * there is no cache and the input serves as it is. The present may start where the past does. */

@@ -99,8 +99,8 @@ static graft_status prepare(graft_call *c) {
 
 const graft_op graft_ops_rotate_halves[] = {
     {"RotateHalves", GRAFT_PORTS({"X", F32}, {"cos", F32}, {"sin", F32}), GRAFT_PORTS({"Y", F32}),
-     NULL, infer, reference, prepare, &(const bool){true}, GRAFT_OP_SYMBOLIC},
+     NULL, infer, reference, prepare, &(const bool){true}, GRAFT_OP_SYMBOLIC | GRAFT_OP_ROWWISE},
     {"RotaryMul", GRAFT_PORTS({"x", GRAFT_ASCEND_FLOAT}, {"r1", TABLE}, {"r2", TABLE}),
      GRAFT_PORTS({"y", GRAFT_ASCEND_FLOAT}), NULL, infer_mul, reference, prepare,
-     &(const bool){false}, GRAFT_OP_SYMBOLIC},
+     &(const bool){false}, GRAFT_OP_SYMBOLIC | GRAFT_OP_ROWWISE},
     {0}};

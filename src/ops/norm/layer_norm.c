@@ -160,5 +160,6 @@ static graft_status prepare(graft_call *c) {
 }
 
 const graft_op graft_ops_layer_norm[] = {{"LayerNormalization", inputs, outputs, fields, infer,
-                                          reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
+                                          reference, prepare,
+                                          .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ROWWISE},
                                          {0}};

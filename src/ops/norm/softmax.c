@@ -101,10 +101,10 @@ static graft_status prepare(graft_call *c) {
 static const graft_port inputs[] = {{"input", GRAFT_FLOAT}, {0}};
 static const graft_port outputs[] = {{"output", GRAFT_FLOAT}, {0}};
 
-#define SOFTMAX(name, logarithm)                                            \
-    {                                                                       \
-        name, inputs, outputs, fields, infer, reference, prepare,           \
-            .variant = &(const bool){logarithm}, .flags = GRAFT_OP_SYMBOLIC \
+#define SOFTMAX(name, logarithm)                                                               \
+    {                                                                                          \
+        name, inputs, outputs, fields, infer, reference, prepare,                              \
+            .variant = &(const bool){logarithm}, .flags = GRAFT_OP_SYMBOLIC | GRAFT_OP_ROWWISE \
     }
 
 const graft_op graft_ops_softmax[] = {SOFTMAX("Softmax", false), SOFTMAX("LogSoftmax", true), {0}};

@@ -72,7 +72,8 @@ static void absorb_input(graft_node *node, int input, int64_t query_heads) {
                                                graft_get_bool(node, "fixed_cache") ||
                                                (input < node->n_out && node->out[input]->uses));
     double scale = graft_get_float(node, "scale");
-    chain c = follow_back(operand, input != GRAFT_ATTN_V && !is_cached && !isnan(scale));
+    chain c = follow_back(operand, input != GRAFT_ATTN_V && !is_cached && !isnan(scale) &&
+                                       !graft_input(node, GRAFT_ATTN_QUERY_TABLE));
     bool may_repeat = input != GRAFT_ATTN_Q && !is_cached && query_heads > 0 &&
                       operand->tensor.shape.dims[GRAFT_HEAD] == query_heads;
     for (int source = c.length - 1; source > 0; source--) {
