@@ -2,6 +2,7 @@
 #include "cpu/kernels/attention/attention.h"
 #include "base/os/pool.h"
 #include "cpu/kernels/attention/attention_rows.h"
+#include "cpu/kernels/attention/survey.h"
 #include "cpu/kernels/gemm/gemm.h"
 
 typedef struct job {
@@ -10,6 +11,7 @@ typedef struct job {
     size_t width, parts; /* queries in an item, and items in a head */
     float *workspace;
     size_t workspace_size; /* for each worker */
+    graft_attention_survey survey;
 } job;
 
 static void attend_items(void *arg, size_t begin, size_t end, int worker) {
@@ -21,7 +23,7 @@ static void attend_items(void *arg, size_t begin, size_t end, int worker) {
         int64_t head = (int64_t)(item / j->parts) % p->heads;
         size_t first = item % j->parts * j->width;
         GRAFT_KERNELS(j->cx, attention)
-            ->panel(p, batch, head, (int64_t)first, GRAFT_MIN(j->width, (size_t)p->queries - first),
+            ->panel(p, &j->survey, batch, head, (int64_t)first, GRAFT_MIN(j->width, (size_t)p->queries - first),
                     workspace);
     }
 }
@@ -48,6 +50,7 @@ graft_status graft_attend(graft_ctx *cx, const graft_attention *p) {
     j.workspace_size = (features + GRAFT_KEY_TILE) * tiling.panel;
     j.workspace = graft_scratch(cx, j.workspace_size, (size_t)graft_workers(cx) * sizeof(float));
     GRAFT_TRY(graft_ctx_status(cx));
+    GRAFT_TRY(graft_survey_attention(cx, p, &j.survey));
     size_t vectors = graft_ceil_div(GRAFT_MIN(j.width, (size_t)p->queries), tiling.lanes);
     return graft_parallel_items(cx, (size_t)(p->batch * p->heads) * j.parts,
                                 (size_t)p->keys * features * vectors * 2, attend_items, &j);
