@@ -12,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from bench.models import MODELS_DIR
+from bench import llama
+from bench.models import MODELS_DIR, Feed
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LAYERS, HEADS, SIZE = 30, 3, 64  # of the cache
+WEIGHTS = 134_479_872  # in the matrices
 
 
 def _network() -> Any:
@@ -26,6 +29,13 @@ def _network() -> Any:
 
 def cache_names(prefix: str, layers: int) -> list[str]:
     return [f"{prefix}.{i}.{part}" for i in range(layers) for part in ("key", "value")]
+
+
+PAST, PRESENT = (cache_names(prefix, LAYERS) for prefix in ("past_key_values", "present"))
+
+
+def empty_past(length: int, size: int = SIZE) -> Feed:
+    return {name: np.full((1, HEADS, length, size), 0, np.float32) for name in PAST}
 
 
 def _export(path: Path, dynamo: bool) -> None:
@@ -175,15 +185,21 @@ EXPORTED = {
 }
 FORMS: dict[str, Callable[[Path], None]] = {"smollm2-fused": _fuse, **EXPORTED, **QUANTISED}
 
+GGUF = "smollm2-q4_0"
+
+
+def _write_gguf(path: Path) -> None:
+    llama.write_gguf(_network(), path)
+
 
 def fetch(name: str) -> Path:
     """Makes the file if it is missing. An interrupted attempt leaves nothing behind."""
-    path = MODELS_DIR / f"{name}.onnx"
+    path = MODELS_DIR / f"{name}.{'gguf' if name == GGUF else 'onnx'}"
     if not path.exists():
         print(f"making {path.name}", file=sys.stderr, flush=True)
         MODELS_DIR.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=MODELS_DIR) as folder:
-            FORMS[name](Path(folder) / path.name)
+            (_write_gguf if name == GGUF else FORMS[name])(Path(folder) / path.name)
             (Path(folder) / path.name).rename(path)
     return path
 

@@ -126,6 +126,7 @@ GROUPS: dict[str, list[Model]] = {
         _RESNET,
         Model("resnet50-hf-dynamo", Export("resnet50-hf", True, _BATCH), images()),
         Model("minilm-script", Export("minilm-hf", False, _TEXT), tokens()),
+        Model("bert-base-script", Export("bert-hf", False, _TEXT), tokens()),
         Model("minilm-dynamo", Export("minilm-hf", True, _TEXT), tokens()),
     ],
     # Other architectures and shapes, which show whether the speed is general.

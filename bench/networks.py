@@ -220,6 +220,9 @@ PRETRAINED: dict[str, Callable[[], nn.Module]] = {
             "cross-encoder/ms-marco-MiniLM-L6-v2"
         )
     ),
+    "bert-hf": lambda: TextEncoder(
+        transformers.AutoModel.from_pretrained("google-bert/bert-base-uncased")
+    ),
     "minilm-hf": lambda: TextEncoder(
         transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     ),

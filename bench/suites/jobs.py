@@ -1,16 +1,15 @@
 """Whole jobs on real text of mixed lengths: embedding and reranking, as libraries batch them."""
 
 import argparse
-import random
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from pydoc_data.topics import topics
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bench import models, report, runtimes, timing
 from bench.models import Export, Feed, Model
+from bench.prose import paragraphs
 
 BATCH, LONGEST = 32, 256
 QUERY = "how is an exception handled"
@@ -29,12 +28,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-t", "--threads", default="1,2", help="default: %(default)s")
     parser.add_argument("-n", "--texts", type=int, default=128, help="default: %(default)s")
     parser.add_argument("-s", "--seconds", type=float, default=2, help="for each contender")
-
-
-def paragraphs(count: int) -> list[str]:
-    """Paragraphs of Python's language reference, shuffled."""
-    found = {" ".join(part.split()) for text in topics.values() for part in text.split("\n\n")}
-    return random.Random(0).sample(sorted(text for text in found if len(text) > 60), count)
 
 
 def _batches(texts: list[Any], length: int | None = None) -> list[Feed]:

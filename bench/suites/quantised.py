@@ -6,7 +6,7 @@
 import argparse
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -53,14 +53,20 @@ def _dynamic_int8(model: Model, path: Path) -> None:
 
 
 class _Calibration:
-    def __init__(self, model: Model) -> None:
-        self.feeds: Iterator[Feed] = map(model.feed, CALIBRATION_SEEDS)
+    def __init__(self, feeds: Iterable[Feed]) -> None:
+        self.feeds = iter(feeds)
 
     def get_next(self) -> Feed | None:
         return next(self.feeds, None)
 
 
-def _static_int8(model: Model, path: Path, form: str = "QDQ", activations: str = "QUInt8") -> None:
+def static_int8(
+    model: Model,
+    path: Path,
+    form: str = "QDQ",
+    activations: str = "QUInt8",
+    feeds: Sequence[Feed] = (),
+) -> None:
     from onnxruntime import quantization
 
     prepared = path.with_name("prepared.onnx")
@@ -68,7 +74,7 @@ def _static_int8(model: Model, path: Path, form: str = "QDQ", activations: str =
     quantization.quantize_static(
         prepared,
         path,
-        _Calibration(model),
+        _Calibration(feeds or map(model.feed, CALIBRATION_SEEDS)),
         quantization.QuantFormat[form],
         per_channel=True,
         activation_type=quantization.QuantType[activations],
@@ -106,10 +112,10 @@ FORMS = [
     Form("minilm-q4-int8", "minilm-xenova", partial(_four_bits, accuracy_level=4)),
     Form("minilm-f16", "minilm-xenova", _float16),
     Form("resnet50-f16", "resnet50-hf-script", _float16),
-    Form("resnet50-qdq", "resnet50-hf-script", _static_int8),
-    Form("resnet50-qdq-signed", "resnet50-hf-script", partial(_static_int8, activations="QInt8")),
-    Form("resnet50-qoperator", "resnet50-hf-script", partial(_static_int8, form="QOperator")),
-    Form("mobilenet-v2-qdq", "mobilenet-v2", _static_int8),
+    Form("resnet50-qdq", "resnet50-hf-script", static_int8),
+    Form("resnet50-qdq-signed", "resnet50-hf-script", partial(static_int8, activations="QInt8")),
+    Form("resnet50-qoperator", "resnet50-hf-script", partial(static_int8, form="QOperator")),
+    Form("mobilenet-v2-qdq", "mobilenet-v2", static_int8),
 ]
 
 

@@ -3,7 +3,7 @@
 #define CLI_ATC_H
 
 #include "onnx/model.h"
-#include "support/command.h"
+#include "support/session.h"
 
 extern const cli_option cli_atc_options[];
 
@@ -16,8 +16,6 @@ typedef struct cli_source {
 
 const graft_onnx_model *cli_read_source(cli *app, cli_source *source); /* NULL on failure */
 void cli_close_source(cli_source *source);
-
-typedef GRAFT_LIST(graft_pair) cli_settings;
 
 /* Checks atc's flags, and adds the library options that they stand for. */
 graft_status cli_translate_atc(cli *app, cli_source *source, cli_settings *settings);

@@ -1,6 +1,9 @@
-/* graft compare: the first node whose values diverge. */
+/* graft compare: the first node whose values diverge, or the cost of quantising. */
+#include "cpu/kernels/gemm/gemm_narrow.h"
 #include "report/difference.h"
 #include "report/nodes.h"
+#include "report/precision.h"
+#include "support/calibrate.h"
 #include "support/expected.h"
 #include "support/inputs.h"
 #include "support/text.h"
@@ -196,7 +199,19 @@ static graft_status compare_model(cli_session *s) {
 }
 
 static graft_status compare(cli *app) {
-    return cli_with_model(app, CLI_SETTINGS({"seed", shared_seed(app)}), compare_model);
+    cli_settings settings = {0};
+    GRAFT_TRY(CLI_PUSH(app, settings, (graft_pair){"seed", shared_seed(app)}));
+    GRAFT_TRY(cli_calibrate(app, app->operands[0], &settings));
+    GRAFT_TRY(CLI_PUSH(app, settings, (graft_pair){0}));
+    settings.len--;
+    cli_session s;
+    graft_status status = cli_open(app, app->operands[0], settings.at, &s);
+    if (status == GRAFT_OK)
+        status = graft_asks_integers(graft_model_options(s.model)) && !cli_flag(app, "against")
+                     ? cli_report_precision(&s, settings)
+                     : compare_model(&s);
+    cli_close(&s);
+    return status;
 }
 
 static const cli_option options[] = {
@@ -205,14 +220,15 @@ static const cli_option options[] = {
     {"rtol", "R",
      .help = "the error allowed, as a share of a tensor's largest value (default: 1e-3)"},
     {"atol", "A", .help = "and beyond that (default: 1e-6)"},
-    {"all", .help = "list every tensor's error"},
+    {"all", .help = "list every tensor's or layer's error"},
     {"json", .help = "print JSON"},
     {0}};
 
 const cli_command cli_command_compare = {
     .name = "compare",
     .operands = "MODEL",
-    .summary = "Name the first node whose values diverge from -O0's, or from saved tensors",
+    .summary = "Name the first node whose values diverge, or the layers that quantising harms",
     .example = "graft compare model.onnx -i inputs.npz --against dumped/",
-    .options = CLI_OPTIONS(options, CLI_INPUT_OPTIONS, cli_model_options, cli_env_options),
+    .options = CLI_OPTIONS(options, CLI_INPUT_OPTIONS, cli_calibrate_options, cli_model_options,
+                           cli_env_options),
     .run = compare};

@@ -1,34 +1,20 @@
 /* graft compile: writes the compiled model. */
-#include "base/os/process.h"
 #include "commands/atc.h"
-#include "support/session.h"
+#include "formats/image.h"
+#include "support/calibrate.h"
+#include "support/progress.h"
 #include "support/text.h"
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-#define QUIET_SECONDS 0.3 /* a compile that ends sooner shows no progress */
-
-typedef struct meter {
-    double start;
-    bool shown;
-} meter;
-
-static void show_progress(void *user, const char *stage, size_t done, size_t total) {
-    meter *m = user;
-    if (graft_now() < m->start + QUIET_SECONDS) return;
-    fprintf(stderr, "\r\033[Kgraft: %s %3.0f%%", stage, 100.0 * (double)done / (double)total);
-    m->shown = true;
-}
 
 static graft_status write_model(cli *app, graft_env *env, const char *model, const char *path) {
-    meter m = {graft_now(), false};
-    if (isatty(STDERR_FILENO)) graft_env_on_progress(env, show_progress, &m);
+    cli_progress progress = cli_begin_progress();
+    graft_env_on_progress(env, cli_show_progress, &progress);
     signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error with a message */
     graft_error error;
     graft_status status = graft_compile(env, model, path, &error);
-    if (m.shown) fputs("\r\033[K", stderr);
+    cli_end_progress(&progress);
     struct stat written;
     if (status == GRAFT_OK && stat(path, &written) == 0)
         printf("%s: %s\n", path, cli_bytes_text(app, (double)written.st_size));
@@ -49,6 +35,7 @@ static graft_status compile_source(cli *app, cli_source *source) {
     cli_settings settings = {0};
     GRAFT_TRY(cli_translate_atc(app, source, &settings));
     if (!path && !only_check) return cli_misuse(app, "compile needs -o FILE");
+    GRAFT_TRY(cli_calibrate(app, source->path, &settings));
     for (size_t i = 0; (shape = cli_nth_value(app, "prepare", i)); i++)
         shapes = cli_join(app, shapes, "|", shape);
     if (*shapes) GRAFT_TRY(CLI_PUSH(app, settings, (graft_pair){"prepare_shapes", shapes}));
@@ -84,5 +71,6 @@ const cli_command cli_command_compile = {
     .operands = "[MODEL]",
     .summary = "Write a compiled model, which opens at once",
     .example = "graft compile model.onnx -o model.graft --prepare images:1,3,640,640",
-    .options = CLI_OPTIONS(options, cli_model_options, cli_env_options, cli_atc_options),
+    .options = CLI_OPTIONS(options, cli_calibrate_options, cli_image_options, cli_model_options,
+                           cli_env_options, cli_atc_options),
     .run = compile};

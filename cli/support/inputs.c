@@ -209,6 +209,16 @@ graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_te
     return app->cx->status;
 }
 
+graft_status cli_read_sample(const cli_session *s, const char *path, cli_tensors *inputs) {
+    GRAFT_TRY(add_unnamed(s, path, inputs));
+    const graft_info *info;
+    for (size_t i = 0; (info = graft_model_input(s->model, i)); i++)
+        GRAFT_REQUIRE(s->app->cx, info->dtype == GRAFT_OPTIONAL || is_given(inputs, info->name),
+                      "%s: holds nothing for input '%s'; a .npz archive can hold all of them", path,
+                      info->name);
+    return GRAFT_OK;
+}
+
 graft_status cli_set_inputs(const cli_session *s, const cli_tensors *inputs) {
     for (const cli_named *in = inputs->at; in && in < inputs->at + inputs->len; in++) {
         graft_error error;

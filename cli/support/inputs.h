@@ -20,7 +20,10 @@ typedef enum cli_missing {
 graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_tensors *inputs);
 graft_status cli_set_inputs(const cli_session *s, const cli_tensors *inputs);
 
-/* Both steps. */
+/* Reads one file that holds all the inputs. */
+graft_status cli_read_sample(const cli_session *s, const char *path, cli_tensors *inputs);
+
+/* Gathers and sets them. */
 graft_status cli_feed(const cli_session *s, cli_missing missing);
 
 /* The input, or the initializer that a caller may override, of this name; else NULL. */

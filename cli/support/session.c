@@ -16,7 +16,10 @@ const cli_option cli_model_options[] = {
     {"input-shape", "SHAPES", "fix open dimensions: \"a:1,3,224,224;b:1,128\"",
      .setting = "input_shape"},
     {"seed", "N", "for random operators and made-up inputs", .setting = "seed"},
-    {"precision", "f32|bf16", "of matrix products (default: f32)", .setting = "precision"},
+    {"precision", "TYPE", "of products: f32 (the default), bf16, int8 or int4",
+     .setting = "precision"},
+    {"keep-float", "NODES", "layers that --precision leaves in float32: \"a;b\"",
+     .setting = "keep_float"},
     {"disable-pass", "NAME", .help = "leave out an optimisation pass; may be repeated"},
     {"set", "OPTION=VALUE", .help = "set any option of the library; may be repeated"},
     {0}};

@@ -16,6 +16,8 @@ typedef struct cli_session {
 /* Library options that a command sets over the user's. The list ends with {0}; it may be NULL. */
 #define CLI_SETTINGS(...) ((const graft_pair[]){__VA_ARGS__, {NULL, NULL}})
 
+typedef GRAFT_LIST(graft_pair) cli_settings; /* such a list, as it is built */
+
 /* NULL on failure. */
 graft_env *cli_create_env(cli *app, const graft_pair *settings);
 

@@ -1,4 +1,5 @@
 #include "support/text.h"
+#include "base/items.h"
 #include <ctype.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -40,6 +41,10 @@ static const char *escape(cli *app, const char *name, bool controls) {
             *end++ = (char)*c;
     }
     return text;
+}
+
+const char *cli_item(cli *app, const char *name) {
+    return graft_escape_item(app->cx, &app->arena, name);
 }
 
 const char *cli_utf8(cli *app, const char *name) { return escape(app, name, false); }

@@ -9,6 +9,8 @@
 const char *cli_format(cli *app, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* `list` with one more item. */
 const char *cli_join(cli *app, const char *list, const char *separator, const char *item);
+/* A name as an item of a list in one of the library's options. */
+const char *cli_item(cli *app, const char *name);
 
 /* Names come from models, as any bytes. The first makes one valid UTF-8, by writing \xNN where it
  * must; the second does so for control characters too, which a terminal would obey. */

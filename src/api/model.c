@@ -165,6 +165,7 @@ bool graft_model_metadata(const graft_model *model, size_t index, const char **k
 }
 
 const graft_onnx_model *graft_model_source(const graft_model *model) { return model->source; }
+const graft_options *graft_model_options(const graft_model *model) { return &model->options; }
 const graft_cpu *graft_model_cpu(const graft_model *model) { return &model->cpu; }
 int graft_model_threads(const graft_model *model) { return model->threads; }
 const graft_graph *graft_model_graph(const graft_model *model) { return model->module->main; }

@@ -1,6 +1,7 @@
 /* Options by name. */
 #include "api/env.h"
 #include "passes/passes.h"
+#include "passes/quant/choices.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -25,9 +26,10 @@ static graft_status check_isa(graft_ctx *cx, const char *text) {
 }
 
 static graft_status check_precision(graft_ctx *cx, const char *text) {
-    GRAFT_REQUIRE(cx, strcmp(text, "f32") == 0 || strcmp(text, "bf16") == 0,
-                  "expected f32 or bf16, not '%s'", text);
-    return GRAFT_OK;
+    static const char *const known[] = {"f32", "bf16", "int8", "int4"};
+    for (size_t i = 0; i < GRAFT_LEN(known); i++)
+        if (strcmp(text, known[i]) == 0) return GRAFT_OK;
+    return graft_fail(cx, GRAFT_INVALID, "expected f32, bf16, int8 or int4, not '%s'", text);
 }
 
 #define NUMBER(role, name, least, most) \
@@ -43,6 +45,8 @@ static const option table[] = {
     NUMBER(LOCAL, plan_cache, 1, 65536),
     TEXT(LOCAL, isa, check_isa),
     TEXT(SHAPING, precision, check_precision),
+    TEXT(SHAPING, keep_float, NULL),
+    TEXT(SHAPING, ranges, graft_check_ranges),
     TEXT(SHAPING, disable_passes, graft_check_pass_names),
     TEXT(STORED, input_shape, NULL),
     TEXT(SHAPING, outputs, NULL),

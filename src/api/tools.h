@@ -18,6 +18,7 @@ void graft_env_on_progress(graft_env *env,
 graft_status graft_model_verify(const graft_model *model, graft_error *error);
 
 const graft_onnx_model *graft_model_source(const graft_model *model);
+const graft_options *graft_model_options(const graft_model *model); /* with the stored ones */
 const graft_cpu *graft_model_cpu(const graft_model *model);
 int graft_model_threads(const graft_model *model);
 

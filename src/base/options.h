@@ -9,12 +9,15 @@ typedef struct graft_options {
     int64_t optimize; /* 0: the lowered graph on reference kernels */
     int64_t seed;     /* for random operators without their own; -1: from the system */
     int64_t winograd;
+    int64_t own_cache;  /* a runner keeps a decoder's keys and values itself */
     int64_t skip_padding; /* outputs may be 0 at padded positions */
     int64_t plan_cache;   /* plans that a runner keeps for each segment of a graph */
     int64_t
         keep_mapped; /* an ONNX model reads its weights from its files for as long as it lives */
     const char *isa;
-    const char *precision;      /* "f32" or "bf16" */
+    const char *precision;      /* "f32", "bf16", "int8" or "int4" */
+    const char *keep_float;     /* "a;b": nodes that the precision leaves alone */
+    const char *ranges;         /* "a:-1,1;b:0,6": what calibration saw in tensors */
     const char *disable_passes; /* "a,b" */
     const char *input_shape;    /* "a:1,3,224,224;b:1,-1" */
     const char *outputs;        /* "a;b": tensors that replace the graph's outputs */

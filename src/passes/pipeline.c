@@ -3,6 +3,7 @@
 #include "ir/edit.h"
 #include "ir/verify.h"
 #include "passes/passes.h"
+#include "passes/quant/choices.h"
 #include "passes/settle.h"
 #include <string.h>
 
@@ -108,6 +109,7 @@ graft_status graft_make_ready(graft_module *module) {
 graft_status graft_optimize(graft_module *module) {
     const graft_options *options = module->cx->options;
     size_t total = GRAFT_LEN(passes);
+    GRAFT_TRY(graft_check_kept_nodes(module->main));
     GRAFT_TRY(graft_settle(module, options->optimize));
     for (size_t i = 0; i < total; i++) {
         const pass *p = &passes[i];

@@ -45,7 +45,7 @@ def test_version():
         (["run", MODEL, "--set", "threads"], "OPTION=VALUE"),
         (["bench", MODEL, "--seconds", "-1"], "--seconds takes a number"),
         (["compare", MODEL, "--disable-pass", "none"], "the passes are "),
-        (["check", MODEL, "--precision", "int3"], "expected f32 or bf16"),
+        (["check", MODEL, "--precision", "int3"], "expected f32, bf16, int8 or int4"),
         (["test", DEMO, "--threads", "x"], "option 'threads'"),
         (["inspect", MODEL, "--json", "--dot"], "choose one of"),
     ],

@@ -79,14 +79,18 @@ def test_what_is_hidden_still_counts_where_it_would_have(operand, value, hidden)
 
 
 @pytest.mark.parametrize("sizes", [(2, 4), (64, 64), (10, 38), (7, 9)])
-@pytest.mark.parametrize("attributes", [{}, {"is_causal": 1, "left_window_size": 100, "softcap": 3.0}])
+@pytest.mark.parametrize(
+    "attributes", [{}, {"is_causal": 1, "left_window_size": 100, "softcap": 3.0}]
+)
 def test_narrow_products(sizes, attributes):
     q, k, v = operands(*sizes)
     k[..., 0] *= 8
     v *= 10.0 ** (np.arange(sizes[1]) % 5 - 2)
     lengths = np.array([TOKENS, 257])
     k[1, :, 257:] = v[1, :, 257:] = np.nan
-    model, feed = one_node("Attention", [q, k, v, None, None, None, lengths], opset=25, **attributes)
+    model, feed = one_node(
+        "Attention", [q, k, v, None, None, None, lengths], opset=25, **attributes
+    )
     check(model, feed, exact := run(model, feed, optimize=0)[0])
     size = np.abs(exact).max((0, 1, 2))
     for isa in isas():

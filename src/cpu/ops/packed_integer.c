@@ -18,6 +18,7 @@ enum {
 typedef struct attrs {
     graft_conv_attrs conv;
     bool transposed, asymmetric;
+    bool by_row;              /* x has a scale and a zero point for each row */
     graft_ints weights_shape; /* as ONNX has it; a matrix is [k, n] */
     graft_floats middle;      /* none, or low, high, scale, residual_scale and offset */
     bool rounds;
@@ -104,6 +105,21 @@ static graft_status resolve(const graft_call *c, graft_conv_shape *shape, graft_
     return GRAFT_OK;
 }
 
+static bool has_one_for_each_row(const graft_call *c, int input, graft_dtype dtype) {
+    const graft_shape *x = &c->in[X].shape, *own = &c->in[input].shape;
+    bool fits = c->in[input].dtype == dtype && own->rank == x->rank;
+    for (int i = 0; fits && i < x->rank; i++)
+        fits = !graft_dims_differ(own->dims[i], i < x->rank - 1 ? x->dims[i] : 1);
+    return fits;
+}
+
+static bool has_its_parameters(const graft_call *c) {
+    if (((const attrs *)c->attrs)->by_row)
+        return has_one_for_each_row(c, X_ZERO, GRAFT_U8) &&
+               has_one_for_each_row(c, X_SCALE, GRAFT_F32);
+    return graft_is_single_or_absent(&c->in[X_ZERO]) && graft_is_single_or_absent(&c->in[X_SCALE]);
+}
+
 static graft_status infer(graft_call *c) {
     const attrs *a = c->attrs;
     graft_conv_shape shape;
@@ -116,10 +132,8 @@ static graft_status infer(graft_call *c) {
     GRAFT_TRY(graft_require_length(c->cx, "bias", &c->in[BIAS], shape.filters));
     GRAFT_TRY(graft_require_length(c->cx, "scale", &c->in[SCALE], shape.filters));
     GRAFT_TRY(graft_require_length(c->cx, "shift", &c->in[SHIFT], shape.filters));
-    GRAFT_REQUIRE(c->cx,
-                  graft_is_single_or_absent(&c->in[X_ZERO]) &&
-                      graft_is_single_or_absent(&c->in[X_SCALE]),
-                  "the input's scale and zero point must be single numbers");
+    GRAFT_REQUIRE(c->cx, has_its_parameters(c),
+                  "the input's scale and zero point must be single numbers, or one for each row");
     const graft_shape *residual = &c->in[RESIDUAL].shape;
     bool alike = !e.residual || residual->rank == y.rank;
     for (int i = 0; e.residual && alike && i < y.rank; i++)
@@ -142,9 +156,12 @@ static graft_status describe(const graft_call *c, graft_int8_product *p) {
 static graft_status multiply(graft_call *c, graft_int8_product *p) {
     p->x = c->in[X].data;
     p->weights = c->in[WEIGHTS].data;
-    p->x_zero = (int)graft_load_parameter(&c->in[X_ZERO], 0, 0);
+    bool by_row = ((const attrs *)c->attrs)->by_row;
+    p->x_zero = by_row ? 0 : (int)graft_load_parameter(&c->in[X_ZERO], 0, 0);
+    p->x_scale = by_row ? 1 : (float)graft_load_parameter(&c->in[X_SCALE], 0, 1);
+    p->row_zeros = by_row ? c->in[X_ZERO].data : NULL;
+    p->row_scales = by_row ? c->in[X_SCALE].data : NULL;
     p->bias = c->in[BIAS].data;
-    p->x_scale = (float)graft_load_parameter(&c->in[X_SCALE], 0, 1);
     p->scale = c->in[SCALE].data;
     p->shift = c->in[SHIFT].data;
     p->residual = c->in[RESIDUAL].data;
@@ -214,7 +231,7 @@ static const graft_port inputs[] = {{"x", GRAFT_BYTES},
                                     {"residual", GRAFT_BYTES | F32 | GRAFT_MAY_OMIT},
                                     {0}};
 static const graft_port outputs[] = {{"y", GRAFT_BYTES | GRAFT_TYPE(GRAFT_I32) | F32}, {0}};
-static const graft_field matmul_fields[] = {PRODUCT_FIELDS, {0}};
+static const graft_field matmul_fields[] = {PRODUCT_FIELDS, GRAFT_FIELD(attrs, by_row), {0}};
 static const graft_field conv_fields[] = {
     GRAFT_CONV_FIELDS, GRAFT_FIELD(attrs, transposed), PRODUCT_FIELDS, {0}};
 static const graft_field add_fields[] = {EPILOGUE_FIELDS, {0}};

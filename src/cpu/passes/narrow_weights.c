@@ -1,5 +1,7 @@
 #include "cpu/passes/narrow_weights.h"
+#include "cpu/kernels/quant/weights.h"
 #include "ops/quant/blocks.h"
+#include "passes/quant/choices.h"
 
 enum { QUANTS, SCALES, ZEROS, GROUPS };
 
@@ -83,7 +85,7 @@ static bool read_blocks(const graft_node *node, graft_narrow_weights *w) {
     size_t n = w->matrix.n, blocks = graft_ceil_div(w->matrix.k, size);
     const graft_tensor none = {0},
                        *zeros = w->constants[ZEROS] ? &w->constants[ZEROS]->tensor : &none;
-    w->matrix.rounds_a = graft_get_bool(node, "allows_int8");
+    w->matrix.rounds_a |= graft_get_bool(node, "allows_int8");
     w->source.dense_bits = true;
     w->source.n_stride = blocks * size;
     w->source.block = size;
@@ -128,18 +130,59 @@ static bool read_linear(const graft_node *node, bool transposed, graft_narrow_we
     return describe_quants(cx, w, bits, count);
 }
 
-static bool read_floats(graft_value weights, bool as_bf16, graft_narrow_weights *w) {
+#define INT4_BLOCK ((size_t)32)
+
+/* The scales are float16, unless that would overflow, or lose small blocks to its subnormals. */
+static bool describe_int4(graft_ctx *cx, graft_narrow_weights *w) {
+    graft_narrow_matrix *m = &w->matrix;
+    if (m->k < INT4_BLOCK || m->n < INT4_BLOCK / 2) return false;
+    const void *floats = w->source.dtype == GRAFT_F32
+                             ? w->source.data
+                             : graft_copy_as_floats(cx, &w->constants[QUANTS]->tensor);
+    float largest = floats ? graft_largest_weight(cx, floats, m->k * m->n) : 0;
+    if (!graft_can_quantize(largest)) return false;
+    w->source.data = floats;
+    w->source.dtype = GRAFT_F32;
+    m->format = GRAFT_WEIGHTS_Q4;
+    m->group = w->source.block = INT4_BLOCK;
+    m->scale_size = largest > 0x1p-5F && largest < 0x1p11F ? 2 : 4;
+    m->rounds_a = true;
+    return true;
+}
+
+graft_status graft_quantize_narrow_weights(graft_ctx *cx, graft_narrow_weights *w,
+                                           float *row_scales) {
+    const graft_narrow_matrix *m = &w->matrix;
+    graft_weight_source *s = &w->source;
+    graft_weight_quants q = {
+        4, s->block, graft_scratch(cx, m->k, m->n),
+        graft_scratch(cx, graft_ceil_div(m->k, s->block), m->n * sizeof(float)), row_scales};
+    GRAFT_TRY(graft_ctx_status(cx));
+    graft_matrix floats = {s->data, m->k, m->n, s->k_stride, s->n_stride, NULL};
+    GRAFT_TRY(graft_find_row_scales(cx, &floats, row_scales));
+    s->data = q.quants;
+    s->dtype = GRAFT_I4;
+    s->scales = (graft_block_values){q.scales, m->n, 1};
+    return graft_quantize_weights(cx, &floats, &q);
+}
+
+static bool read_floats(const graft_node *product, graft_value weights, graft_narrow_weights *w) {
+    graft_ctx *cx = graft_node_ctx(product);
     graft_dtype dtype = weights->tensor.dtype;
     w->constants[QUANTS] = weights;
     w->source.data = weights->tensor.data;
     w->source.dtype = dtype;
+    if (graft_wants_precision(product, "int8")) return false; /* that is for quantize_matmul */
+    if (graft_wants_precision(product, "int4") && describe_int4(cx, w)) return true;
+    bool as_bf16 =
+        graft_wants_precision(product, "bf16") && graft_cpu_has(&cx->cpu, GRAFT_AVX512_BF16);
     w->matrix.format = as_bf16 || dtype == GRAFT_BF16 ? GRAFT_WEIGHTS_BF16 : GRAFT_WEIGHTS_F16;
     w->matrix.group = GRAFT_CHUNK;
     w->matrix.rounds_a = as_bf16;
     return as_bf16 || is_half(weights);
 }
 
-bool graft_match_narrow_weights(const graft_node *product, bool as_bf16, graft_narrow_weights *w) {
+bool graft_match_narrow_weights(const graft_node *product, graft_narrow_weights *w) {
     bool transposed = graft_get_bool(product, "transB");
     graft_value weights = graft_input(product, 1);
     if (graft_rank_of(weights) != 2) return false;
@@ -151,10 +194,11 @@ bool graft_match_narrow_weights(const graft_node *product, bool as_bf16, graft_n
     weights = before_widening(weights);
     int64_t k = weights->tensor.shape.dims[transposed], n = weights->tensor.shape.dims[!transposed];
     if (k <= 0 || n <= 0) return false;
+    bool rounds = graft_wants_precision(product, "int8") || graft_wants_precision(product, "int4");
     *w = (graft_narrow_weights){
-        .matrix = {.k = (size_t)k, .n = (size_t)n},
+        .matrix = {.k = (size_t)k, .n = (size_t)n, .rounds_a = rounds},
         .source = {.k_stride = transposed ? 1 : (size_t)n, .n_stride = transposed ? (size_t)k : 1}};
-    if (graft_is_const(weights)) return read_floats(weights, as_bf16, w);
+    if (graft_is_const(weights)) return read_floats(product, weights, w);
     if (graft_produced_by(weights, "DequantizeBlocks"))
         return transposed && read_blocks(weights->node, w);
     return graft_produced_by(weights, "DequantizeLinear") &&

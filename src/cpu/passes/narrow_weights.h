@@ -11,7 +11,16 @@ typedef struct graft_narrow_weights {
     graft_value constants[4];   /* that it is made of; some may be NULL */
 } graft_narrow_weights;
 
-/* With `as_bf16`, weights of any float type qualify, and are to be multiplied in bfloat16. */
-bool graft_match_narrow_weights(const graft_node *product, bool as_bf16, graft_narrow_weights *w);
+/* Under the precisions "bf16" and "int4", weights of any float type qualify. */
+bool graft_match_narrow_weights(const graft_node *product, graft_narrow_weights *w);
+
+/* Whether the source is still floats that are to have 4 bits. */
+static inline bool graft_awaits_quantizing(const graft_narrow_weights *w) {
+    return w->matrix.scale_size && w->source.dtype == GRAFT_F32;
+}
+
+/* Quantises those, in scratch memory. The input must then be multiplied by the k `row_scales`. */
+graft_status graft_quantize_narrow_weights(graft_ctx *cx, graft_narrow_weights *w,
+                                           float *row_scales);
 
 #endif

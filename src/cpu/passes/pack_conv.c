@@ -7,6 +7,7 @@
 #include "cpu/passes/post_ops.h"
 #include "cpu/passes/weights_cache.h"
 #include "passes/match/channel_affine.h"
+#include "passes/quant/choices.h"
 
 /* Takes over a Mul of the input by one factor for each channel of each image. */
 static void fuse_gate(graft_node *conv) {
@@ -115,7 +116,8 @@ static graft_status try_packing(graft_weights_cache *cache, graft_node *node) {
     const graft_conv_method *method = graft_conv_choose(cx, &shape, true);
     const graft_conv_method *plain = graft_conv_choose(cx, &shape, false);
     if (method != plain && !graft_winograd_suits(cx, &shape, weights->tensor.data)) method = plain;
-    if (graft_conv_prefers_bf16(cx, method, &shape)) method = &graft_conv_bf16;
+    if (graft_wants_precision(node, "bf16") && graft_conv_prefers_bf16(cx, method, &shape))
+        method = &graft_conv_bf16;
     return method ? pack(cache, node, &shape, method) : GRAFT_OK;
 }
 

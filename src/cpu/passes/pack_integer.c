@@ -113,7 +113,7 @@ static graft_status match_tail(tail *t) {
 
 typedef struct product {
     graft_node *node;
-    bool is_conv;
+    bool is_conv, by_row;
     graft_tensor in[GRAFT_INT_INPUTS]; /* without x_scale, if that comes at run time */
     graft_value x_scale;               /* and then this */
     graft_conv_shape shape;
@@ -168,6 +168,7 @@ static graft_status pack(graft_weights_cache *cache, product *p) {
     graft_shape w =
         p->is_conv ? source->tensor.shape : GRAFT_SHAPE(p->shape.window.channels, p->shape.filters);
     graft_set_ints(packed, "weights_shape", (graft_ints){w.dims, (size_t)w.rank});
+    if (p->by_row) graft_set_bool(packed, "by_row", true);
     if (asymmetric) graft_set_bool(packed, "asymmetric", true);
     graft_set_epilogue(packed, &t.e);
     GRAFT_TRY(graft_ctx_status(cx));
@@ -179,9 +180,11 @@ static graft_status pack(graft_weights_cache *cache, product *p) {
 
 /* False unless all that belongs to the weights is constant. */
 static bool read_inputs(product *p) {
+    p->by_row = graft_produced_by(graft_input(p->node, GRAFT_INT_X), "QuantizeRows");
+    if (p->by_row) p->x_scale = graft_input(p->node, GRAFT_INT_X_SCALE);
     for (int i = 0; i < GRAFT_INT_INPUTS; i++) {
         graft_value in = graft_input(p->node, i);
-        if (!in) continue;
+        if (!in || (p->by_row && (i == GRAFT_INT_X_ZERO || i == GRAFT_INT_X_SCALE))) continue;
         p->in[i] = in->tensor;
         if (graft_is_const(in) || i == GRAFT_INT_X || i == GRAFT_INT_X_ZERO) continue;
         if (i != GRAFT_INT_X_SCALE || graft_input(p->node, GRAFT_INT_Y_SCALE) ||

@@ -1,24 +1,22 @@
 /* Turns a float32 MatMul by quantised, float16 or bfloat16 constants into NarrowMatMul, before
- * folding would widen them; with the precision "bf16", one by float32 constants too. pack_matmul
- * later fuses what follows it. */
+ * folding would widen them; with the precision "bf16" or "int4", one by float32 constants too.
+ * pack_matmul later fuses what follows it. */
 #include "cpu/kernels/gemm/gemm_pairs.h"
 #include "cpu/passes/narrow_weights.h"
 #include "cpu/passes/weights_cache.h"
 
-static graft_weights_key key_of(const graft_narrow_weights *w, bool of_pairs) {
+enum { WEIGHTS, PAIRS, ROW_SCALES, PARTS }; /* what packing makes; all but the first may be NULL */
+
+static graft_weights_key key_of(const graft_narrow_weights *w, size_t part) {
     const graft_narrow_matrix *m = &w->matrix;
     const graft_weight_source *s = &w->source;
-    graft_weights_key k = {.numbers = {of_pairs, m->format, m->k, m->n, m->rounds_a, m->scale_size,
+    graft_weights_key k = {.numbers = {part, m->format, m->k, m->n, m->rounds_a, m->scale_size,
                                        m->zero_size, s->dtype, s->k_stride, s->n_stride, s->block,
                                        s->scales.block_stride, s->scales.column_stride}};
     for (size_t i = 0; i < GRAFT_LEN(w->constants); i++)
         k.sources[i] = w->constants[i] ? w->constants[i]->tensor.data : NULL;
     return k;
 }
-
-typedef struct packed {
-    graft_value weights, pairs;
-} packed;
 
 static graft_value measure_pairs(graft_graph *graph, const graft_narrow_matrix *m) {
     graft_ctx *cx = graft_graph_ctx(graph);
@@ -28,20 +26,28 @@ static graft_value measure_pairs(graft_graph *graph, const graft_narrow_matrix *
     return pairs && graft_pairs_measure_narrow(cx, m, pairs->tensor.data) ? pairs : NULL;
 }
 
-static packed pack(graft_weights_cache *cache, graft_graph *graph, graft_narrow_weights *w) {
+static graft_status pack(graft_weights_cache *cache, graft_graph *graph, graft_narrow_weights *w,
+                         graft_value *made) {
     graft_ctx *cx = graft_graph_ctx(graph);
-    graft_weights_key key = key_of(w, false), pairs_key = key_of(w, true);
-    graft_value earlier = graft_weights_find(cache, graph, &key);
-    if (earlier) return (packed){earlier, graft_weights_find(cache, graph, &pairs_key)};
+    graft_weights_key keys[PARTS];
+    for (size_t i = 0; i < PARTS; i++) {
+        keys[i] = key_of(w, i);
+        made[i] = graft_weights_find(cache, graph, &keys[i]);
+    }
+    if (made[WEIGHTS]) return GRAFT_OK;
+    if (graft_awaits_quantizing(w)) {
+        made[ROW_SCALES] = graft_const_create(graph, GRAFT_F32, GRAFT_SHAPE((int64_t)w->matrix.k));
+        if (!made[ROW_SCALES]) return cx->status;
+        GRAFT_TRY(graft_quantize_narrow_weights(cx, w, made[ROW_SCALES]->tensor.data));
+    }
     int64_t size = (int64_t)graft_narrow_bytes(cx, &w->matrix);
-    packed made = {.weights = graft_const_create_packed(graph, GRAFT_U8, GRAFT_SHAPE(size))};
-    if (!made.weights) return made;
-    graft_narrow_pack(cx, &w->matrix, &w->source, made.weights->tensor.data);
-    w->matrix.data = made.weights->tensor.data;
-    made.pairs = measure_pairs(graph, &w->matrix);
-    graft_weights_insert(cache, &key, made.weights);
-    graft_weights_insert(cache, &pairs_key, made.pairs);
-    return made;
+    made[WEIGHTS] = graft_const_create_packed(graph, GRAFT_U8, GRAFT_SHAPE(size));
+    if (!made[WEIGHTS]) return cx->status;
+    graft_narrow_pack(cx, &w->matrix, &w->source, made[WEIGHTS]->tensor.data);
+    w->matrix.data = made[WEIGHTS]->tensor.data;
+    made[PAIRS] = measure_pairs(graph, &w->matrix);
+    for (size_t i = 0; i < PARTS; i++) graft_weights_insert(cache, &keys[i], made[i]);
+    return cx->status;
 }
 
 static graft_status rewrite(graft_weights_cache *cache, graft_node *node, graft_narrow_weights *w) {
@@ -55,9 +61,11 @@ static graft_status rewrite(graft_weights_cache *cache, graft_node *node, graft_
         graft_set_int(sorted, "axis", -1);
         x = graft_output(sorted, 0);
     }
-    packed made = pack(cache, node->graph, w);
+    graft_value made[PARTS];
+    GRAFT_TRY(pack(cache, node->graph, w, made));
+    if (made[ROW_SCALES]) x = GRAFT_APPLY(&b, "Mul", x, made[ROW_SCALES]);
     graft_node *product =
-        GRAFT_EMIT(&b, "NarrowMatMul", x, made.weights, NULL, NULL, NULL, made.pairs);
+        GRAFT_EMIT(&b, "NarrowMatMul", x, made[WEIGHTS], NULL, NULL, NULL, made[PAIRS]);
     graft_set_int(product, "k", (int64_t)m->k);
     graft_set_int(product, "n", (int64_t)m->n);
     graft_set_string(product, "format", graft_weight_format_name(m->format));
@@ -84,10 +92,8 @@ static bool has_columns(const graft_node *node, size_t k) {
 }
 
 static graft_status try_packing(graft_weights_cache *cache, graft_node *node) {
-    const graft_ctx *cx = graft_node_ctx(node);
-    bool as_bf16 = graft_asks_bf16(cx->options) && graft_cpu_has(&cx->cpu, GRAFT_AVX512_BF16);
     graft_narrow_weights w;
-    bool matches = is_candidate(node) && graft_match_narrow_weights(node, as_bf16, &w) &&
+    bool matches = is_candidate(node) && graft_match_narrow_weights(node, &w) &&
                    (!w.source.order || has_columns(node, w.matrix.k));
     return matches ? rewrite(cache, node, &w) : GRAFT_OK;
 }

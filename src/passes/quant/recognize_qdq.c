@@ -1,6 +1,6 @@
-/* Turns a Conv or MatMul of two dequantised 8-bit operands into an integer product with their
- * scales. The weights must be constant, with parameters that vary at most by filter. Runs after
- * Gemm is lowered, and before the weights are widened. */
+/* Turns a Conv, ConvTranspose or MatMul of two dequantised 8-bit operands into an integer product
+ * with their scales. The weights must be constant, with parameters that vary at most by filter.
+ * Runs after Gemm is lowered, and before the weights are widened. */
 #include "passes/match/match_quantized.h"
 
 enum { QUANTS, SCALE, ZERO };
@@ -51,9 +51,12 @@ static void recognize(graft_node *node, bool is_conv) {
         flipped = !flipped;
     }
     const graft_node *x = dequantizer_of(graft_input(node, 0)), *w = dequantizer_of(weights);
-    int filter_axis = is_conv || flipped ? 0 : 1;
+    bool transposed = graft_node_is(node, "ConvTranspose");
+    int filter_axis = (is_conv && !transposed) || flipped ? 0 : 1;
+    /* The groups of a ConvTranspose would share the scales along that axis. */
+    int scale_axis = transposed && graft_get_int(node, "group") != 1 ? -1 : filter_axis;
     if (!x || !w || !graft_is_const(graft_input(w, QUANTS)) || !varies_along(x, -1) ||
-        !varies_along(w, filter_axis) || !sums_fit(&graft_input(w, QUANTS)->tensor, filter_axis) ||
+        !varies_along(w, scale_axis) || !sums_fit(&graft_input(w, QUANTS)->tensor, filter_axis) ||
         graft_rank_of(x->out[0]) < 0)
         return;
     graft_builder b = graft_builder_before(node);
@@ -62,6 +65,7 @@ static void recognize(graft_node *node, bool is_conv) {
                    graft_input(w, QUANTS), graft_input(x, ZERO), graft_input(w, ZERO), NULL,
                    graft_input(x, SCALE), graft_input(w, SCALE));
     if (is_conv) graft_inherit_attrs(product, node);
+    if (transposed) graft_set_bool(product, "transposed", true);
     if (flipped) graft_set_bool(product, "transB", true);
     graft_value y = graft_output(product, 0);
     if (product) product->name = node->name;
@@ -70,7 +74,8 @@ static void recognize(graft_node *node, bool is_conv) {
 
 graft_status graft_pass_recognize_qdq(graft_graph *graph) {
     GRAFT_EACH_NODE (node, graph) {
-        bool is_conv = graft_node_is(node, "Conv") && !graft_get_bool(node, "channels_last");
+        bool is_conv = (graft_node_is(node, "Conv") || graft_node_is(node, "ConvTranspose")) &&
+                       !graft_get_bool(node, "channels_last");
         if ((is_conv || graft_node_is(node, "MatMul")) && !graft_node_has_pending(node))
             recognize(node, is_conv);
     }

@@ -23,8 +23,8 @@ static void attend_items(void *arg, size_t begin, size_t end, int worker) {
         int64_t head = (int64_t)(item / j->parts) % p->heads;
         size_t first = item % j->parts * j->width;
         GRAFT_KERNELS(j->cx, attention)
-            ->panel(p, &j->survey, batch, head, (int64_t)first, GRAFT_MIN(j->width, (size_t)p->queries - first),
-                    workspace);
+            ->panel(p, &j->survey, batch, head, (int64_t)first,
+                    GRAFT_MIN(j->width, (size_t)p->queries - first), workspace);
     }
 }
 

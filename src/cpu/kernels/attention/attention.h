@@ -75,8 +75,8 @@ typedef struct graft_attention_survey graft_attention_survey;
 typedef struct graft_attention_kernels {
     /* Up to a gemm panel of one head's queries. `workspace` holds a panel of size + value_size +
      * GRAFT_KEY_TILE rows. */
-    void (*panel)(const graft_attention *p, const graft_attention_survey *survey, int64_t batch, int64_t head, int64_t first,
-                  size_t count, float *workspace);
+    void (*panel)(const graft_attention *p, const graft_attention_survey *survey, int64_t batch,
+                  int64_t head, int64_t first, size_t count, float *workspace);
 } graft_attention_kernels;
 GRAFT_DECLARE_KERNELS(attention);
 

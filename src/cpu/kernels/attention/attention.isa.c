@@ -225,7 +225,8 @@ static void attend_runs(panel *w, int64_t key, int64_t end, bool hidden) {
 
 static void scale_narrow_results(const panel *w) {
     for (size_t d = 0; d < (size_t)w->p->value_size; d++) {
-        float *row = w->results + d * w->width, unit = w->shared->value_sizes[d] / GRAFT_VALUE_LIMIT;
+        float *row = w->results + d * w->width,
+              unit = w->shared->value_sizes[d] / GRAFT_VALUE_LIMIT;
         for (size_t i = 0; i < w->width; i += LANES)
             vf32_store(row + i, vf32_load(row + i) * (unit / (1 << GRAFT_WEIGHT_BITS)));
     }
@@ -262,8 +263,9 @@ static void write_results(const panel *w) {
     }
 }
 
-static void attend_panel(const graft_attention *p, const graft_attention_survey *survey, int64_t batch, int64_t head, int64_t first,
-                         size_t count, float *workspace) {
+static void attend_panel(const graft_attention *p, const graft_attention_survey *survey,
+                         int64_t batch, int64_t head, int64_t first, size_t count,
+                         float *workspace) {
     panel w = {p, batch, head, first, count, graft_round_up(count, LANES), .queries = workspace};
     w.scores = w.queries + (size_t)p->size * w.width;
     w.results = w.scores + GRAFT_KEY_TILE * w.width;

@@ -114,7 +114,8 @@ void ISA(attention_mix_narrow)(panel *w, int64_t key, size_t keys) {
         factor[v] = vf32_exp_bounded(own - top);
         keep[v] = vf32_exp_bounded(w->top[v] - top);
         w->top[v] = top;
-        w->sum[v] = w->sum[v] * keep[v] + weigh(s, keys, own) * factor[v] / (1 << GRAFT_WEIGHT_BITS);
+        w->sum[v] =
+            w->sum[v] * keep[v] + weigh(s, keys, own) * factor[v] / (1 << GRAFT_WEIGHT_BITS);
     }
     size_t size = (size_t)w->p->value_size;
     multiply((product){w->shared->value_pairs + (size_t)key / 2 * size, 1, size,

@@ -18,8 +18,8 @@ static void survey_masks(void *arg, size_t begin, size_t end, int worker) {
     const graft_attention_survey *s = j->s;
     for (size_t i = begin; i < end; i++) {
         size_t first = i % s->panels * s->panel, row = i / s->panels;
-        j->kernels->masks(j->p, (int64_t)(row / s->heads), (int64_t)(row % s->heads), (int64_t)first,
-                          GRAFT_MIN(s->panel, (size_t)j->p->queries - first),
+        j->kernels->masks(j->p, (int64_t)(row / s->heads), (int64_t)(row % s->heads),
+                          (int64_t)first, GRAFT_MIN(s->panel, (size_t)j->p->queries - first),
                           s->blocks + i * s->blocks_across);
     }
 }

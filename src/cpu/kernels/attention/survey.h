@@ -42,8 +42,8 @@ struct graft_attention_survey {
     graft_head_survey *shared; /* NULL, or [sample][head / group] */
 };
 
-static inline const graft_mask_block *graft_mask_blocks(const graft_attention_survey *s,
-                                                        int64_t batch, int64_t head, int64_t query) {
+static inline const graft_mask_block *
+graft_mask_blocks(const graft_attention_survey *s, int64_t batch, int64_t head, int64_t query) {
     if (!s->blocks) return NULL;
     size_t row = (size_t)batch % s->samples * s->heads + (size_t)head % s->heads;
     return s->blocks + (row * s->panels + (size_t)query / s->panel % s->panels) * s->blocks_across;
@@ -55,8 +55,8 @@ graft_status graft_survey_attention(graft_ctx *cx, const graft_attention *p,
 
 typedef struct graft_survey_kernels {
     /* All the blocks of `count` queries. */
-    void (*masks)(const graft_attention *p, int64_t batch, int64_t head, int64_t first, size_t count,
-                  graft_mask_block *blocks);
+    void (*masks)(const graft_attention *p, int64_t batch, int64_t head, int64_t first,
+                  size_t count, graft_mask_block *blocks);
     /* Fills in the arrays that `to` has, and whether it is finite. */
     void (*heads)(const graft_attention *p, int64_t batch, int64_t head, graft_head_survey *to);
 } graft_survey_kernels;

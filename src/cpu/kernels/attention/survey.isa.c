@@ -19,7 +19,8 @@ static extent extent_of(const graft_heads *mask, bool selects, int64_t at, size_
         int64_t from = at + (int64_t)j * mask->stride[GRAFT_FEATURE];
         vf32 first = vf32_splat(mask_element(mask, selects, from));
         for (size_t i = 0; i < queries; i++, from += mask->stride[GRAFT_TOKEN]) {
-            vf32 x = vf32_select(vmask_first(count), mask_vector(mask, selects, from, count), first);
+            vf32 x =
+                vf32_select(vmask_first(count), mask_vector(mask, selects, from, count), first);
             low = vf32_min(low, x);
             high = vf32_max_nan(high, x);
         }
@@ -39,7 +40,8 @@ static void add_mask(const graft_attention *p, int which, int64_t at, size_t que
     float fill = (float)p->fill;
     if (!selects)
         block->ceiling += is_bias && mask->stride[GRAFT_TOKEN] ? INFINITY : e.greatest;
-    else if (e.least == 1 || (e.greatest == 1 && !isnan(block->ceiling) && !(fill < block->ceiling)))
+    else if (e.least == 1 ||
+             (e.greatest == 1 && !isnan(block->ceiling) && !(fill < block->ceiling)))
         block->ceiling = fill;
 }
 
@@ -51,7 +53,8 @@ static void survey_masks(const graft_attention *p, int64_t batch, int64_t head, 
             const graft_heads *mask = &p->mask[i];
             if (!mask->data) continue;
             add_mask(p, i,
-                     graft_head_offset(mask, batch, head, first) + key * mask->stride[GRAFT_FEATURE],
+                     graft_head_offset(mask, batch, head, first) +
+                         key * mask->stride[GRAFT_FEATURE],
                      count, (size_t)GRAFT_MIN(p->keys - key, GRAFT_KEY_BLOCK), blocks);
         }
     }
@@ -102,7 +105,8 @@ static void round_values(rows v, const float *sizes, int32_t *pairs) {
         }
 }
 
-static rows rows_of(const graft_heads *x, int64_t batch, int64_t head, int64_t count, int64_t size) {
+static rows rows_of(const graft_heads *x, int64_t batch, int64_t head, int64_t count,
+                    int64_t size) {
     return (rows){(const float *)x->data + graft_head_offset(x, batch, head, 0), (size_t)count,
                   (size_t)x->stride[GRAFT_TOKEN], (size_t)size};
 }

@@ -111,6 +111,11 @@ static inline bool graft_asks_bf16(const graft_options *options) {
     return options->precision && strcmp(options->precision, "bf16") == 0;
 }
 
+/* Whether it is "int8" or "int4". */
+static inline bool graft_asks_integers(const graft_options *options) {
+    return options->precision && strncmp(options->precision, "int", 3) == 0;
+}
+
 /* Whether A is indeed rounded on this processor. */
 bool graft_narrow_rounds(const graft_ctx *cx, const graft_narrow_matrix *w);
 

@@ -25,6 +25,9 @@ typedef struct graft_int8_product {
     const int32_t *bias;
     const float *scale, *shift;
     float x_scale;
+    /* NULL, or the parameters of each row of a uint8 matrix, in place of x_scale and x_zero. */
+    const float *row_scales;
+    const uint8_t *row_zeros;
     graft_epilogue epilogue;
     const void *residual; /* shaped like y, and may be y */
     void *y;

@@ -74,6 +74,7 @@ static void multiply_panel(const job *j, size_t first, size_t count, const size_
     graft_int8_columns columns;
     graft_sums s = {sums, .columns = GRAFT_MIN(l->panel, l->filters - column), columns.scale,
                     columns.shift, .stride = (size_t)p->shape.filters};
+    s.column_sums = (const int32_t *)p->weights + filter;
     size_t vectors = graft_ceil_div(s.columns, l->lanes);
     j->kernels->read_columns(p, l, j->image.zero, filter, s.columns, &columns);
 
@@ -90,6 +91,7 @@ static void multiply_panel(const job *j, size_t first, size_t count, const size_
         size_t at = first * s.stride + filter;
         s.y = (char *)p->y + at * y_size;
         s.residual = p->residual ? (const char *)p->residual + at * residual_size : NULL;
+        if (p->row_scales) s.row_scales = p->row_scales + first, s.row_zeros = p->row_zeros + first;
         multiply_chunk(j, &t, sums, s.rows, vectors);
         if (j->input_sums)
             j->kernels->correct(&s, columns.zeros, j->input_sums + group * j->outputs + first);

@@ -37,6 +37,10 @@ typedef struct graft_sums {
     const void *residual;
     void *y;
     size_t stride; /* of the residual and of y, in elements */
+    /* NULL, or each row's own scale and zero point, with the weights' sums by column. */
+    const float *row_scales;
+    const uint8_t *row_zeros;
+    const int32_t *column_sums;
 } graft_sums;
 
 typedef struct graft_quantize_kernels {
@@ -46,6 +50,9 @@ typedef struct graft_quantize_kernels {
                        size_t count);
     /* Widens [range[0], range[1]] to hold all but the NaNs. */
     void (*range)(const float *x, size_t count, float range[2]);
+    /* Gives each row the scale and the zero point that fit its range, as QuantizeRows does. */
+    void (*quantize_rows)(uint8_t *y, float *scales, uint8_t *zeros, const float *x, size_t rows,
+                          size_t length);
     /* The epilogue of sums * scale + shift. */
     void (*finish)(const graft_epilogue *e, const graft_sums *s);
     /* The quantiser of (x * scale + other * residual_scale + offset), held to [low, high]. The

@@ -1,5 +1,6 @@
 #include "cpu/kernels/quant/quantize.h"
 #include "cpu/vec/vec_int8.h"
+#include <float.h>
 
 /* Adding 1.5 * 2^23 rounds a small float to even, and leaves the integer in its low bits. */
 #define ROUNDER 12582912.0F
@@ -94,6 +95,36 @@ static void range(const float *x, size_t count, float bounds[2]) {
     bounds[1] = vf32_greatest(above[0]);
 }
 
+/* Gives the scale of a row, and its least element or 0. */
+VEC_INLINE float scale_of_row(const float *x, size_t length, float *least) {
+    vf32 low = vf32_zero(), high = vf32_zero();
+    vi32 poison = {0};
+    EACH_VECTOR(length, {
+        vf32 v = load_floats(x + i, n);
+        low = vf32_min(low, v), high = vf32_max(high, v), poison |= (vi32)(v * 0);
+    });
+    *least = vf32_least(low);
+    if (vmask_bits(vf32_is_nan((vf32)poison))) return NAN;
+    return GRAFT_MAX(vf32_greatest(high) / 255 - *least / 255, FLT_MIN);
+}
+
+/* Several rows go through each stage together, which hides the wait for a row's scale. */
+static void quantize_rows(uint8_t *y, float *scales, uint8_t *zeros, const float *x, size_t rows,
+                          size_t length) {
+    enum { TOGETHER = 4 };
+    for (size_t first = 0; first < rows; first += TOGETHER) {
+        size_t end = GRAFT_MIN(first + TOGETHER, rows);
+        for (size_t r = first; r < end; r++) {
+            float least, scale = scales[r] = scale_of_row(x + r * length, length, &least);
+            zeros[r] = isnan(scale) ? 0 : (uint8_t)(0.5F - least / scale);
+        }
+        for (size_t r = first; r < end; r++) {
+            graft_quantizer q = {GRAFT_U8, .factor = 1 / scales[r], .zero = zeros[r]};
+            quantize(&q, y + r * length, x + r * length, length);
+        }
+    }
+}
+
 /* ---- The epilogue of a product ---- */
 
 typedef enum middle { NO_MIDDLE, NO_RESIDUAL, PLUS_U8, PLUS_I8, PLUS_F32 } middle;
@@ -124,9 +155,14 @@ VEC_INLINE void finish_rows(const graft_epilogue *how, const graft_sums *block, 
     const graft_sums s = *block;
     limits l = to_quants ? limits_of(&e.y, t.low, t.high)
                          : (limits){vf32_splat(t.low), vf32_splat(t.high), {0}};
-    for (size_t r = 0; r < s.rows; r++)
+    const bool by_row = !to_quants && s.row_scales;
+    for (size_t r = 0; r < s.rows; r++) {
+        vi32 zero = vi32_splat(by_row ? s.row_zeros[r] : 0);
+        vf32 scale = vf32_splat(by_row ? s.row_scales[r] : 1);
         EACH_VECTOR(s.columns, {
-            vf32 v = vf32_from_i32(vi32_load(s.sums + r * GRAFT_INT8_PANEL + i));
+            vi32 sum = vi32_load(s.sums + r * GRAFT_INT8_PANEL + i);
+            if (by_row) sum = vi32_sub(sum, vi32_mul(vi32_load(s.column_sums + i), zero));
+            vf32 v = by_row ? vf32_from_i32(sum) * scale : vf32_from_i32(sum);
             v = v * vf32_load(s.scale + i) + vf32_load(s.shift + i);
             v = through_middle(&e, kind, v, s.residual, r * s.stride + i, n);
             if (to_quants)
@@ -134,6 +170,7 @@ VEC_INLINE void finish_rows(const graft_epilogue *how, const graft_sums *block, 
             else
                 store_floats((float *)t.y + r * t.stride + i, vf32_clamp(v, l.low, l.high), n);
         });
+    }
 }
 
 VEC_INLINE void finish_kind(const graft_epilogue *e, const graft_sums *s, target t,
@@ -162,7 +199,8 @@ static void finish(const graft_epilogue *e, const graft_sums *s) {
     target t = {.y = s->y, .stride = s->stride};
     bool bounds = graft_activation_bounds(&e->activation, &t.low, &t.high);
     bool to_floats = q->dtype == GRAFT_F32;
-    if (bounds && !to_floats && q->divisor == 0 && q->factor == 1 && q->offset == 0) {
+    if (bounds && !to_floats && !s->row_scales && q->divisor == 0 && q->factor == 1 &&
+        q->offset == 0) {
         finish_kind(e, s, t, true);
         return;
     }
@@ -230,5 +268,5 @@ static void max_pool_row(const graft_window *w, bool is_signed, uint8_t *y, cons
     }
 }
 
-const graft_quantize_kernels ISA(quantize) = {quantize, dequantize, range,       finish,
-                                              add,      unsign,     max_pool_row};
+const graft_quantize_kernels ISA(quantize) = {quantize, dequantize, range,  quantize_rows,
+                                              finish,   add,        unsign, max_pool_row};
