@@ -77,7 +77,7 @@ static bool sort_rows(graft_ctx *cx, graft_narrow_weights *w, size_t blocks) {
     return true;
 }
 
-static bool read_blocks(const graft_node *node, graft_narrow_weights *w) {
+bool graft_match_block_weights(const graft_node *node, graft_narrow_weights *w) {
     graft_ctx *cx = graft_node_ctx(node);
     if (!read_constants(node, w)) return false;
     size_t bits = (size_t)graft_get_int(node, "bits"),
@@ -200,7 +200,7 @@ bool graft_match_narrow_weights(const graft_node *product, graft_narrow_weights 
         .source = {.k_stride = transposed ? 1 : (size_t)n, .n_stride = transposed ? (size_t)k : 1}};
     if (graft_is_const(weights)) return read_floats(product, weights, w);
     if (graft_produced_by(weights, "DequantizeBlocks"))
-        return transposed && read_blocks(weights->node, w);
+        return transposed && graft_match_block_weights(weights->node, w);
     return graft_produced_by(weights, "DequantizeLinear") &&
            read_linear(weights->node, transposed, w);
 }

@@ -23,4 +23,7 @@ static inline bool graft_awaits_quantizing(const graft_narrow_weights *w) {
 graft_status graft_quantize_narrow_weights(graft_ctx *cx, graft_narrow_weights *w,
                                            float *row_scales);
 
+/* The same for a DequantizeBlocks, once the matrix of `w` has its k and n. */
+bool graft_match_block_weights(const graft_node *node, graft_narrow_weights *w);
+
 #endif

@@ -108,5 +108,5 @@ def test_a_product_takes_the_bias_activation_and_skip():
 
 
 def test_an_unknown_activation_is_named():
-    with pytest.raises(graft.Error, match="'activation' is not supported as 'ScaledTanh'"):
-        run(*ms("FusedGemm", [X[0], SKIP[0]], transB=1, activation="ScaledTanh"))
+    with pytest.raises(graft.Error, match="'activation' is not supported as 'Cosh'"):
+        run(*ms("FusedGemm", [X[0], SKIP[0]], transB=1, activation="Cosh"))

@@ -1,5 +1,6 @@
 /* Products and convolutions with what ONNX Runtime's optimiser folds into them. They come apart
  * here, and graft's own passes join them again. */
+#include "fused.h"
 #include "../standard/window.h"
 #include <string.h>
 
@@ -30,17 +31,22 @@ static graft_status expand_matmul(const graft_node *node, graft_builder *b) {
 /* The activations, by the names of their operators, and the attributes that each has. */
 static const struct activation {
     const char *op, *attributes[3];
-} activations[] = {{"Relu", {0}},
-                   {"Tanh", {0}},
-                   {"Sigmoid", {0}},
-                   {"HardSwish", {0}},
-                   {"Softplus", {0}},
-                   {"Softsign", {0}},
-                   {"LeakyRelu", {"alpha"}},
-                   {"ThresholdedRelu", {"alpha"}},
-                   {"Elu", {"alpha"}},
-                   {"HardSigmoid", {"alpha", "beta"}},
-                   {"Clip", {"min", "max"}}};
+    const char *lowered; /* the IR operator, if it has another name */
+} activations[] = {{.op = "Relu"},
+                   {.op = "Tanh"},
+                   {.op = "Sigmoid"},
+                   {.op = "HardSwish"},
+                   {.op = "Softplus"},
+                   {.op = "Softsign"},
+                   {"LeakyRelu", .attributes = {"alpha"}},
+                   {"ThresholdedRelu", .attributes = {"alpha"}},
+                   {"Elu", .attributes = {"alpha"}},
+                   {"Celu", .attributes = {"alpha"}},
+                   {"Selu", {"alpha", "gamma"}, "Elu"},
+                   {"ScaledTanh", {"alpha", "beta"}, "Tanh"},
+                   {"ParametricSoftplus", {"alpha", "beta"}, "Softplus"},
+                   {"HardSigmoid", .attributes = {"alpha", "beta"}},
+                   {"Clip", .attributes = {"min", "max"}}};
 
 static const struct activation *find_activation(const char *op) {
     for (size_t i = 0; i < GRAFT_LEN(activations); i++)
@@ -73,7 +79,12 @@ static graft_value activate(const graft_node *node, graft_builder *b, graft_valu
         graft_value low = graft_const_like(b, x, p.data[0]);
         return GRAFT_APPLY(b, "Clip", x, low, graft_const_like(b, x, p.data[1]));
     }
-    graft_node *y = GRAFT_EMIT(b, a->op, x);
+    if (a->lowered && strcmp(a->attributes[1], "beta") == 0) { /* alpha * f(beta * x) */
+        graft_value inner = GRAFT_APPLY(b, "Mul", x, graft_const_like(b, x, p.data[1]));
+        return GRAFT_APPLY(b, "Mul", GRAFT_APPLY(b, a->lowered, inner),
+                           graft_const_like(b, x, p.data[0]));
+    }
+    graft_node *y = GRAFT_EMIT(b, a->lowered ? a->lowered : a->op, x);
     for (size_t i = 0; i < p.len; i++) graft_set_float(y, a->attributes[i], p.data[i]);
     return graft_output(y, 0);
 }
@@ -82,8 +93,8 @@ static graft_status parse_gemm(const graft_onnx_node *src, graft_node *dst) {
     static const char *const names[] = {"activation_alpha", "activation_beta", "activation_gamma"};
     float parameters[GRAFT_LEN(names)];
     size_t count = 0;
-    for (; count < GRAFT_LEN(names) && graft_onnx_has(src, names[count]); count++)
-        parameters[count] = graft_onnx_float(src, names[count], 0);
+    for (size_t i = 0; i < GRAFT_LEN(names); i++)
+        if (graft_onnx_has(src, names[i])) parameters[count++] = graft_onnx_float(src, names[i], 0);
     graft_onnx_copy_bool(src, dst, "transA");
     graft_onnx_copy_bool(src, dst, "transB");
     graft_onnx_copy_float(src, dst, "alpha");
@@ -97,21 +108,25 @@ static graft_status expand_gemm(const graft_node *node, graft_builder *b) {
     return graft_yield(b, 0, activate(node, b, graft_output(gemm, 0)));
 }
 
-static graft_status parse_conv(const graft_onnx_node *src, graft_node *dst) {
+graft_status graft_ms_parse_fused_conv(const graft_onnx_node *src, graft_node *dst) {
     GRAFT_TRY(graft_onnx_parse_conv(src, dst));
     return parse_activation(src, dst, graft_onnx_floats(src, "activation_params"));
 }
 
-static graft_status expand_conv(const graft_node *node, graft_builder *b) {
-    graft_node *conv = GRAFT_EMIT(b, "Conv", graft_data(b, 0), graft_data(b, 1), graft_data(b, 2));
+graft_status graft_ms_fused_conv(const graft_node *node, graft_builder *b, graft_value weights) {
+    graft_node *conv = GRAFT_EMIT(b, "Conv", graft_data(b, 0), weights, graft_data(b, 2));
     graft_inherit_attrs(conv, node);
     graft_value y = graft_output(conv, 0), z = graft_data(b, 3);
     return graft_yield(b, 0, activate(node, b, z ? GRAFT_APPLY(b, "Add", y, z) : y));
+}
+
+static graft_status expand_conv(const graft_node *node, graft_builder *b) {
+    return graft_ms_fused_conv(node, b, graft_data(b, 1));
 }
 
 const graft_plugin graft_onnx_ms_fused[] = {
     {"com.microsoft::1::FusedMatMul", .parse = parse_matmul, .expand = expand_matmul},
     {"com.microsoft::1::TransposeMatMul", .parse = parse_matmul, .expand = expand_matmul},
     {"com.microsoft::1::FusedGemm", .parse = parse_gemm, .expand = expand_gemm},
-    {"com.microsoft::1::FusedConv", .parse = parse_conv, .expand = expand_conv},
+    {"com.microsoft::1::FusedConv", .parse = graft_ms_parse_fused_conv, .expand = expand_conv},
     {0}};

@@ -45,17 +45,27 @@ static graft_value count_tokens(graft_builder *b) {
     return graft_output(sum, 0);
 }
 
+/* A table's rows, or all of it if `ids` is NULL. QEmbedLayerNormalization has a scale for each
+ * table, and then a zero point for each. */
+static graft_value look_up(graft_builder *b, int table, graft_value ids) {
+    graft_value rows = graft_data(b, table);
+    if (ids) rows = GRAFT_APPLY(b, "Gather", rows, ids);
+    if (!graft_builder_variant(b)) return rows;
+    int scale = MASK + 1 + table - WORDS, tables = BETA + 1 - WORDS;
+    return GRAFT_APPLY(b, "DequantizeLinear", rows, graft_data(b, scale),
+                       graft_data(b, scale + tables));
+}
+
 static graft_status expand_embed(const graft_node *node, graft_builder *b) {
-    graft_value ids = graft_data(b, IDS), positions = graft_data(b, POSITION_IDS);
+    graft_value ids = graft_data(b, IDS),
+                positions = graft_builder_variant(b) ? NULL : graft_data(b, POSITION_IDS);
     if (!positions) positions = graft_ms_count_to(b, graft_ms_dim(b, ids, 1));
-    graft_value sum = GRAFT_APPLY(b, "Add", GRAFT_APPLY(b, "Gather", graft_data(b, WORDS), ids),
-                                  GRAFT_APPLY(b, "Gather", graft_data(b, POSITIONS), positions));
+    graft_value sum =
+        GRAFT_APPLY(b, "Add", look_up(b, WORDS, ids), look_up(b, POSITIONS, positions));
     if (graft_data(b, SEGMENTS))
-        sum = GRAFT_APPLY(
-            b, "Add", sum,
-            GRAFT_APPLY(b, "Gather", graft_data(b, SEGMENTS), graft_data(b, SEGMENT_IDS)));
+        sum = GRAFT_APPLY(b, "Add", sum, look_up(b, SEGMENTS, graft_data(b, SEGMENT_IDS)));
     graft_node *norm =
-        GRAFT_EMIT(b, "LayerNormalization", sum, graft_data(b, GAMMA), graft_data(b, BETA));
+        GRAFT_EMIT(b, "LayerNormalization", sum, look_up(b, GAMMA, NULL), look_up(b, BETA, NULL));
     graft_inherit_attrs(norm, node);
     graft_yield(b, 0, graft_output(norm, 0));
     graft_yield(b, 1, count_tokens(b));
@@ -88,5 +98,7 @@ const graft_plugin graft_onnx_ms_layer_norm[] = {
     {"com.microsoft::1::SkipSimplifiedLayerNormalization", .parse = parse,
      .expand = expand_skip_rms},
     {"com.microsoft::1::EmbedLayerNormalization", .parse = parse_embed, .expand = expand_embed},
+    {"com.microsoft::1::QEmbedLayerNormalization", .parse = parse_embed, .expand = expand_embed,
+     .variant = "quantized"},
     {"com.microsoft::1::GroupNorm", .parse = parse_group, .expand = expand_group},
     {0}};

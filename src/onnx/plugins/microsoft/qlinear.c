@@ -81,6 +81,13 @@ static graft_status parse_pool(const graft_onnx_node *src, graft_node *dst) {
     return parse_global_pool(src, dst);
 }
 
+static graft_status parse_max_pool(const graft_onnx_node *src, graft_node *dst) {
+    graft_onnx_require(src, "kernel_shape");
+    graft_onnx_copy_bool(src, dst, "ceil_mode");
+    graft_set_bool(dst, "channels_last", true);
+    return graft_onnx_parse_window(src, dst);
+}
+
 #define QLINEAR(op, parse_, expand_) \
     { "com.microsoft::1::QLinear" op, .parse = (parse_), .expand = (expand_), .variant = (op) }
 
@@ -94,4 +101,5 @@ const graft_plugin graft_onnx_qlinear[] = {
     QLINEAR("GlobalAveragePool", parse_global_pool, expand_unary),
     QLINEAR("Concat", parse_concat, expand_concat),
     QLINEAR("Where", NULL, expand_where),
+    {"com.microsoft::1::NhwcMaxPool", "MaxPool", .parse = parse_max_pool},
     {0}};

@@ -46,6 +46,11 @@ static graft_status expand_product(const graft_node *node, graft_builder *b) {
                                    graft_const_float(b, GRAFT_F32, 1), in[Y_ZERO]));
 }
 
+static graft_status parse_either_layout(const graft_onnx_node *src, graft_node *dst) {
+    graft_onnx_copy_bool(src, dst, "channels_last");
+    return graft_onnx_parse_conv(src, dst);
+}
+
 const graft_plugin graft_onnx_quantize[] = {
     {"ai.onnx::10::QuantizeLinear", "QuantizeLinear", .parse = parse_quantize},
     {"ai.onnx::10::DequantizeLinear", "DequantizeLinear", .parse = parse_dequantize},
@@ -57,4 +62,6 @@ const graft_plugin graft_onnx_quantize[] = {
      .variant = "ConvInteger"},
     {"com.microsoft::1::QuantizeLinear", "QuantizeLinear", .parse = parse_quantize},
     {"com.microsoft::1::DequantizeLinear", "DequantizeLinear", .parse = parse_dequantize},
+    {"com.microsoft::1::QLinearConv", .parse = parse_either_layout, .expand = expand_product,
+     .variant = "ConvInteger"},
     {0}};
