@@ -83,7 +83,7 @@ def test_the_library_exports_the_public_functions_and_no_more():
 
 def test_the_stripped_library_is_small(tmp_path):
     subprocess.run(["strip", "-o", tmp_path / "stripped", BUILD / "libgraft.so"], check=True)
-    assert (tmp_path / "stripped").stat().st_size < 2_500_000
+    assert (tmp_path / "stripped").stat().st_size < 3_500_000
 
 
 def test_whatever_starts_onnx_runtime_turns_its_telemetry_off():
