@@ -20,6 +20,10 @@ add_custom_command(OUTPUT ${build_id} DEPENDS ${sources} ${isa_sources} ${header
                            -P ${CMAKE_CURRENT_LIST_DIR}/build_id.cmake)
 set_source_files_properties(src/api/compiled.c PROPERTIES
                             INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+# The compiler vectorises these itself, and turns a choice into a blend only if nothing may trap.
+set(batched elementwise/span elementwise/cast reduce/typed)
+list(TRANSFORM batched REPLACE ".+" "src/cpu/kernels/\\0.isa.c")
+set_source_files_properties(${batched} PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 add_library(graft_core OBJECT ${sources} ${build_id})
 target_link_libraries(graft_core PRIVATE graft_internal)
 set(graft_objects $<TARGET_OBJECTS:graft_core>)

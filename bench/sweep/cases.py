@@ -115,17 +115,13 @@ class Case(NamedTuple):
         return array.astype(np.float32) if is_python and array.dtype == np.float64 else array
 
 
-def row(
-    ops: str,
-    dtypes: str,
-    *inputs: Any,
-    domain: str = "",
-    outputs: int = 1,
-    opset: int | None = None,
-    comparable: bool = True,
-    **attributes: Any,
-) -> Iterator[Case]:
-    """A case for each operator and type. The suite skips the types that ONNX Runtime lacks."""
+def row(ops: str, dtypes: str, *inputs: Any, **attributes: Any) -> Iterator[Case]:
+    """A case for each operator and type. The suite skips the types that ONNX Runtime lacks.
+
+    The keywords `domain`, `outputs`, `opset` and `comparable` are for the case, not the node.
+    """
+    domain, outputs = attributes.pop("domain", ""), attributes.pop("outputs", 1)
+    opset, comparable = attributes.pop("opset", None), attributes.pop("comparable", True)
     for op in ops.split():
         for dtype in dtypes.split():
             yield Case(domain, op, dtype, inputs, attributes, outputs, opset, comparable)

@@ -178,7 +178,7 @@ def products() -> Rows:
     yield microsoft("MultiHeadAttention", "f32", TOKENS, TOKENS, TOKENS, num_heads=12)
     projection = [w(256, 768, within=(-0.1, 0.1)), w(768)]
     yield microsoft("Attention", "f32", tokens, *projection, num_heads=4)
-    grouped = [TOKENS, tokens, tokens, None, None, np.int32([127]), np.int32(128)]
+    grouped = [TOKENS, tokens, tokens, None, None, np.array([127], "i4"), np.int32(128)]
     yield microsoft("GroupQueryAttention", "f32", *grouped, num_heads=12, kv_num_heads=4, outputs=3)
     angles, positions = w(128, 32), indices(128, 1, 128)
     yield row("RotaryEmbedding", "f32", heads, angles, angles, positions)
@@ -228,7 +228,8 @@ def windows() -> Rows:
     yield row("AffineGrid", "f32", x(1, 2, 3), [1, 3, 224, 224])
     corners = np.random.default_rng(0).uniform(0, 27, (1000, 2, 2)).cumsum(1).astype(np.float32)
     boxes = corners.reshape(-1, 4)
-    yield row("RoiAlign", "f32", FEATURES, boxes[:50], [0] * 50, output_height=7, output_width=7)
+    bins = {"output_height": 7, "output_width": 7, "opset": 21}
+    yield row("RoiAlign", "f32", FEATURES, boxes[:50], [0] * 50, **bins)
     regions = np.pad(boxes[:50], ((0, 0), (1, 0)))
     yield row("MaxRoiPool", "f32", FEATURES, regions, pooled_shape=[7, 7], opset=21)
     yield row("NonMaxSuppression", "f32", boxes[None], x(1, 4, 1000), [100], [0.5], [0.0])
@@ -273,7 +274,7 @@ def quantised() -> Rows:
         yield iter([case._replace(attributes={"opset": 13})])
     projection = [w(256, 768, of="i8", within=(-8, 8)), w(768, of="f32"), 0.01, 0.01, None]
     yield microsoft("QAttention", "u8", x(1, 128, 256), *projection, zero[1], num_heads=4)
-    gates, scale = w(1, 128, 512, of="i8"), [[0.001], np.int8([0])]
+    gates, scale = w(1, 128, 512, of="i8"), [[0.001], np.zeros(1, "i1")]
     recurrent = [x(50, 1, 128), gates, gates, *[None] * 5, *scale, *scale]
     yield microsoft("DynamicQuantizeLSTM", "f32", *recurrent, hidden_size=128, comparable=False)
     blocks = [w(1024, 32, 16, of="u8"), w(1024, 32)]

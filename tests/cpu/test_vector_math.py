@@ -85,3 +85,43 @@ def test_limits_are_reached_and_never_passed(op, low):
         (y,) = run(model, feed, isa=isa)
         assert (y.min(), y.max()) == (low, 1)
         assert set(y[np.abs(feed["x0"]) > 100]) == {low, 1}
+
+
+RARER = {"Asin": np.arcsin, "Acos": np.arccos, "Atan": np.arctan, "Tan": np.tan, "Sinh": np.sinh}
+RARER |= {"Cosh": np.cosh, "Asinh": np.arcsinh, "Acosh": np.arccosh, "Atanh": np.arctanh}
+RARER |= {"Expm1": np.expm1, "Log1p": np.log1p, "Softsign": lambda x: x / (1 + np.abs(x))}
+RARER |= {"Celu": lambda x: np.where(x > 0, x, np.expm1(x))}
+
+
+@pytest.mark.parametrize("op", RARER)
+def test_the_rarer_functions(op):
+    for _, error, size in errors(op, RARER[op], opset=29):
+        assert np.all(error <= np.maximum(4e-7 * size, 2e-45))
+
+
+DOUBLES = RARER | {"Exp": np.exp, "Log": np.log, "Sin": np.sin, "Cos": np.cos, "Tanh": np.tanh}
+DOUBLES |= {"Sigmoid": sigmoid, "Softplus": softplus, "Elu": RARER["Celu"], "Sqrt": np.sqrt}
+DOUBLES |= {"Floor": np.floor, "Ceil": np.ceil, "Round": np.rint}
+
+
+@pytest.mark.parametrize("op", DOUBLES)
+def test_float64(op):
+    every_exponent = (np.arange(20011, dtype=np.uint64) * (2**64 // 20011)).view(np.float64)
+    ranges = [np.linspace(-bound, bound, 4001) for bound in (1, 12, 750, 6e5)]
+    x = np.concatenate([every_exponent, *ranges, np.pi / 2 * np.arange(999), SPECIAL])
+    with np.errstate(all="ignore"):
+        exact = DOUBLES[op](x)
+    for isa in isas():
+        (y,) = run(*one_node(op, [x], opset=29), isa=isa)
+        np.testing.assert_allclose(y, exact, rtol=1e-15, atol=1e-323, err_msg=isa)
+        assert np.all(np.signbit(y) == np.signbit(exact), where=exact == 0) or "lu" in op
+
+
+def test_power_is_right_to_the_last_place():
+    exponents = np.float32([0, 1, -3, 4, 2.2, -0.7, 31, 2**24, 1e30, np.inf, -np.inf, np.nan])
+    bases = np.concatenate([X[~np.isnan(X)][::37], np.float32([*SPECIAL, 1, -1])])[:, None]
+    with np.errstate(all="ignore"):
+        exact = (bases.astype(np.float64) ** exponents).astype(np.float32)
+    for isa in isas():
+        (y,) = run(*one_node("Pow", [bases, exponents]), isa=isa)
+        np.testing.assert_allclose(y, exact, rtol=1.2e-7, atol=2e-45, err_msg=isa)

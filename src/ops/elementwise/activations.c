@@ -8,6 +8,7 @@ typedef struct {
 } attrs;
 
 typedef struct {
+    const char *name;
     graft_activation_kind kind;
     double (*function)(const attrs *a, double x); /* for those of no kind */
 } variant;
@@ -70,8 +71,14 @@ static graft_status infer(graft_call *c) {
 }
 
 static graft_status prepare(graft_call *c) {
-    graft_activation activation = describe(c->variant, c->attrs);
-    if (!activation.kind || c->in[0].dtype != GRAFT_F32) return GRAFT_OK;
+    const variant *v = c->variant;
+    const attrs *a = c->attrs;
+    graft_dtype dtype = c->in[0].dtype;
+    graft_activation activation = describe(v, a);
+    if (v->function == shrink) return graft_prepare_span(c, v->name, dtype, a->lambd, a->bias);
+    if (!activation.kind) return graft_prepare_span(c, v->name, dtype, a->alpha, 0);
+    if (dtype != GRAFT_F32)
+        return graft_prepare_span(c, v->name, dtype, activation.alpha, activation.beta);
     graft_instruction instruction = graft_instruction_activate(&activation);
     return graft_prepare_chain(c, "activation_f32", &instruction, 1, 1);
 }
@@ -90,7 +97,7 @@ static const graft_port result[] = {{"y", GRAFT_NUMERIC}, {0}};
 #define FIELD(name, fallback) GRAFT_FIELD_OR(attrs, name, fallback)
 #define WITH(traits, name, inputs, fields, kind, function) \
     {name, inputs, result, fields, infer, reference, prepare, \
-     &(const variant){GRAFT_ACT_##kind, function}, .flags = GRAFT_MAP_FLAGS | (traits)}
+     &(const variant){name, GRAFT_ACT_##kind, function}, .flags = GRAFT_MAP_FLAGS | (traits)}
 #define ROW(...) WITH(0, __VA_ARGS__)
 #define STEP(...) WITH(GRAFT_OP_DISCONTINUOUS, __VA_ARGS__)
 

@@ -117,7 +117,17 @@ static graft_status prepare(graft_call *c) {
     if (v->code && c->in[0].dtype == GRAFT_F32 && c->in[1].dtype == GRAFT_F32)
         return graft_prepare_chain(c, "binary_f32",
                                    &(graft_instruction){v->code, .operands = {0, 1}}, 1, 2);
-    return graft_prepare_span(c, v->name);
+    const attrs *a = c->attrs;
+    const char *op = v->name;
+    if (!strcmp(op, "Mod") && a->fmod) op = "Remainder";
+    if (!strcmp(op, "BitShift")) op = a->direction[0] == 'L' ? "ShiftLeft" : "ShiftRight";
+    if (!strcmp(op, "Pow") && working_type(c) != GRAFT_F64 && c->in[1].data &&
+        graft_tensor_count(&c->in[1]) == 1 && graft_load_int(&c->in[1], 0) == 2) {
+        graft_mapping square = graft_mapping_for(c->cx, "Square", c->in[0].dtype, 1);
+        return graft_prepare_mapping(c, &square);
+    }
+    bool mixed = c->in[0].dtype != c->in[1].dtype;
+    return graft_prepare_span(c, op, mixed ? working_type(c) : c->in[0].dtype, 0, 0);
 }
 
 /* clang-format off */

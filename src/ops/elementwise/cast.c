@@ -1,4 +1,5 @@
 /* Cast, CastLike and BitCast. */
+#include "cpu/kernels/elementwise/cast.h"
 #include "ops/elementwise/cast_text.h"
 #include "ops/elementwise/map.h"
 
@@ -71,8 +72,18 @@ static graft_status alias(graft_call *c) {
     return GRAFT_OK;
 }
 
+static graft_status cast_typed(graft_call *c) {
+    graft_cast(c->cx, c->out[0].dtype, c->out[0].data, c->in[0].dtype, c->in[0].data,
+               graft_tensor_count(&c->out[0]));
+    return GRAFT_OK;
+}
+
 static graft_status prepare(graft_call *c) {
-    return c->in[0].dtype == c->out[0].dtype ? alias(c) : graft_prepare_span(c, "Cast");
+    graft_dtype from = c->in[0].dtype, to = c->out[0].dtype;
+    if (from == to) return alias(c);
+    if (from != GRAFT_STRING && graft_dtype_in(to, GRAFT_NUMERIC | GRAFT_BOOLEAN))
+        graft_use_kernel(c, "cast_typed", cast_typed, 0);
+    return graft_ctx_status(c->cx);
 }
 
 /* A pair of floats need not be aligned for a 64-bit type. */
@@ -90,7 +101,7 @@ const graft_op graft_ops_cast[] = {
     {"Cast", GRAFT_PORTS({"x", CASTABLE | GRAFT_CARRIES}), result, cast_fields, infer_cast, cast,
      prepare, .flags = GRAFT_MAP_FLAGS | GRAFT_OP_TYPE_DEPENDENT},
     {"CastLike", GRAFT_PORTS({"x", CASTABLE}, {"like", CASTABLE | GRAFT_SHAPE_ONLY}), result,
-     like_fields, infer_like, cast, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_TYPE_DEPENDENT},
+     like_fields, infer_like, cast, prepare, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_TYPE_DEPENDENT},
     {"BitCast", GRAFT_PORTS({"x", PLAIN_BITS}), result, bits_fields, infer_bits, copy_bits,
      prepare_bits, .flags = GRAFT_OP_ANY_SHAPE | GRAFT_OP_TYPE_DEPENDENT},
     {0}};

@@ -50,9 +50,23 @@ static graft_status clip_f32(graft_call *c) {
     return graft_run_chain(c, &instruction, 1, 1);
 }
 
+static graft_status clip_typed(graft_call *c) {
+    graft_mapping mapping = *(const graft_mapping *)c->state;
+    graft_dtype dtype = c->in[0].dtype, wide = graft_wide_type(dtype);
+    const double limits[] = {graft_dtype_lowest(dtype), graft_dtype_highest(dtype)};
+    graft_convert(wide, mapping.parameters, GRAFT_F64, limits, 2);
+    for (int k = 0; k < 2; k++) read_bound(&c->in[k + 1], wide, &mapping.parameters[k]);
+    graft_mapping_run(c->cx, &mapping, c->out, c->in);
+    return GRAFT_OK;
+}
+
 static graft_status prepare(graft_call *c) {
-    if (c->in[0].dtype != GRAFT_F32) return GRAFT_OK;
-    graft_use_kernel(c, "clip_f32", clip_f32, 0);
+    graft_mapping mapping = graft_mapping_for(c->cx, "Clip", c->in[0].dtype, 1);
+    if (!mapping.fn) return GRAFT_OK;
+    graft_mapping *kept = c->in[0].dtype == GRAFT_F32
+                              ? graft_use_kernel(c, "clip_f32", clip_f32, sizeof *kept)
+                              : graft_use_kernel(c, "clip_typed", clip_typed, sizeof *kept);
+    if (kept) *kept = mapping;
     graft_allow_in_place(c, 0, 0);
     return graft_ctx_status(c->cx);
 }

@@ -73,27 +73,26 @@ static void allow_in_place(graft_call *c, int operands) {
             graft_allow_in_place(c, 0, k);
 }
 
-typedef struct {
-    graft_span_fn *fn;
-    int operands;
-} span_state;
-
-static graft_status run_span(graft_call *c) {
-    const span_state *state = c->state;
-    return graft_map(c, state->fn, state->operands, GRAFT_UNDEFINED, GRAFT_UNDEFINED);
+static graft_status run_mapping(graft_call *c) {
+    graft_mapping_run(c->cx, c->state, c->out, c->in);
+    return GRAFT_OK;
 }
 
-graft_status graft_prepare_span(graft_call *c, const char *op) {
-    graft_dtype from = c->in[c->n_in - 1].dtype, to = c->out[0].dtype;
-    const graft_span_kernel *kernel = GRAFT_KERNELS(c->cx, span)->list;
-    while (kernel->op && (kernel->from != from || kernel->to != to || strcmp(kernel->op, op) != 0))
-        kernel++;
-    if (!kernel->op) return GRAFT_OK;
-    span_state *state = graft_use_kernel(c, "elementwise_typed", run_span, sizeof *state);
-    if (!state) return graft_ctx_status(c->cx);
-    *state = (span_state){kernel->fn, c->n_in};
-    allow_in_place(c, c->n_in);
+graft_status graft_prepare_mapping(graft_call *c, const graft_mapping *mapping) {
+    if (!mapping->fn) return GRAFT_OK;
+    graft_mapping *kept = graft_use_kernel(c, "elementwise_typed", run_mapping, sizeof *kept);
+    if (!kept) return graft_ctx_status(c->cx);
+    *kept = *mapping;
+    allow_in_place(c, mapping->operands);
     return GRAFT_OK;
+}
+
+graft_status graft_prepare_span(graft_call *c, const char *op, graft_dtype dtype, double p,
+                                double q) {
+    graft_mapping mapping = graft_mapping_for(c->cx, op, dtype, c->n_in);
+    mapping.parameters[0].real = p;
+    mapping.parameters[1].real = q;
+    return graft_prepare_mapping(c, &mapping);
 }
 
 static graft_status run_walk(graft_call *c, const graft_instruction *chain, int length,

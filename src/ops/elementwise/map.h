@@ -39,8 +39,11 @@ graft_status graft_map(graft_call *c, graft_span_fn *fn, int operands, graft_dty
 
 /* These are for prepare, and let the output overwrite an input where it can. */
 
-/* Uses the operator's kernel in cpu/kernels/elementwise/span.h, if it has one for these types. */
-graft_status graft_prepare_span(graft_call *c, const char *op);
+/* Uses the operator's kernel in cpu/kernels/elementwise/span.h, if it has one for `dtype`, over all
+ * the inputs. It may take two parameters. */
+graft_status graft_prepare_span(graft_call *c, const char *op, graft_dtype dtype, double p,
+                                double q);
+graft_status graft_prepare_mapping(graft_call *c, const graft_mapping *mapping);
 /* Uses a chain, over the first `operands` inputs. All must be float32. */
 graft_status graft_prepare_chain(graft_call *c, const char *name, const graft_instruction *chain,
                                  int length, int operands);

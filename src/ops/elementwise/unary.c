@@ -2,6 +2,7 @@
 #include "ops/elementwise/map.h"
 
 typedef struct {
+    const char *name;
     double (*real)(double);
     graft_span_fn *integer; /* on 64 bits; without it, integers go through `real` */
     graft_opcode code;
@@ -35,7 +36,8 @@ static graft_status reference(graft_call *c) {
 
 static graft_status prepare(graft_call *c) {
     const function *f = c->variant;
-    if (!f->code || c->in[0].dtype != GRAFT_F32) return GRAFT_OK;
+    if (!f->code || c->in[0].dtype != GRAFT_F32)
+        return graft_prepare_span(c, f->name, c->in[0].dtype, 0, 0);
     return graft_prepare_chain(c, "unary_f32", &(graft_instruction){.code = f->code}, 1, 1);
 }
 
@@ -65,7 +67,11 @@ static graft_status run_test(graft_call *c) {
 }
 
 static graft_status prepare_test(graft_call *c) {
-    return graft_prepare_span(c, ((const test *)c->variant)->name);
+    const test *t = c->variant;
+    bool negative = t->fn == test_infinity && is_detected(c->attrs, -INFINITY);
+    bool positive = t->fn == test_infinity && is_detected(c->attrs, INFINITY);
+    return graft_prepare_span(c, t->name, c->in[0].dtype, negative ? -INFINITY : NAN,
+                              positive ? INFINITY : NAN);
 }
 
 /* clang-format off */
@@ -75,7 +81,7 @@ static const graft_port result[] = {{"y", GRAFT_NUMERIC | GRAFT_BOOLEAN}, {0}};
 
 #define WITH(traits, name, inputs, ...) \
     {name, inputs, result, NULL, graft_infer_same, reference, prepare, \
-     &(const function){__VA_ARGS__}, .flags = GRAFT_MAP_FLAGS | (traits)}
+     &(const function){name, __VA_ARGS__}, .flags = GRAFT_MAP_FLAGS | (traits)}
 #define FUNCTION(...) WITH(0, __VA_ARGS__)
 #define STEP(...) WITH(GRAFT_OP_DISCONTINUOUS, __VA_ARGS__)
 #define TEST(name, types, fields, fn, from) \

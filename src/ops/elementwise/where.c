@@ -20,7 +20,16 @@ static graft_status reference(graft_call *c) {
     return graft_map(c, choose, 3, GRAFT_UNDEFINED, GRAFT_UNDEFINED);
 }
 
-static graft_status prepare(graft_call *c) { return graft_prepare_span(c, "Where"); }
+/* Only the size of the elements matters. */
+static graft_status prepare(graft_call *c) {
+    static const graft_dtype by_size[] = {
+        [1] = GRAFT_U8, [2] = GRAFT_U16, [4] = GRAFT_U32, [8] = GRAFT_U64};
+    graft_dtype dtype = c->out[0].dtype;
+    if (!graft_dtype_in(dtype, GRAFT_SCALAR_TYPES)) return GRAFT_OK;
+    graft_mapping mapping = graft_mapping_for(c->cx, "Where", by_size[graft_dtype_size(dtype)], 3);
+    mapping.dtype = GRAFT_UNDEFINED;
+    return graft_prepare_mapping(c, &mapping);
+}
 
 #define CHOICE (GRAFT_ANY_TENSOR | GRAFT_CARRIES)
 const graft_op graft_ops_where[] = {

@@ -1,5 +1,7 @@
 /* Softmax and LogSoftmax. */
 #include "cpu/kernels/reduce/softmax.h"
+#include "cpu/kernels/elementwise/cast.h"
+#include "cpu/kernels/reduce/slab.h"
 #include "ops/ops.h"
 
 typedef struct attrs {
@@ -56,10 +58,11 @@ static graft_status reference(graft_call *c) {
 }
 
 typedef struct job {
-    const graft_softmax_kernels *kernels;
+    const graft_softmax_loops *kernels;
     extent e;
-    const float *x;
-    float *y;
+    size_t size;
+    const char *x;
+    char *y;
 } job;
 
 /* The items are the lines that are normalised. */
@@ -68,7 +71,7 @@ static void normalize_lines(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     extent e = j->e;
     for (size_t count; begin < end; begin += count) {
-        size_t column = begin % e.inner, at = (begin - column) * e.length + column;
+        size_t column = begin % e.inner, at = ((begin - column) * e.length + column) * j->size;
         count = e.inner == 1 ? end - begin : GRAFT_MIN(end - begin, e.inner - column);
         if (e.inner == 1)
             j->kernels->rows(j->y + at, j->x + at, count, e.length, e.logarithm);
@@ -79,20 +82,31 @@ static void normalize_lines(void *arg, size_t begin, size_t end, int worker) {
 
 /* Widens 16-bit types as a whole. */
 static graft_status fast(graft_call *c) {
-    job j = {GRAFT_KERNELS(c->cx, softmax), *(const extent *)c->state,
-             graft_widen(c->cx, &c->in[0], GRAFT_F32),
-             graft_wide_output(c->cx, &c->out[0], GRAFT_F32)};
+    const size_t shortest_row = 24;
+    const graft_softmax_kernels *kernels = GRAFT_KERNELS(c->cx, softmax);
+    graft_dtype wide = c->in[0].dtype == GRAFT_F64 ? GRAFT_F64 : GRAFT_F32;
+    size_t size = graft_dtype_size(wide);
+    extent e = *(const extent *)c->state;
+    graft_turn turn = graft_turn_for((graft_slab){e.outer, e.length, e.inner}, size, shortest_row);
+    void *y = graft_wide_output(c->cx, &c->out[0], wide);
+    const void *x = graft_turned(c->cx, &turn, graft_cast_input(c->cx, &c->in[0], wide));
     GRAFT_TRY(graft_ctx_status(c->cx));
+    job j = {wide == GRAFT_F64 ? &kernels->f64 : &kernels->f32,
+             {turn.slab.outer, e.length, turn.slab.inner, e.logarithm},
+             size,
+             x,
+             graft_turn_moves(&turn) ? (void *)x : y};
     size_t grain =
         graft_round_up(graft_grain(4 * j.e.length + 64), j.e.inner == 1 ? 1 : GRAFT_ALIGN);
     graft_parallel_for(c->cx, j.e.outer * j.e.inner, grain, normalize_lines, &j);
-    graft_narrow(&c->out[0], GRAFT_F32, j.y);
+    if (j.y != y) graft_turn_back(c->cx, &turn, y, j.y);
+    graft_cast_output(c->cx, &c->out[0], wide, y);
     return GRAFT_OK;
 }
 
 static graft_status prepare(graft_call *c) {
-    if (c->in[0].dtype == GRAFT_F64) return GRAFT_OK;
-    extent *e = graft_use_kernel(c, "softmax_f32", fast, sizeof *e);
+    const char *name = c->in[0].dtype == GRAFT_F64 ? "softmax_f64" : "softmax_f32";
+    extent *e = graft_use_kernel(c, name, fast, sizeof *e);
     if (e) *e = measure(c);
     graft_allow_in_place(c, 0, 0);
     return graft_ctx_status(c->cx);

@@ -1,7 +1,8 @@
 /* ArgMax and ArgMin. As in numpy, NaN beats every number. */
+#include "cpu/kernels/elementwise/cast.h"
 #include "ops/reduce/fold.h"
 
-#define STRIP 256 /* columns in one unit of work */
+#define STRIP GRAFT_ARG_COLUMNS /* in one unit of work */
 
 typedef struct {
     int64_t axis;
@@ -56,7 +57,8 @@ typedef struct {
     const graft_call *call;
     const graft_reduce_kernels *kernels;
     graft_slab slab;
-    size_t strips;
+    size_t strips, size;
+    const char *x;
 } job;
 
 static void search(void *arg, size_t begin, size_t end, int worker) {
@@ -66,7 +68,7 @@ static void search(void *arg, size_t begin, size_t end, int worker) {
     bool last = ((const attrs *)j->call->attrs)->select_last_index;
     for (size_t i = begin; i < end; i++) {
         size_t outer = i / j->strips, column = i % j->strips * STRIP;
-        const float *x = (const float *)j->call->in[0].data + outer * s.length * s.inner + column;
+        const char *x = j->x + (outer * s.length * s.inner + column) * j->size;
         int64_t *y = (int64_t *)j->call->out[0].data + outer * s.inner + column;
         if (s.inner == 1)
             *y = j->kernels->arg_row(x, s.length, sign_of(j->call), last);
@@ -76,9 +78,16 @@ static void search(void *arg, size_t begin, size_t end, int worker) {
     }
 }
 
-static graft_status arg_extreme_f32(graft_call *c) {
-    graft_slab s = graft_slab_around(&c->in[0].shape, axis_of(c));
-    job j = {c, GRAFT_KERNELS(c->cx, reduce), s, graft_ceil_div(s.inner, STRIP)};
+static graft_status fast(graft_call *c) {
+    graft_dtype wide = graft_reduced_type(c->in[0].dtype);
+    size_t size = graft_dtype_size(wide), shortest = wide == GRAFT_F32 ? 16 : 64;
+    graft_turn turn =
+        graft_turn_for(graft_slab_around(&c->in[0].shape, axis_of(c)), size, shortest);
+    graft_slab s = turn.slab;
+    job j = {c,    graft_reduce_kernels_for(c->cx, wide),
+             s,    graft_ceil_div(s.inner, STRIP),
+             size, graft_turned(c->cx, &turn, graft_cast_input(c->cx, &c->in[0], wide))};
+    GRAFT_TRY(graft_ctx_status(c->cx));
     graft_parallel_for(c->cx, s.outer * j.strips,
                        graft_grain(s.length * GRAFT_MIN(STRIP, s.inner) + 16), search, &j);
     return GRAFT_OK;
@@ -86,8 +95,9 @@ static graft_status arg_extreme_f32(graft_call *c) {
 
 static graft_status prepare(graft_call *c) {
     int64_t length = c->in[0].shape.dims[axis_of(c)];
-    if (c->in[0].dtype == GRAFT_F32 && length > 0 && length <= INT32_MAX)
-        graft_use_kernel(c, "arg_extreme_f32", arg_extreme_f32, 0);
+    graft_dtype wide = graft_reduced_type(c->in[0].dtype);
+    if (wide != GRAFT_UNDEFINED && length > 0 && length <= INT32_MAX)
+        graft_use_kernel(c, wide == GRAFT_F32 ? "arg_extreme_f32" : "arg_extreme_typed", fast, 0);
     return graft_ctx_status(c->cx);
 }
 

@@ -5,14 +5,8 @@
 #include "cpu/kernels/reduce/reduce.h"
 #include "ops/elementwise/map.h"
 
-/* A number in the type that graft_fold_type gives. */
-typedef union graft_number {
-    double real;
-    int64_t integer;
-    uint64_t bits;
-} graft_number;
-
-/* Folds x[i * x_step] into acc[i * acc_step], for i below n. */
+/* Folds x[i * x_step] into acc[i * acc_step], for i below n, in the type that graft_fold_type
+ * gives. */
 typedef void graft_fold_fn(graft_number *acc, size_t acc_step, const graft_number *x, size_t x_step,
                            size_t n);
 

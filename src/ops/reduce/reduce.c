@@ -1,4 +1,5 @@
 /* The Reduce* family, and SquareSumV1. */
+#include "cpu/kernels/elementwise/cast.h"
 #include "ops/reduce/fold.h"
 
 typedef struct {
@@ -13,7 +14,6 @@ static const graft_field fields[] = {GRAFT_FIELD(attrs, axis),
 typedef struct {
     const graft_fold *fold;
     graft_opcode finish; /* GRAFT_DO_DIV divides by the number of terms */
-    graft_kernel_fn *fast;
     graft_fold_kind kind;
 } variant;
 
@@ -69,50 +69,71 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
-/* y = code(y, operand), over the whole output. */
-static void finish_f32(graft_call *c, graft_opcode code, graft_operand operand) {
-    graft_operand y = {c->out[0].data, 0, 1};
-    GRAFT_KERNELS(c->cx, chain)
-        ->compute(code, c->out[0].data, &y, &operand, 1, graft_tensor_count(&c->out[0]));
-}
-
-static graft_status reduce_f32(graft_call *c) {
-    const variant *v = c->variant;
-    GRAFT_TRY(graft_reduce_f32(c->cx, v->kind, c->out[0].data, c->in[0].data, &c->in[0].shape,
-                               reduced_axes(c)));
-    float n = (float)terms(c);
-    if (v->finish) finish_f32(c, v->finish, (graft_operand){&n, 0, 0});
+/* y = log(sum(exp(x - shift))) + shift, where the shift is the greatest term if that is finite. */
+static graft_status log_sum_exp(graft_call *c, const graft_tensor *y, const graft_tensor *x) {
+    static const graft_instruction shifted_exp[] = {{GRAFT_DO_SUB, .operands = {0, 1}},
+                                                    {GRAFT_DO_EXP, .operands = {2, 2}}};
+    graft_axes axes = reduced_axes(c);
+    graft_tensor shift = *y, powers = *x;
+    shift.data = graft_scratch(c->cx, 1, graft_tensor_bytes(y));
+    powers.data = graft_scratch(c->cx, 1, graft_tensor_bytes(x));
+    if (!shift.data || !powers.data) return graft_ctx_status(c->cx);
+    GRAFT_TRY(graft_reduce(c->cx, GRAFT_FOLD_MAX, x->dtype, shift.data, x->data, &x->shape, axes));
+    for (size_t i = 0, count = graft_tensor_count(y); i < count; i++)
+        if (!isfinite(x->dtype == GRAFT_F32 ? ((float *)shift.data)[i] : ((double *)shift.data)[i]))
+            graft_store(&shift, i, 0);
+    if (x->dtype == GRAFT_F32) {
+        graft_walk walk =
+            graft_walk_broadcast(&x->shape, (const graft_shape *[]){&x->shape, &y->shape}, 2);
+        GRAFT_TRY(graft_chain_run(c->cx, shifted_exp, 2, &walk,
+                                  (const float *[]){x->data, shift.data}, powers.data));
+    } else {
+        graft_map_pair(c->cx, "Sub", &powers, x, &shift);
+        graft_map_pair(c->cx, "Exp", &powers, &powers, NULL);
+    }
+    GRAFT_TRY(graft_reduce(c->cx, GRAFT_FOLD_SUM, x->dtype, y->data, powers.data, &x->shape, axes));
+    graft_map_pair(c->cx, "Log", y, y, NULL);
+    graft_map_pair(c->cx, "Add", y, y, &shift);
     return GRAFT_OK;
 }
 
-/* log(sum(exp(x - shift))) + shift, where the shift is the greatest term if that is finite. */
-static graft_status log_sum_exp_f32(graft_call *c) {
-    static const graft_instruction shifted_exp[] = {{GRAFT_DO_SUB, .operands = {0, 1}},
-                                                    {GRAFT_DO_EXP, .operands = {2, 2}}};
-    const graft_tensor *in = &c->in[0];
-    size_t count = graft_tensor_count(&c->out[0]);
-    float *shift = graft_scratch(c->cx, count, sizeof *shift);
-    float *powers = graft_scratch(c->cx, graft_tensor_count(in), sizeof *powers);
-    if (!shift || !powers) return graft_ctx_status(c->cx);
-    graft_axes axes = reduced_axes(c);
-    GRAFT_TRY(graft_reduce_f32(c->cx, GRAFT_FOLD_MAX, shift, in->data, &in->shape, axes));
-    for (size_t i = 0; i < count; i++) shift[i] = isfinite(shift[i]) ? shift[i] : 0;
+static graft_dtype working_type(const graft_call *c) {
+    const variant *v = c->variant;
+    graft_dtype dtype = c->in[0].dtype;
+    bool is_float = graft_dtype_is_float(dtype);
+    if (is_float ? v->kind == GRAFT_FOLD_PRODUCT : v->finish || !v->fold->on_i64)
+        dtype = graft_fold_type(v->fold, dtype);
+    return graft_reduced_type(dtype);
+}
 
-    graft_shape kept = graft_shape_reduce(&in->shape, axes, true);
-    graft_walk walk =
-        graft_walk_broadcast(&in->shape, (const graft_shape *[]){&in->shape, &kept}, 2);
-    GRAFT_TRY(
-        graft_chain_run(c->cx, shifted_exp, 2, &walk, (const float *[]){in->data, shift}, powers));
-    GRAFT_TRY(graft_reduce_f32(c->cx, GRAFT_FOLD_SUM, c->out[0].data, powers, &in->shape, axes));
-    finish_f32(c, GRAFT_DO_LOG, (graft_operand){shift, 0, 1});
-    finish_f32(c, GRAFT_DO_ADD, (graft_operand){shift, 0, 1});
+static graft_status fast(graft_call *c) {
+    const variant *v = c->variant;
+    graft_dtype wide = working_type(c);
+    graft_axes axes = reduced_axes(c);
+    graft_tensor x = {.dtype = wide, .shape = c->in[0].shape}, y = x;
+    y.shape = graft_shape_reduce(&x.shape, axes, true);
+    x.data = (void *)graft_cast_input(c->cx, &c->in[0], wide);
+    y.data = graft_wide_output(c->cx, &c->out[0], wide);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    GRAFT_TRY(v->fold == &graft_fold_log_sum_exp
+                  ? log_sum_exp(c, &y, &x)
+                  : graft_reduce(c->cx, v->kind, wide, y.data, x.data, &x.shape, axes));
+    size_t count = graft_tensor_count(&y), n = terms(c);
+    graft_number *numbers = y.data;
+    if (v->finish && wide == GRAFT_F32)
+        GRAFT_KERNELS(c->cx, chain)
+            ->compute(v->finish, y.data, &(graft_operand){y.data, 0, 1},
+                      &(graft_operand){&(float){(float)n}, 0, 0}, 1, count);
+    else if (v->finish)
+        for (size_t i = 0; i < count; i++) numbers[i] = finish(v->finish, wide, numbers[i], n);
+    graft_cast_output(c->cx, &c->out[0], wide, y.data);
     return GRAFT_OK;
 }
 
 static graft_status prepare(graft_call *c) {
-    const variant *v = c->variant;
-    if (v->fast && c->in[0].dtype == GRAFT_F32 && graft_tensor_count(&c->in[0]) > 0)
-        graft_use_kernel(c, "reduce_f32", v->fast, 0);
+    graft_dtype wide = working_type(c);
+    if (wide != GRAFT_UNDEFINED && graft_tensor_count(&c->in[0]) > 0)
+        graft_use_kernel(c, wide == GRAFT_F32 ? "reduce_f32" : "reduce_typed", fast, 0);
     return graft_ctx_status(c->cx);
 }
 
@@ -121,21 +142,21 @@ static const graft_port number[] = {{"x", GRAFT_NUMERIC}, {0}};
 static const graft_port ordered[] = {{"x", GRAFT_NUMERIC | GRAFT_BOOLEAN}, {0}};
 static const graft_port result[] = {{"y", GRAFT_NUMERIC | GRAFT_BOOLEAN}, {0}};
 
-#define ROW(name, inputs, fold, finish, fast, kind) \
+#define ROW(name, inputs, fold, finish, kind) \
     {name, inputs, result, fields, infer, reference, prepare, \
-     &(const variant){&graft_fold_##fold, GRAFT_DO_##finish, fast, GRAFT_FOLD_##kind}, \
+     &(const variant){&graft_fold_##fold, GRAFT_DO_##finish, GRAFT_FOLD_##kind}, \
      .flags = GRAFT_OP_SYMBOLIC}
 
 const graft_op graft_ops_reduce[] = {
-    ROW("ReduceSum",       number,  sum,          NOTHING, reduce_f32,      SUM),
-    ROW("ReduceMean",      number,  sum,          DIV,     reduce_f32,      SUM),
-    ROW("ReduceLogSum",    number,  real_sum,     LOG,     reduce_f32,      SUM),
-    ROW("ReduceL1",        number,  magnitudes,   NOTHING, reduce_f32,      MAGNITUDES),
-    ROW("ReduceL2",        number,  real_squares, SQRT,    reduce_f32,      SQUARES),
-    ROW("SquareSumV1",     number,  squares,      NOTHING, reduce_f32,      SQUARES),
-    ROW("ReduceMax",       ordered, max,          NOTHING, reduce_f32,      MAX),
-    ROW("ReduceMin",       ordered, min,          NOTHING, reduce_f32,      MIN),
-    ROW("ReduceLogSumExp", number,  log_sum_exp,  NOTHING, log_sum_exp_f32, SUM),
-    ROW("ReduceProd",      number,  product,      NOTHING, NULL,            SUM),
+    ROW("ReduceSum",       number,  sum,          NOTHING, SUM),
+    ROW("ReduceMean",      number,  sum,          DIV,     SUM),
+    ROW("ReduceLogSum",    number,  real_sum,     LOG,     SUM),
+    ROW("ReduceL1",        number,  magnitudes,   NOTHING, MAGNITUDES),
+    ROW("ReduceL2",        number,  real_squares, SQRT,    SQUARES),
+    ROW("SquareSumV1",     number,  squares,      NOTHING, SQUARES),
+    ROW("ReduceMax",       ordered, max,          NOTHING, MAX),
+    ROW("ReduceMin",       ordered, min,          NOTHING, MIN),
+    ROW("ReduceLogSumExp", number,  log_sum_exp,  NOTHING, SUM),
+    ROW("ReduceProd",      number,  product,      NOTHING, PRODUCT),
     {0}};
 /* clang-format on */

@@ -1,12 +1,28 @@
 #include "cpu/kernels/elementwise/chain.h"
+#include "cpu/vec/vec_double_math.h"
 #include "cpu/vec/vec_math.h"
 
 /* Powers with a common exponent, which need no call to the C library. */
 enum { CUBE = GRAFT_DO_ACTIVATE + 1, ROOT, INVERSE_ROOT };
 
+/* exp(b log |a|) in doubles, which leaves a float nothing to lose. The C library takes the lanes
+ * with a zero, an infinity or a NaN in them or for their result. */
 static __attribute__((noinline)) vf32 power(vf32 a, vf32 b) {
-    for (int i = 0; i < LANES; i++) a[i] = powf(a[i], b[i]);
-    return a;
+    union {
+        VEC_OF(double) all;
+        vf64 halves[2];
+    } x = {__builtin_convertvector(vf32_abs(a), VEC_OF(double))},
+      e = {__builtin_convertvector(b, VEC_OF(double))};
+    UNROLL for (int i = 0; i < 2; i++) x.halves[i] = vf64_exp(e.halves[i] * vf64_log(x.halves[i]));
+    vf32 y = __builtin_convertvector(x.all, vf32), half = b * 0.5f;
+    vf32 negative = vf32_select(vf32_eq(vf32_floor(half), half), y, -y);
+    y = vf32_select(vf32_lt(a, vf32_zero()), negative, y);
+    unsigned whole = vmask_bits(vf32_eq(vf32_floor(b), b)) & vmask_bits(vf32_lt(a, vf32_zero()));
+    unsigned usual = (vmask_bits(vf32_gt(a, vf32_zero())) | whole) &
+                     vmask_bits(vf32_lt(vf32_abs(a) + vf32_abs(b), vf32_splat(INFINITY)));
+    for (unsigned rest = ~usual & ((1U << LANES) - 1); rest; rest &= rest - 1)
+        y[__builtin_ctz(rest)] = powf(a[__builtin_ctz(rest)], b[__builtin_ctz(rest)]);
+    return y;
 }
 
 /* Unlike sqrt, pow gives +0 for -0 and +infinity for -infinity. */

@@ -1,181 +1,140 @@
-#include "cpu/kernels/elementwise/span.h"
+/* Arithmetic, comparisons and logic. Integers wrap, so where the sign makes no difference to the
+ * bits, the unsigned kernel serves both. */
 #include "base/dtype.h"
-#include "cpu/vec/vec.h"
-
-/* The compiler turns a loop of this fixed length over local arrays into vector code. */
-#define BATCH 32
-
-/* Declares `name`, which points at the next batch of operand k; ADVANCE moves it on. */
-#define OPERAND(type, name, k)                                   \
-    const type *name = s->x[k];                                  \
-    type name##_fixed[BATCH];                                    \
-    size_t name##_step = s->step[k] * BATCH;                     \
-    if (!name##_step) {                                          \
-        for (int i = 0; i < BATCH; i++) name##_fixed[i] = *name; \
-        name = name##_fixed;                                     \
-    }
-#define ADVANCE(name) name += name##_step
-
-#define BATCHES(type, expression, ...)                                 \
-    type *y = s->y, batch[BATCH];                                      \
-    size_t n = s->n;                                                   \
-    for (; n >= BATCH; n -= BATCH, y += BATCH, __VA_ARGS__) {          \
-        for (int i = 0; i < BATCH; i++) batch[i] = (type)(expression); \
-        memcpy(y, batch, sizeof batch);                                \
-    }                                                                  \
-    for (size_t i = 0; i < n; i++) y[i] = (type)(expression)
-
-#define UNARY(name, To, From, expression)    \
-    static void name(const graft_span *s) {  \
-        const From *a = s->x[0];             \
-        BATCHES(To, expression, a += BATCH); \
-    }
-
-#define BINARY(name, To, From, expression)               \
-    static void name(const graft_span *s) {              \
-        OPERAND(From, a, 0)                              \
-        OPERAND(From, b, 1)                              \
-        BATCHES(To, expression, ADVANCE(a), ADVANCE(b)); \
-    }
+#include "cpu/kernels/elementwise/vec_span.h"
+#include <math.h>
 
 #define SWAPPED(name, mirror)                                                                  \
     static void name(const graft_span *s) {                                                    \
         mirror(&(graft_span){s->y, {s->x[1], s->x[0]}, {s->step[1], s->step[0]}, s->n, NULL}); \
     }
 
-#define COMPARISONS(suffix, type)                         \
-    BINARY(equal_##suffix, uint8_t, type, a[i] == b[i])   \
-    BINARY(less_##suffix, uint8_t, type, a[i] < b[i])     \
-    BINARY(at_most_##suffix, uint8_t, type, a[i] <= b[i]) \
-    SWAPPED(greater_##suffix, less_##suffix)              \
-    SWAPPED(at_least_##suffix, at_most_##suffix)
-
-#define ARITHMETIC(suffix, type)                  \
-    BINARY(add_##suffix, type, type, a[i] + b[i]) \
-    BINARY(sub_##suffix, type, type, a[i] - b[i]) \
-    BINARY(mul_##suffix, type, type, a[i] * b[i])
-
-#define WHERE(name, type)                                                                  \
-    static void name(const graft_span *s) {                                                \
-        OPERAND(uint8_t, c, 0)                                                             \
-        OPERAND(type, a, 1)                                                                \
-        OPERAND(type, b, 2)                                                                \
-        BATCHES(type, b[i] ^ ((a[i] ^ b[i]) & -(type)(c[i] != 0)), ADVANCE(c), ADVANCE(a), \
-                ADVANCE(b));                                                               \
+#define WHERE(name, type)                                                              \
+    static void name(const graft_span *s) {                                            \
+        OPERAND(uint8_t, c, 0)                                                         \
+        OPERAND(type, a, 1)                                                            \
+        OPERAND(type, b, 2)                                                            \
+        BATCHES(type, y[i] = b[i] ^ ((a[i] ^ b[i]) & -(type)(c[i] != 0)), c += c_step, \
+                a += a_step, b += b_step);                                             \
     }
 
-/* Whole vectors by `convert_vector`, which may leave one to graft_convert by returning false. */
-#define CAST(name, to, To, from, From, convert_vector)                       \
-    static void name(const graft_span *s) {                                  \
-        To *y = s->y;                                                        \
-        const From *x = s->x[0];                                             \
-        size_t n = s->n;                                                     \
-        for (; n >= LANES; n -= LANES, x += LANES, y += LANES)               \
-            if (!convert_vector(y, x)) graft_convert(to, y, from, x, LANES); \
-        graft_convert(to, y, from, x, n);                                    \
-    }
-
-VEC_INLINE bool widen_f16(float *y, const uint16_t *x) {
-    return vf32_store(y, vf32_load_f16(x)), true;
-}
-VEC_INLINE bool widen_bf16(float *y, const uint16_t *x) {
-    return vf32_store(y, vf32_load_bf16(x)), true;
-}
-VEC_INLINE bool narrow_f16(uint16_t *y, const float *x) {
-    return vf32_store_f16(y, vf32_load(x)), true;
-}
-VEC_INLINE bool narrow_bf16(uint16_t *y, const float *x) {
-    return vf32_store_bf16(y, vf32_load(x)), true;
+/* A double holds the quotient closely enough, and unlike integers it divides in vectors. */
+VEC_INLINE uint32_t quotient(int32_t a, int32_t b) {
+    uint32_t whole = (uint32_t)(int32_t)((double)a / (b == 0 || b == -1 ? 1 : b));
+    return b == 0 ? 0 : b == -1 ? -whole : whole;
 }
 
-#define TRUNCATE(name, type)                                                            \
-    VEC_INLINE bool name(type *y, const float *x) {                                     \
-        vf32 v = vf32_load(x);                                                          \
-        if (vmask_bits(vf32_lt(vf32_abs(v), vf32_splat(0x1p31f))) != (1U << LANES) - 1) \
-            return false;                                                               \
-        VEC_OF(type) whole = __builtin_convertvector(vi32_from_f32(v), VEC_OF(type));   \
-        memcpy(y, &whole, sizeof whole);                                                \
-        return true;                                                                    \
-    }
+VEC_INLINE int32_t remainder_of(int32_t a, int32_t b) {
+    return b == 0 ? 0 : (int32_t)((uint32_t)a - quotient(a, b) * (uint32_t)b);
+}
+
+VEC_INLINE int32_t modulo(int32_t a, int32_t b) {
+    int32_t r = remainder_of(a, b);
+    return r + ((r != 0) & ((r ^ b) < 0) ? b : 0);
+}
 
 /* clang-format off */
-TRUNCATE(truncate_u8, uint8_t)
-TRUNCATE(truncate_i32, int32_t)
-TRUNCATE(truncate_i64, int64_t)
-CAST(f16_to_f32, GRAFT_F32, float, GRAFT_F16, uint16_t, widen_f16)
-CAST(bf16_to_f32, GRAFT_F32, float, GRAFT_BF16, uint16_t, widen_bf16)
-CAST(f32_to_f16, GRAFT_F16, uint16_t, GRAFT_F32, float, narrow_f16)
-CAST(f32_to_bf16, GRAFT_BF16, uint16_t, GRAFT_F32, float, narrow_bf16)
-CAST(f32_to_u8, GRAFT_U8, uint8_t, GRAFT_F32, float, truncate_u8)
-CAST(f32_to_i32, GRAFT_I32, int32_t, GRAFT_F32, float, truncate_i32)
-CAST(f32_to_i64, GRAFT_I64, int64_t, GRAFT_F32, float, truncate_i64)
-UNARY(f32_to_bool, uint8_t, float, a[i] != 0)
-UNARY(i32_to_bool, uint8_t, int32_t, a[i] != 0)
-UNARY(i64_to_bool, uint8_t, int64_t, a[i] != 0)
-UNARY(bool_to_f32, float, uint8_t, a[i] != 0)
-UNARY(bool_to_i32, int32_t, uint8_t, a[i] != 0)
-UNARY(bool_to_i64, int64_t, uint8_t, a[i] != 0)
-UNARY(u8_to_f32, float, uint8_t, a[i])
-UNARY(i8_to_f32, float, int8_t, a[i])
-UNARY(i32_to_f32, float, int32_t, a[i])
-UNARY(i64_to_f32, float, int64_t, a[i])
-UNARY(i32_to_i64, int64_t, int32_t, a[i])
-UNARY(i64_to_i32, int32_t, int64_t, a[i])
+#define RING(t, type) \
+    BINARY(add_##t, type, type, a + b) \
+    BINARY(sub_##t, type, type, a - b) \
+    BINARY(mul_##t, type, type, a * b) \
+    UNARY(neg_##t, type, type, -a)
+#define RING_ROWS(t, types) \
+    {"Add", types, add_##t}, {"Sub", types, sub_##t}, {"Mul", types, mul_##t}, {"Neg", types, neg_##t}
 
-COMPARISONS(f32, float)
-COMPARISONS(i32, int32_t)
-COMPARISONS(i64, int64_t)
-ARITHMETIC(i32, uint32_t) /* unsigned, to wrap */
-ARITHMETIC(i64, uint64_t)
-UNARY(not_bool, uint8_t, uint8_t, a[i] == 0)
-UNARY(is_nan_f32, uint8_t, float, a[i] != a[i])
-BINARY(and_bool, uint8_t, uint8_t, (a[i] != 0) & (b[i] != 0))
-BINARY(or_bool, uint8_t, uint8_t, (a[i] | b[i]) != 0)
-WHERE(where_8, uint8_t)
+#define BITS(t, type) \
+    RING(t, type) \
+    BINARY(and_##t, type, type, a & b) \
+    BINARY(or_##t, type, type, a | b) \
+    BINARY(xor_##t, type, type, a ^ b) \
+    UNARY(square_##t, type, type, a * a) \
+    UNARY(invert_##t, type, type, ~a) \
+    WHERE(where_##t, type)
+#define BITS_ROWS(t, types) \
+    RING_ROWS(t, types), {"BitwiseAnd", types, and_##t}, {"BitwiseOr", types, or_##t}, \
+    {"BitwiseXor", types, xor_##t}, {"BitwiseNot", types, invert_##t}, \
+    {"Square", types, square_##t}, {"Where", types, where_##t}
+
+#define COMPARISONS(t, type) \
+    BINARY(equal_##t, uint8_t, type, a == b) \
+    BINARY(less_##t, uint8_t, type, a < b) \
+    BINARY(at_most_##t, uint8_t, type, a <= b) \
+    SWAPPED(greater_##t, less_##t) \
+    SWAPPED(at_least_##t, at_most_##t)
+#define COMPARISON_ROWS(t, types) \
+    {"Equal", types, equal_##t}, {"Less", types, less_##t}, {"LessOrEqual", types, at_most_##t}, \
+    {"Greater", types, greater_##t}, {"GreaterOrEqual", types, at_least_##t}
+
+/* a != a only for NaN. */
+#define ORDER(t, type, member) \
+    COMPARISONS(t, type) \
+    BINARY(max_##t, type, type, (a > b) | (a != a) ? a : b) \
+    BINARY(min_##t, type, type, (a < b) | (a != a) ? a : b) \
+    PARAMETRIC(clip_##t, type, type, member, GRAFT_MIN(q, GRAFT_MAX(p, a)))
+#define ORDER_ROWS(t, types) \
+    COMPARISON_ROWS(t, types), {"Max", types, max_##t}, {"Min", types, min_##t}, {"Clip", types, clip_##t}
+
+#define SIGNED(t, type, Unsigned) \
+    UNARY(abs_##t, Unsigned, type, a < 0 ? -(Unsigned)a : (Unsigned)a) \
+    UNARY(sign_##t, type, type, (a > 0) - (a < 0)) \
+    UNARY(relu_##t, type, type, a < 0 ? 0 : a)
+#define SIGNED_ROWS(t, types) {"Abs", types, abs_##t}, {"Sign", types, sign_##t}, {"Relu", types, relu_##t}
+
+#define SHIFTS(t, type, Unsigned, bits) \
+    BINARY(left_##t, Unsigned, Unsigned, b < (bits) ? a << (b & ((bits) - 1)) : 0) \
+    BINARY(right_##t, type, type, a >> GRAFT_MIN((Unsigned)b, (bits) - 1))
+#define SHIFT_ROWS(t, types) {"ShiftLeft", types, left_##t}, {"ShiftRight", types, right_##t}
+
+/* IsInf's parameters are the infinities that it detects, or NaN. */
+#define REAL(t, type, magnitude) \
+    UNARY(sign_##t, type, type, a > 0 ? 1 : a < 0 ? -1 : a + 0) \
+    UNARY(softsign_##t, type, type, a / (1 + magnitude(a))) \
+    UNARY(is_nan_##t, uint8_t, type, a != a) \
+    PARAMETRIC(is_inf_##t, uint8_t, type, real, (a == p) | (a == q)) \
+    PARAMETRIC(threshold_##t, type, type, real, a > p ? a : ((void)q, 0)) \
+    PARAMETRIC(shrink_##t, type, type, real, a < -p ? a + q : a > p ? a - q : 0)
+#define REAL_ROWS(t, types) \
+    {"Sign", types, sign_##t}, {"Softsign", types, softsign_##t}, {"IsNaN", types, is_nan_##t}, \
+    {"IsInf", types, is_inf_##t}, {"ThresholdedRelu", types, threshold_##t}, {"Shrink", types, shrink_##t}
+
+BITS(8, uint8_t) BITS(32, uint32_t) BITS(64, uint64_t) RING(f64, double)
 WHERE(where_16, uint16_t)
-WHERE(where_32, uint32_t)
-WHERE(where_64, uint64_t)
+ORDER(u8, uint8_t, integer) ORDER(i32, int32_t, integer) ORDER(i64, int64_t, integer)
+ORDER(f64, double, real) COMPARISONS(f32, float)
+SIGNED(i8, int8_t, uint8_t) SIGNED(i32, int32_t, uint32_t) SIGNED(i64, int64_t, uint64_t)
+SHIFTS(i32, int32_t, uint32_t, 32) SHIFTS(i64, int64_t, uint64_t, 64)
+REAL(f32, float, fabsf) REAL(f64, double, fabs)
 
-#define NUMBER_ROWS(suffix, type) \
-    {"Equal", type, GRAFT_BOOL, equal_##suffix}, \
-    {"Less", type, GRAFT_BOOL, less_##suffix}, \
-    {"LessOrEqual", type, GRAFT_BOOL, at_most_##suffix}, \
-    {"Greater", type, GRAFT_BOOL, greater_##suffix}, \
-    {"GreaterOrEqual", type, GRAFT_BOOL, at_least_##suffix}, \
-    {"Cast", type, GRAFT_BOOL, suffix##_to_bool}, \
-    {"Cast", GRAFT_BOOL, type, bool_to_##suffix}
-#define INTEGER_ROWS(suffix, type) \
-    NUMBER_ROWS(suffix, type), \
-    {"Add", type, type, add_##suffix}, \
-    {"Sub", type, type, sub_##suffix}, \
-    {"Mul", type, type, mul_##suffix}, \
-    {"Cast", type, GRAFT_F32, suffix##_to_f32}, \
-    {"Cast", GRAFT_F32, type, f32_to_##suffix}
+BINARY(div_i32, uint32_t, int32_t, quotient(a, b))
+BINARY(remainder_i32, int32_t, int32_t, remainder_of(a, b))
+BINARY(modulo_i32, int32_t, int32_t, modulo(a, b))
+BINARY(div_f64, double, double, a / b)
+BINARY(prelu_f64, double, double, a < 0 ? a * b : a)
+UNARY(abs_f64, double, double, fabs(a))
+UNARY(relu_f64, double, double, a < 0 ? 0 : a)
+UNARY(reciprocal_f64, double, double, 1 / a)
+PARAMETRIC(leaky_f64, double, double, real, a < 0 ? a * p : ((void)q, a))
+UNARY(not_bool, uint8_t, uint8_t, a == 0)
+BINARY(and_bool, uint8_t, uint8_t, (a != 0) & (b != 0))
+BINARY(or_bool, uint8_t, uint8_t, (a | b) != 0)
+BINARY(xor_bool, uint8_t, uint8_t, (a != 0) ^ (b != 0))
+BINARY(equal_bool, uint8_t, uint8_t, (a != 0) == (b != 0))
 
+#define T(name) GRAFT_TYPE(GRAFT_##name)
 static const graft_span_kernel list[] = {
-    INTEGER_ROWS(i64, GRAFT_I64),
-    INTEGER_ROWS(i32, GRAFT_I32),
-    NUMBER_ROWS(f32, GRAFT_F32),
-    {"Cast", GRAFT_F16, GRAFT_F32, f16_to_f32},
-    {"Cast", GRAFT_BF16, GRAFT_F32, bf16_to_f32},
-    {"Cast", GRAFT_U8, GRAFT_F32, u8_to_f32},
-    {"Cast", GRAFT_I8, GRAFT_F32, i8_to_f32},
-    {"Cast", GRAFT_F32, GRAFT_F16, f32_to_f16},
-    {"Cast", GRAFT_F32, GRAFT_BF16, f32_to_bf16},
-    {"Cast", GRAFT_F32, GRAFT_U8, f32_to_u8},
-    {"Cast", GRAFT_I32, GRAFT_I64, i32_to_i64},
-    {"Cast", GRAFT_I64, GRAFT_I32, i64_to_i32},
-    {"Not", GRAFT_BOOL, GRAFT_BOOL, not_bool},
-    {"And", GRAFT_BOOL, GRAFT_BOOL, and_bool},
-    {"Or", GRAFT_BOOL, GRAFT_BOOL, or_bool},
-    {"IsNaN", GRAFT_F32, GRAFT_BOOL, is_nan_f32},
-    {"Where", GRAFT_BOOL, GRAFT_BOOL, where_8},
-    {"Where", GRAFT_U8, GRAFT_U8, where_8},
-    {"Where", GRAFT_F16, GRAFT_F16, where_16},
-    {"Where", GRAFT_F32, GRAFT_F32, where_32},
-    {"Where", GRAFT_I32, GRAFT_I32, where_32},
-    {"Where", GRAFT_I64, GRAFT_I64, where_64},
+    BITS_ROWS(64, T(I64) | T(U64)), BITS_ROWS(32, T(I32) | T(U32)), BITS_ROWS(8, T(I8) | T(U8)),
+    ORDER_ROWS(i64, T(I64)), ORDER_ROWS(i32, T(I32)), ORDER_ROWS(u8, T(U8)),
+    SIGNED_ROWS(i64, T(I64)), SIGNED_ROWS(i32, T(I32)), SIGNED_ROWS(i8, T(I8)),
+    SHIFT_ROWS(i64, T(I64)), SHIFT_ROWS(i32, T(I32)),
+    {"Div", T(I32), div_i32}, {"Remainder", T(I32), remainder_i32}, {"Mod", T(I32), modulo_i32},
+    {"Where", T(U16), where_16},
+    COMPARISON_ROWS(f32, T(F32)), REAL_ROWS(f32, T(F32)),
+    RING_ROWS(f64, T(F64)), ORDER_ROWS(f64, T(F64)), REAL_ROWS(f64, T(F64)),
+    {"Div", T(F64), div_f64}, {"PRelu", T(F64), prelu_f64}, {"Abs", T(F64), abs_f64},
+    {"Relu", T(F64), relu_f64}, {"Reciprocal", T(F64), reciprocal_f64}, {"LeakyRelu", T(F64), leaky_f64},
+    {"Not", T(BOOL), not_bool}, {"And", T(BOOL), and_bool}, {"Or", T(BOOL), or_bool},
+    {"Xor", T(BOOL), xor_bool}, {"Equal", T(BOOL), equal_bool},
     {0}};
-/* clang-format on */
 
 const graft_span_kernels ISA(span) = {list};
+/* clang-format on */

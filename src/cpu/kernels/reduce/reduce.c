@@ -1,5 +1,6 @@
 #include "cpu/kernels/reduce/reduce.h"
 #include "base/os/pool.h"
+#include "cpu/kernels/elementwise/cast.h"
 
 /* The longest fold at one level of the tree: along a row, and down the columns. Either way, no
  * accumulator takes more than a few hundred terms. */
@@ -7,28 +8,46 @@
 #define COLUMN_PIECE 256
 #define STRIP 1024 /* columns whose running results stay in the first level of cache */
 
+const graft_reduce_kernels *graft_reduce_kernels_for(const graft_ctx *cx, graft_dtype dtype) {
+    switch (dtype) {
+    case GRAFT_F32: return GRAFT_KERNELS(cx, reduce);
+    case GRAFT_F64: return &GRAFT_KERNELS(cx, typed)->f64;
+    case GRAFT_I64: return &GRAFT_KERNELS(cx, typed)->i64;
+    case GRAFT_I32: return &GRAFT_KERNELS(cx, typed)->i32;
+    case GRAFT_U8: return &GRAFT_KERNELS(cx, typed)->u8;
+    default: return NULL;
+    }
+}
+
+graft_dtype graft_reduced_type(graft_dtype dtype) {
+    const uint64_t served = GRAFT_TYPE(GRAFT_F32) | GRAFT_TYPE(GRAFT_F64) | GRAFT_INDEX;
+    if (dtype == GRAFT_BOOL || dtype == GRAFT_U8) return GRAFT_U8;
+    return graft_dtype_in(dtype, served) ? dtype : graft_wider_type(dtype);
+}
+
 /* Folds [outer, length, inner] to [outer, pieces, inner]. */
 typedef struct {
     const graft_reduce_kernels *kernels;
     graft_fold_kind kind;
     graft_slab slab;
-    size_t pieces, strips;
-    const float *x;
-    float *y;
+    size_t size, pieces, strips;
+    const char *x;
+    char *y;
 } level;
 
 static void fold_rows(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const level *l = arg;
-    size_t length = l->slab.length;
+    size_t length = l->slab.length, size = l->size;
     if (l->pieces == 1) {
-        l->kernels->rows(l->kind, l->y + begin, l->x + begin * length, end - begin, length);
+        l->kernels->rows(l->kind, l->y + begin * size, l->x + begin * length * size, end - begin,
+                         length);
         return;
     }
     for (size_t i = begin; i < end; i++) {
         size_t start = i % l->pieces * ROW_PIECE;
-        l->kernels->rows(l->kind, l->y + i, l->x + i / l->pieces * length + start, 1,
-                         GRAFT_MIN(ROW_PIECE, length - start));
+        l->kernels->rows(l->kind, l->y + i * size, l->x + (i / l->pieces * length + start) * size,
+                         1, GRAFT_MIN(ROW_PIECE, length - start));
     }
 }
 
@@ -39,10 +58,10 @@ static void fold_columns(void *arg, size_t begin, size_t end, int worker) {
     for (size_t i = begin; i < end; i++) {
         size_t piece = i / l->strips, column = i % l->strips * STRIP,
                start = piece % l->pieces * COLUMN_PIECE;
-        l->kernels->columns(l->kind, l->y + piece * inner + column,
-                            l->x + (piece / l->pieces * length + start) * inner + column, inner,
-                            GRAFT_MIN(COLUMN_PIECE, length - start),
-                            GRAFT_MIN(STRIP, inner - column));
+        l->kernels->columns(
+            l->kind, l->y + (piece * inner + column) * l->size,
+            l->x + ((piece / l->pieces * length + start) * inner + column) * l->size, inner,
+            GRAFT_MIN(COLUMN_PIECE, length - start), GRAFT_MIN(STRIP, inner - column));
     }
 }
 
@@ -60,19 +79,22 @@ static graft_slab take_run(graft_shape *shape, graft_axes axes) {
     return slab;
 }
 
-graft_status graft_reduce_f32(graft_ctx *cx, graft_fold_kind kind, float *y, const float *x,
-                              const graft_shape *shape, graft_axes axes) {
+graft_status graft_reduce(graft_ctx *cx, graft_fold_kind kind, graft_dtype dtype, void *y,
+                          const void *x, const graft_shape *shape, graft_axes axes) {
     graft_shape rest = *shape;
-    level l = {GRAFT_KERNELS(cx, reduce), kind, take_run(&rest, axes), .x = x};
+    level l = {graft_reduce_kernels_for(cx, dtype), kind, take_run(&rest, axes),
+               graft_dtype_size(dtype), .x = x};
     graft_slab next = take_run(&rest, axes);
     for (;;) {
-        graft_slab s = l.slab;
+        graft_turn turn = graft_turn_for(l.slab, l.size, dtype == GRAFT_F32 ? 5 : 64);
+        graft_slab s = l.slab = turn.slab;
+        l.x = graft_turned(cx, &turn, l.x);
         size_t piece = s.inner == 1 ? ROW_PIECE : COLUMN_PIECE;
         l.pieces = graft_ceil_div(s.length, piece);
         l.strips = graft_ceil_div(s.inner, STRIP);
         bool is_last = l.pieces == 1 && next.length == 1;
-        l.y = is_last ? y : graft_scratch(cx, s.outer * l.pieces * s.inner, sizeof *y);
-        if (!l.y) return graft_ctx_status(cx);
+        l.y = is_last ? y : graft_scratch(cx, s.outer * l.pieces * s.inner, l.size);
+        if (!l.x || !l.y) return graft_ctx_status(cx);
         size_t cost = GRAFT_MIN(s.length, piece) * GRAFT_MIN(s.inner, STRIP) / 2 + 8;
         graft_parallel_for(cx, s.outer * l.pieces * l.strips, graft_grain(cost),
                            s.inner == 1 ? fold_rows : fold_columns, &l);

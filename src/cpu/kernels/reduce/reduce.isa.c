@@ -79,21 +79,25 @@ VEC_INLINE void fold_columns(graft_fold_kind kind, float *y, const float *x, siz
         CASE(GRAFT_FOLD_MAGNITUDES, statement) \
         CASE(GRAFT_FOLD_MAX, statement)        \
         CASE(GRAFT_FOLD_MIN, statement)        \
+    default: break;                            \
     }
 
-static void reduce_rows(graft_fold_kind kind, float *y, const float *x, size_t rows,
+static void reduce_rows(graft_fold_kind kind, void *results, const void *data, size_t rows,
                         size_t length) {
+    const float *x = data;
+    float *y = results;
     SPECIALISE(kind,
                for (size_t r = 0; r < rows; r++) y[r] = fold_row(fixed, x + r * length, length))
 }
 
-static void reduce_columns(graft_fold_kind kind, float *y, const float *x, size_t stride,
-                           size_t rows, size_t columns) {
+static void reduce_columns(graft_fold_kind kind, void *y, const void *x, size_t stride, size_t rows,
+                           size_t columns) {
     SPECIALISE(kind, fold_columns(fixed, y, x, stride, rows, columns))
 }
 
 /* Finds the extreme, and then looks for it. */
-static int64_t arg_row(const float *x, size_t length, float sign, bool last) {
+static int64_t arg_row(const void *data, size_t length, float sign, bool last) {
+    const float *x = data;
     float extreme;
     reduce_rows(sign > 0 ? GRAFT_FOLD_MAX : GRAFT_FOLD_MIN, &extreme, x, 1, length);
     size_t vectors = graft_ceil_div(length, LANES);
@@ -114,8 +118,9 @@ VEC_INLINE vi32 rank_of(vf32 v) {
     return (vi32)vf32_select(vf32_is_nan(v), (vf32)vi32_splat(INT32_MAX), (vf32)rank);
 }
 
-static void arg_columns(int64_t *y, const float *x, size_t stride, size_t rows, size_t columns,
+static void arg_columns(int64_t *y, const void *data, size_t stride, size_t rows, size_t columns,
                         float sign, bool last) {
+    const float *x = data;
     for (size_t c = 0; c < columns; c += LANES) {
         vi32 best = vi32_splat(INT32_MIN), index = {0};
         for (size_t k = 0; k < rows; k++) {

@@ -1,4 +1,5 @@
 #include "cpu/kernels/reduce/softmax.h"
+#include "cpu/vec/vec_double_math.h"
 #include "cpu/vec/vec_math.h"
 #include <float.h>
 
@@ -59,7 +60,9 @@ static void rescale(float *y, const float *x, size_t n, float shift, float facto
         vf32_store_upto(y + i, (vf32_load_upto(x + i, n - i) - shift) * factor + offset, n - i);
 }
 
-static void rows(float *y, const float *x, size_t count, size_t n, bool logarithm) {
+static void rows(void *results, const void *data, size_t count, size_t n, bool logarithm) {
+    const float *x = data;
+    float *y = results;
     for (size_t r = 0; r < count; r++, x += n, y += n) {
         if (logarithm) {
             float top = peak(x, n);
@@ -97,12 +100,71 @@ VEC_INLINE void column_vector(float *y, const float *x, size_t count, size_t len
     }
 }
 
-static void columns(float *y, const float *x, size_t count, size_t length, size_t stride,
+static void columns(void *results, const void *data, size_t count, size_t length, size_t stride,
                     bool logarithm) {
+    const float *x = data;
+    float *y = results;
     size_t j = 0;
     for (; j + LANES <= count; j += LANES)
         column_vector(y + j, x + j, LANES, length, stride, logarithm);
     if (j < count) column_vector(y + j, x + j, count - j, length, stride, logarithm);
 }
 
-const graft_softmax_kernels ISA(softmax) = {rows, columns};
+/* ---- float64 ---- */
+
+/* Vectors that lie `stride` apart, with `width` real lanes and nothing from `end` on. The lanes are
+ * lines of their own, unless they are `joined` into one. */
+typedef struct lines {
+    size_t stride, width, end;
+    bool joined, logarithm;
+} lines;
+
+VEC_INLINE size_t lanes_at(lines l, size_t i) { return l.joined ? l.end - i : l.width; }
+
+VEC_INLINE vf64 load_f64(const double *x, lines l, size_t i) {
+    vf64 places = vf64_load((const double[]){0, 1, 2, 3, 4, 5, 6, 7});
+    size_t n = lanes_at(l, i);
+    if (n >= DOUBLES) return vf64_load(x + i);
+    return vf64_select((vi64)(places < (double)n), vf64_load_upto(x + i, n),
+                       vf64_splat(l.joined ? -INFINITY : 0));
+}
+
+static void normalize_f64(double *y, const double *x, lines l) {
+    vf64 top = vf64_splat(-DBL_MAX), total = {0}, ones = {0};
+    for (size_t i = 0; i < l.end; i += l.stride) {
+        vf64 v = load_f64(x, l, i);
+        top = vf64_select((vi64)(v > top), v, top);
+    }
+    for (int k = 1; l.joined && k < DOUBLES; k++) top[0] = GRAFT_MAX(top[0], top[k]);
+    if (l.joined) top = vf64_splat(top[0]);
+    for (size_t i = 0; i < l.end; i += l.stride) {
+        vf64 shifted = load_f64(x, l, i) - top, e = vf64_exp(shifted);
+        vf64 one = vf64_select((vi64)(e == 1), e, vf64_splat(0));
+        vf64_store_upto(y + i, l.logarithm ? shifted : e, lanes_at(l, i));
+        ones += one;
+        total += e - one;
+    }
+    for (int k = 1; l.joined && k < DOUBLES; k++) total[0] += total[k], ones[0] += ones[k];
+    if (l.joined) total = vf64_splat(total[0]), ones = vf64_splat(ones[0]);
+    vf64 rest = total + (ones - 1), norm = l.logarithm ? vf64_log1p(rest) : 1 / (1 + rest);
+    norm = vf64_select((vi64)(rest >= 0), norm, vf64_splat(NAN));
+    for (size_t i = 0; i < l.end; i += l.stride) {
+        vf64 v = vf64_load_upto(y + i, lanes_at(l, i));
+        vf64_store_upto(y + i, l.logarithm ? v - norm : v * norm, lanes_at(l, i));
+    }
+}
+
+static void rows_f64(void *y, const void *x, size_t count, size_t n, bool logarithm) {
+    for (size_t r = 0; r < count; r++)
+        normalize_f64((double *)y + r * n, (const double *)x + r * n,
+                      (lines){DOUBLES, DOUBLES, n, true, logarithm});
+}
+
+static void columns_f64(void *y, const void *x, size_t count, size_t length, size_t stride,
+                        bool logarithm) {
+    for (size_t j = 0; j < count; j += DOUBLES)
+        normalize_f64((double *)y + j, (const double *)x + j,
+                      (lines){stride, count - j, length * stride, false, logarithm});
+}
+
+const graft_softmax_kernels ISA(softmax) = {{rows, columns}, {rows_f64, columns_f64}};
