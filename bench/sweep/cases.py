@@ -15,6 +15,7 @@ TYPES = {
     "f64": np.float64,
     "i8": np.int8,
     "u8": np.uint8,
+    "i16": np.int16,
     "i32": np.int32,
     "i64": np.int64,
     "bool": np.bool_,

@@ -283,6 +283,33 @@ def quantised() -> Rows:
     yield microsoft("GatherBlockQuantized", "f32", *lookup, block_size=32, bits=4)
 
 
+def contributed() -> Rows:
+    """The rest of ONNX Runtime's own operators."""
+    yield row("MemcpyFromHost MemcpyToHost", "f32", TOKENS)
+    yield microsoft("SampleOp Trilu", "f32", SCORES)
+    yield microsoft("ExpandDims", "f32", TOKENS, np.int32(0))
+    yield microsoft("Pad", "f32", FEATURES, [0, 0, 1, 1] * 2)
+    yield microsoft("Range", "i64", x(within=(0, 1)), 50000, 1)
+    yield microsoft("GatherND", "f32", x(64, 64, 64), indices(64, 2000, 2))
+    yield microsoft("UnfoldTensor", "f32", x(1, 16000), size=400, step=160)
+    yield microsoft("Unique", "f32", x(20000), outputs=3)
+    yield microsoft("Inverse", "f32", x(500, 4, 4))
+    yield microsoft("CDist", REAL, x(500, 64), w(200, 64), metric="euclidean")
+    yield microsoft("MatMulInteger16", "i16", x(128, 256), w(256, 256))
+    blocks = {"K": 512, "N": 512, "block_size": 64, "quant_type": 1}
+    yield microsoft("MatMulBnb4", "f32", x(1, 512), w(512 * 256, of="u8"), w(4096), **blocks)
+    upwards = [x(1, 64, 28, 28), w(64, 32, 4, 4), [1] * 4]
+    yield microsoft("ConvTransposeWithDynamicPads", "f32", *upwards, strides=[2, 2])
+    yield microsoft("GridSample", "f32", FEATURES, x(1, 28, 28, 2, within=(-1, 1)))
+    crops = [x(50, 4, within=(0, 1)), np.zeros(50, "i4"), np.full(2, 7, "i4")]
+    yield microsoft("CropAndResize", "f32", FEATURES, *crops)
+    yield microsoft("NGramRepeatBlock", "f32", indices(50, 8, 100), LOGITS, ngram_size=3)
+    yield microsoft("DynamicTimeWarping", "f32", x(100, 500))
+    yield microsoft("MurmurHash3", "i32 str", x(5000))
+    splitting = {"mark": 0, "mincharnum": 1, "pad_value": "#", "separators": [" "]}
+    yield microsoft("Tokenizer", "str", x(5000), **splitting)
+
+
 def _body(inputs: str, *nodes: tuple[str, str, str]) -> Any:
     """A subgraph whose outputs are those of all its nodes."""
     made = [helper.make_node(op, names.split(), [output]) for op, names, output in nodes]
@@ -385,4 +412,5 @@ def tables() -> Rows:
     yield row("TfIdfVectorizer", "str", documents, pool_strings=words, **grams)
 
 
-SECTIONS = elementwise, reductions, moves, products, windows, signals, quantised, control, tables
+SECTIONS = [elementwise, reductions, moves, products, windows, signals, quantised]
+SECTIONS += [contributed, control, tables]
