@@ -136,6 +136,12 @@ static graft_status set_input(graft_runner *r, const char *name, const graft_ten
         return r->cx.status;
     }
     size_t index = (size_t)(given - r->given);
+    graft_tensor scalar; /* as many callers' bindings cannot make one, [1] stands for it */
+    if (tensor && info_of(r->model, index)->shape.rank == 0 && tensor->shape.rank == 1 &&
+        tensor->shape.dims[0] == 1 && graft_dtype_in(tensor->dtype, GRAFT_ANY_TENSOR)) {
+        scalar = (graft_tensor){.dtype = tensor->dtype, .data = tensor->data};
+        tensor = &scalar;
+    }
     if (tensor && check_input(&r->cx, info_of(r->model, index), tensor) != GRAFT_OK)
         return graft_annotate(&r->cx, "input '%s'", name);
     *given = tensor ? *tensor : (graft_tensor){0};

@@ -143,6 +143,13 @@ int graft_resolve_axis(graft_ctx *cx, int rank, int64_t axis) {
     return 0;
 }
 
+graft_axes graft_axis_set(graft_ctx *cx, int rank, graft_ints axes) {
+    graft_axes set = 0;
+    for (size_t i = 0; i < axes.len; i++)
+        set |= graft_resolve_axes(cx, rank, (graft_ints){axes.data + i, 1});
+    return set;
+}
+
 graft_axes graft_resolve_axes(graft_ctx *cx, int rank, graft_ints axes) {
     graft_axes set = 0;
     if (rank > 0 && !rank_fits(cx, (size_t)rank)) return 0;

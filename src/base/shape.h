@@ -58,6 +58,7 @@ static inline graft_axes graft_all_axes(int rank) { return ((graft_axes)1 << ran
 /* A negative axis counts from the end. One out of range, or repeated, is an error. */
 int graft_resolve_axis(graft_ctx *cx, int rank, int64_t axis);
 graft_axes graft_resolve_axes(graft_ctx *cx, int rank, graft_ints axes);
+graft_axes graft_axis_set(graft_ctx *cx, int rank, graft_ints axes); /* takes repeats */
 graft_shape graft_shape_reduce(const graft_shape *shape, graft_axes axes, bool keep_dims);
 
 /* "[2,?,3]", for messages: graft_shape_text(&shape).text lasts until the end of the statement. */

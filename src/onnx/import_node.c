@@ -14,6 +14,18 @@ static int opset_of(const graft_scope *scope, const char *domain) {
     return opset ? opset->version : -1;
 }
 
+/* As in ONNX Runtime, a known domain that is not imported has its newest opset. */
+static int assume_opset(graft_importer *im, const graft_onnx_op *op) {
+    const graft_row *row = graft_find_row(im->module->registry, op->domain, op->op_type, INT_MAX);
+    if (!row) return -1;
+    int opset = GRAFT_MAX(graft_onnx_newest_opset(op->domain), row->version);
+    if (graft_table_get(&im->assumed, op->domain)) return opset;
+    graft_warn(im->cx, "the model imports no opset of the domain '%s'; the newest is assumed",
+               op->domain);
+    graft_table_put(im->cx, &im->module->arena, &im->assumed, op->domain, row);
+    return opset;
+}
+
 static const graft_origin *make_origin(const graft_onnx_node *src) {
     graft_module *module = src->scope->importer->module;
     graft_ctx *cx = module->cx;
@@ -155,6 +167,7 @@ static void go_past(graft_ctx *cx, const graft_onnx_node *src, const graft_node 
 graft_status graft_import_node(graft_scope *scope, const graft_onnx_op *op) {
     graft_ctx *cx = scope->importer->cx;
     graft_onnx_node src = {.scope = scope, .op = op, .opset = opset_of(scope, op->domain)};
+    if (src.opset < 0) src.opset = assume_opset(scope->importer, op);
     src.origin = make_origin(&src);
     if (!src.origin) return cx->status;
     const graft_node *last = scope->graph->last;

@@ -10,6 +10,7 @@ typedef struct graft_importer {
     graft_module *module;
     const graft_onnx_model *model;
     graft_onnx_reporter reporter;
+    graft_table assumed; /* the domains that the model uses and does not import */
     int depth;
     size_t work;   /* nodes seen, in every call of a function */
     size_t reread; /* bytes of functions, and of the attributes that calls pass to them */

@@ -201,6 +201,8 @@ def test_external_data_must_lie_in_the_folder(folder):
     for location, message in [
         (other / "w.bin", "must be a relative path"),
         ("../model-other/w.bin", "must be a relative path"),
+        ("./a/../../model-other/w.bin", "must be a relative path"),
+        ("door/../model-other/w.bin", "leads outside"),
         ("link.bin", "leads outside"),
         ("door/w.bin", "leads outside"),
         (".", "is a folder"),

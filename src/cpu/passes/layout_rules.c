@@ -70,7 +70,7 @@ static bool reduce_by_pooling(graft_node *node, int rank, graft_axes reduced) {
 static void reduce(graft_node *node, int rank) {
     graft_ints axes = graft_get_ints(node, "axis");
     if (graft_node_has_pending(node) || axes.len == 0 || axes.len > (size_t)rank) return;
-    graft_axes reduced = graft_resolve_axes(graft_node_ctx(node), rank, axes);
+    graft_axes reduced = graft_axis_set(graft_node_ctx(node), rank, axes);
     if (reduce_by_pooling(node, rank, reduced)) return;
     bool keeps = graft_get_bool(node, "keep_dims");
     bool same_order = (reduced & 2) || (reduced | 3) == graft_all_axes(rank);

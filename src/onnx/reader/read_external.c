@@ -5,10 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Whether the path, as it is written, goes above where it starts. */
 static bool climbs(const char *location) {
-    for (const char *dots = location; (dots = strstr(dots, "..")); dots++)
-        if ((dots == location || dots[-1] == '/') && (dots[2] == '/' || !dots[2])) return true;
-    return false;
+    int depth = 0;
+    for (size_t len; *location && depth >= 0; location += len + (location[len] == '/')) {
+        len = strcspn(location, "/");
+        if (len == 2 && strncmp(location, "..", 2) == 0)
+            depth--;
+        else
+            depth += len > 1 || (len == 1 && *location != '.');
+    }
+    return depth < 0;
 }
 
 static char *resolve_in(graft_ctx *cx, const char *folder, const char *location) {
@@ -27,7 +34,7 @@ static graft_status locate(graft_reader *r, const char *location, const char **p
     graft_ctx *cx = r->cx;
     const char *model = r->source.path, *given = cx->options->data_folder;
     GRAFT_REQUIRE(cx, location[0] != '/' && !climbs(location),
-                  "must be a relative path inside the model's folder, with no '..'");
+                  "must be a relative path inside the model's folder");
     GRAFT_REQUIRE(cx, model || given,
                   "a model in memory has no folder; name one with the option data_folder");
     const char *folder = model ? graft_real_folder(cx, model) : graft_real_path(cx, given);

@@ -46,7 +46,9 @@ static void add_input(graft_reader *r, graft_onnx_body *body, graft_string name)
 static void add_initializer(graft_reader *r, graft_onnx_body *body, const graft_onnx_data *data) {
     graft_onnx_symbol *symbol = data ? intern(r, body, text(data->name)) : NULL;
     if (!symbol) return;
-    check_unique(r, symbol, symbol->initializer || symbol->computed);
+    check_unique(r, symbol, symbol->computed);
+    if (symbol->initializer)
+        graft_warn(r->cx, "initializer '%s' is given twice; the last one counts", symbol->name);
     symbol->initializer = data;
 }
 

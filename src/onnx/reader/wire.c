@@ -35,19 +35,34 @@ static inline bool take_number(graft_ctx *cx, graft_string *from, pb_wire_type_t
     return true;
 }
 
-bool graft_wire_next(graft_wire *w) {
+/* Groups are an old form of message. ONNX has none, so one is an unknown field, and is skipped. */
+enum { START_GROUP = 3, END_GROUP = 4 };
+
+static inline bool next_field(graft_wire *w) {
     uint64_t tag;
     if (w->rest.len == 0 || w->cx->status != GRAFT_OK) return false;
     if (!take_number(w->cx, &w->rest, PB_WT_VARINT, &tag)) return false;
     w->field = (uint32_t)(tag >> 3);
     w->type = (pb_wire_type_t)(tag & 7);
-    if (w->field == 0 || tag > UINT32_MAX || (w->type > PB_WT_STRING && w->type != PB_WT_32BIT))
+    if (w->field == 0 || tag > UINT32_MAX || w->type > PB_WT_32BIT)
         return damaged(w->cx, "a field has an invalid tag");
+    if ((tag & 7) == START_GROUP || (tag & 7) == END_GROUP) return true;
     if (!take_number(w->cx, &w->rest, w->type, &w->number)) return false;
     if (w->type != PB_WT_STRING) return true;
     if (w->number > w->rest.len) return damaged(w->cx, "a field runs past the end");
     w->bytes = split_off(&w->rest, (size_t)w->number);
     return true;
+}
+
+bool graft_wire_next(graft_wire *w) {
+    size_t depth = 0;
+    while (next_field(w)) {
+        if ((int)w->type == END_GROUP && depth-- == 0)
+            return damaged(w->cx, "a field has an invalid tag");
+        if ((int)w->type == START_GROUP) depth++;
+        if (!depth && (int)w->type != END_GROUP) return true;
+    }
+    return depth && damaged(w->cx, "a field runs past the end");
 }
 
 static bool has_type(const graft_wire *w, pb_wire_type_t type) {

@@ -140,7 +140,7 @@ static graft_status infer_squeeze(graft_call *c) {
         return graft_declare_moved(c, without_unit_axes(x));
     if (graft_has_symbols(a->axes) && a->axes.len <= (size_t)x->rank)
         return graft_declare_moved(c, graft_shape_of_rank(x->rank - (int)a->axes.len));
-    graft_axes axes = graft_resolve_axes(c->cx, x->rank, a->axes);
+    graft_axes axes = graft_axis_set(c->cx, x->rank, a->axes);
     for (int i = 0; i < x->rank; i++)
         GRAFT_REQUIRE(c->cx, !(axes >> i & 1) || !graft_dims_differ(x->dims[i], 1),
                       "cannot squeeze axis %d of %s: its length is not 1", i,

@@ -21,7 +21,7 @@ static graft_axes reduced_axes(const graft_call *c) {
     const attrs *a = c->attrs;
     int rank = c->in[0].shape.rank;
     if (a->axis.len == 0 && !a->noop_with_empty_axes) return graft_all_axes(rank);
-    return graft_resolve_axes(c->cx, rank, a->axis);
+    return graft_axis_set(c->cx, rank, a->axis);
 }
 
 static graft_status infer(graft_call *c) {
