@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from support import check, make_model, node, node_types, one_node, randn
 
@@ -163,3 +163,60 @@ def test_one_step_in_float64_is_narrowed_only_if_exact(offset, narrowed):
         expected = [x.astype(float) == offset, (x.astype(float) - offset).astype(np.float32)]
     check(model, {"x": x}, expected, tolerance=0)
     assert ("Cast" not in node_types(model)) == narrowed
+
+
+@pytest.mark.parametrize("transform", ["NONE", "LOGISTIC", "SOFTMAX"])
+@pytest.mark.parametrize("sizes", [[], [2, 3], [2, 0, 1, 2]])
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_support_vector_classifier(sizes, calibrated, transform):
+    classes = len(sizes) or 3
+    pairs = classes * (classes - 1) // 2
+    attributes = {"coefficients": randn(12).tolist(), "rho": [0.25, 0.5]}
+    if sizes:
+        attributes = {
+            "kernel_type": "RBF",
+            "vectors_per_class": sizes,
+            "support_vectors": randn(20).tolist(),
+            "coefficients": randn(5 * (classes - 1)).tolist(),
+            "rho": (randn(pairs) / 8).tolist(),
+        }
+    if sizes and calibrated:
+        attributes |= {"prob_a": [-2.0] * pairs, "prob_b": randn(pairs).tolist()}
+    attributes |= {"classlabels_ints": list(range(5, 5 + classes)), "post_transform": transform}
+    check_ml("SVMClassifier", X, 2, kernel_params=[0.3, 0.0, 3.0], **attributes)
+
+
+def test_feature_vectorizer_cuts_and_fills():
+    inputs = [X, X[:, :1].copy(), X[:, :3].copy()]
+    check(*one_node("FeatureVectorizer", inputs, domain="ai.onnx.ml", inputdimensions=[2, 3, 3]))
+
+
+@pytest.mark.parametrize(
+    ("op", "given", "attributes", "expected"),
+    [
+        (
+            "DictVectorizer",
+            {"b": 2.0, "z": 1.0},
+            {"string_vocabulary": [*"bab"]},
+            np.float32([2, 0, 2]),
+        ),
+        ("DictVectorizer", {7: "x"}, {"int64_vocabulary": [1, 7]}, np.array(["", "x"], object)),
+        ("CastMap", {5: 1.5, -1: 2.5}, {}, np.float32([2.5, 1.5])),
+        (
+            "CastMap",
+            {2: "7", 9: "1"},
+            {"cast_to": "TO_INT64", "map_form": "SPARSE", "max_map": 4},
+            np.array([0, 0, 7, 0]),
+        ),
+        ("CastMap", {1: 0.5}, {"cast_to": "TO_STRING"}, np.array(["0.5"], object)),
+    ],
+)
+def test_maps_become_rows(op, given, attributes, expected):
+    codes = {str: TensorProto.STRING, int: TensorProto.INT64, float: TensorProto.FLOAT}
+    key, value = (codes[type(item)] for item in next(iter(given.items())))
+    model = make_model([node(op, "x", "y", domain="ai.onnx.ml", **attributes)], {"x": X})
+    model.graph.input[0].type.CopyFrom(
+        helper.make_map_type_proto(key, helper.make_tensor_type_proto(value, []))
+    )
+    model.graph.output[0].ClearField("type")
+    check(model, {"x": given}, expected[None])

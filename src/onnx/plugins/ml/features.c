@@ -81,7 +81,58 @@ static graft_status expand_imputer(const graft_node *node, graft_builder *b) {
                        GRAFT_APPLY(b, "Where", missing, GRAFT_APPLY(b, "CastLike", imputed, x), x));
 }
 
+static graft_status parse_dictionary(const graft_onnx_node *src, graft_node *dst) {
+    graft_dtype keys = graft_ml_table(src, dst, "vocabulary",
+                                      GRAFT_NAMES("string_vocabulary", "int64_vocabulary"));
+    GRAFT_REQUIRE(graft_onnx_ctx(src), keys != GRAFT_UNDEFINED, "the vocabulary is missing");
+    return GRAFT_OK;
+}
+
+static graft_status parse_cast_map(const graft_onnx_node *src, graft_node *dst) {
+    static const graft_dtype types[] = {GRAFT_F32, GRAFT_STRING, GRAFT_I64};
+    graft_set_dtype(
+        dst, "to",
+        types[graft_onnx_choice(src, "cast_to", GRAFT_NAMES("TO_FLOAT", "TO_STRING", "TO_INT64"))]);
+    int64_t length = graft_onnx_int(src, "max_map", 1);
+    GRAFT_REQUIRE(graft_onnx_ctx(src), length >= 0, "attribute 'max_map' is negative");
+    if (graft_onnx_choice(src, "map_form", GRAFT_NAMES("DENSE", "SPARSE")))
+        graft_set_int(dst, "length", length);
+    return GRAFT_OK;
+}
+
+static graft_status parse_vectorizer(const graft_onnx_node *src, graft_node *dst) {
+    graft_ints widths = graft_onnx_ints(src, "inputdimensions");
+    GRAFT_REQUIRE(graft_onnx_ctx(src), widths.len == (size_t)graft_onnx_input_count(src),
+                  "attribute 'inputdimensions' does not have a size for each input");
+    graft_set_ints(dst, "widths", widths);
+    return GRAFT_OK;
+}
+
+/* Each input becomes rows, which are cut or filled with zeros to its width. */
+static graft_status expand_vectorizer(const graft_node *node, graft_builder *b) {
+    graft_ints widths = graft_get_ints(node, "widths");
+    graft_value *parts = graft_scratch(graft_node_ctx(node), widths.len, sizeof(graft_value));
+    for (size_t i = 0; parts && i < widths.len; i++) {
+        graft_value x = graft_ml_rows(b, graft_ml_cast(b, graft_data(b, (int)i), GRAFT_F32));
+        graft_node *rows = GRAFT_EMIT(b, "Flatten", x);
+        graft_set_int(rows, "axis", 1);
+        graft_node *filled = GRAFT_EMIT(b, "Pad", graft_output(rows, 0));
+        graft_set_ints(filled, "pads", GRAFT_INTS(0, 0, 0, widths.data[i]));
+        graft_node *cut = GRAFT_EMIT(b, "Slice", graft_output(filled, 0));
+        graft_set_ints(cut, "starts", GRAFT_INTS(0));
+        graft_set_ints(cut, "ends", GRAFT_INTS(widths.data[i]));
+        graft_set_ints(cut, "axes", GRAFT_INTS(1));
+        parts[i] = graft_output(cut, 0);
+    }
+    graft_node *joined = parts ? graft_emit(b, "Concat", parts, widths.len) : NULL;
+    graft_set_int(joined, "axis", 1);
+    return graft_yield(b, 0, graft_output(joined, 0));
+}
+
 const graft_plugin graft_onnx_ml_features[] = {
+    {"ai.onnx.ml::1::DictVectorizer", .op = "MapToRow", .parse = parse_dictionary},
+    {"ai.onnx.ml::1::CastMap", .op = "MapToRow", .parse = parse_cast_map},
+    {"ai.onnx.ml::1::FeatureVectorizer", .parse = parse_vectorizer, .expand = expand_vectorizer},
     {"ai.onnx.ml::1::ArrayFeatureExtractor", .expand = expand_extractor},
     {"ai.onnx.ml::1::Binarizer", .parse = parse_binarizer, .expand = expand_binarizer},
     {"ai.onnx.ml::1::Scaler", .parse = parse_scaler, .expand = expand_scaler},
