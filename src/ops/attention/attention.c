@@ -19,6 +19,7 @@ const graft_field graft_attention_fields[] = {
     GRAFT_FIELD_OR(attrs, mask_value, -INFINITY),
     {"blind_is_nan", GRAFT_ATTR_BOOL, offsetof(attrs, all_masked_is_nan), 0},
     GRAFT_FIELD(attrs, nan_is_zero),
+    GRAFT_FIELD(attrs, sinks),
     GRAFT_FIELD(attrs, lone_query_is_last),
     GRAFT_FIELD(attrs, fixed_cache),
     GRAFT_FIELD(attrs, total_length),
@@ -115,7 +116,8 @@ graft_status graft_attention_describe(graft_call *c, const graft_attention_layou
         .left = GRAFT_MIN(a->left_window_size, GRAFT_MAX_SIZE),
         .right = a->is_causal ? 0 : GRAFT_MIN(a->right_window_size, GRAFT_MAX_SIZE),
         .all_masked_is_nan = a->all_masked_is_nan && scores[3] > 0,
-        .nan_is_zero = a->nan_is_zero};
+        .nan_is_zero = a->nan_is_zero,
+.sinks = a->sinks};
     if (a->is_causal && a->lone_query_is_last && p->queries == 1) p->right = -1;
     GRAFT_TRY(bind_lengths(c, p));
     graft_heads *bound[] = {&p->q, &p->k, &p->v};
@@ -193,8 +195,9 @@ static void mask(const graft_attention *p, const query *q) {
 }
 
 static void softmax(const graft_attention *p, const query *q) {
-    double top = -DBL_MAX, sum = 0;
+    double sink = graft_sink_of(p, q->head), top = fmax(-DBL_MAX, sink);
     for (int64_t j = 0; j < q->keys; j++) top = fmax(top, q->scores[j]);
+    double sum = exp(sink - top);
     for (int64_t j = 0; j < q->keys; j++) sum += q->scores[j] = exp(q->scores[j] - top);
     for (int64_t j = 0; j < q->keys; j++)
         q->scores[j] = graft_attends_to_nothing(p, sum) ? 0 : q->scores[j] / sum;

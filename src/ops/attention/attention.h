@@ -47,6 +47,7 @@ typedef struct graft_attention_attrs {
     bool broadcast;    /* an axis of length 1 stretches in Q, K and V too, as in MatMul and Add */
     double mask_value; /* the score where a bool mask is false */
     bool all_masked_is_nan, nan_is_zero; /* as in graft_attention */
+    graft_floats sinks;                  /* likewise */
     bool lone_query_is_last;             /* a single query sees every key, even if it is causal */
 
     /* The past has spare capacity, and the present is as long as it, or as `total_length`. A

@@ -5,7 +5,7 @@
 enum { Q, K, V, PAST, DECAY, BETA };
 
 typedef struct {
-    int64_t q_num_heads, kv_num_heads, v_num_heads;
+    int64_t q_num_heads, kv_num_heads, v_num_heads; /* the second may be left to the keys' width */
     double scale;
 } attrs;
 static const graft_field fields[] = {GRAFT_FIELD(attrs, q_num_heads),
@@ -18,10 +18,15 @@ static int64_t state_heads(const attrs *a) {
     return a->v_num_heads ? a->v_num_heads : a->kv_num_heads;
 }
 static int64_t output_heads(const attrs *a) {
-    return a->v_num_heads ? a->v_num_heads : a->q_num_heads;
+    return GRAFT_MAX(a->v_num_heads, a->q_num_heads);
 }
 
 static graft_status check_heads(graft_ctx *cx, const attrs *a) {
+    if (a->kv_num_heads == 0 && a->v_num_heads > 0) {
+        GRAFT_REQUIRE(cx, a->q_num_heads > 0 && output_heads(a) <= INT32_MAX && output_heads(a) % GRAFT_MIN(a->q_num_heads, a->v_num_heads) == 0,
+                      "the heads of the queries must be a multiple of those of the values, or divide them");
+        return GRAFT_OK;
+    }
     GRAFT_REQUIRE(cx,
                   a->kv_num_heads > 0 && a->q_num_heads > 0 && a->q_num_heads <= INT32_MAX &&
                       a->q_num_heads % a->kv_num_heads == 0,
@@ -55,7 +60,9 @@ static graft_status infer(graft_call *c) {
     int64_t dk = head_width(c, Q, a->q_num_heads), dv = head_width(c, V, heads);
     int64_t decays = width_of(&c->in[DECAY]) == heads ? heads : graft_dim_mul(cx, heads, dk);
     graft_shape state = GRAFT_SHAPE(batch, heads, dk, dv);
-    graft_require_shape(c, K, GRAFT_SHAPE(batch, length, graft_dim_mul(cx, a->kv_num_heads, dk)));
+    int64_t k_heads = a->kv_num_heads ? a->kv_num_heads : dk > 0 ? head_width(c, K, dk) : GRAFT_UNKNOWN;
+    GRAFT_REQUIRE(cx, k_heads <= 0 || heads % k_heads == 0, "the heads of the keys do not divide those of the values");
+    graft_require_shape(c, K, GRAFT_SHAPE(batch, length, graft_dim_mul(cx, k_heads, dk)));
     graft_require_shape(c, V, GRAFT_SHAPE(batch, length, GRAFT_UNKNOWN));
     graft_require_shape(c, PAST, state);
     graft_require_shape(c, DECAY, GRAFT_SHAPE(batch, length, decays));
@@ -129,7 +136,7 @@ static graft_status reference(graft_call *c) {
     const int64_t *state = c->out[1].shape.dims;
     job j = {.length = (size_t)c->in[Q].shape.dims[1],
              .q_heads = (size_t)a->q_num_heads,
-             .k_heads = (size_t)a->kv_num_heads,
+             .k_heads = (size_t)(width_of(&c->in[K]) / state[2]),
              .heads = (size_t)state[1],
              .y_heads = (size_t)output_heads(a),
              .dk = (size_t)state[2],

@@ -1,6 +1,7 @@
 """The attention operators of ONNX Runtime's domain, against ONNX Runtime where it runs them."""
 
 import numpy as np
+import onnxruntime
 import pytest
 
 import graft
@@ -131,14 +132,14 @@ def test_multi_head_packed():
         check(*ms("MultiHeadAttention", inputs, num_heads=HEADS), expected)
 
 
-def group_query(tokens, lengths, room, *rest, packed=False, total=None, **attributes):
+def group_query(tokens, lengths, room, *rest, packed=False, total=None, outputs=3, **attributes):
     parts = qkv(tokens, tokens, 2 * SIZE)
     if packed:
         parts = [np.concatenate(parts, axis=2), None, None]
     past = [None, None] if room is None else caches(room, 2)
     inputs = [x if x is None else x[: len(lengths)] for x in parts + past]
     inputs += [i32(lengths) - 1, i32(total or max(lengths)), *rest]
-    return ms("GroupQueryAttention", inputs, 3, num_heads=HEADS, kv_num_heads=2, **attributes)
+    return ms("GroupQueryAttention", inputs, outputs, num_heads=HEADS, kv_num_heads=2, **attributes)
 
 
 STEPS = {
@@ -179,6 +180,125 @@ def test_rotary(interleaved, positions, shape):
         check(*ms("RotaryEmbedding", inputs, interleaved=interleaved, dynamic=True, **sizes))
 
 
+@pytest.mark.parametrize("step", STEPS)
+def test_group_query_sinks(step):
+    check(*group_query(*STEPS[step], smooth_softmax=1))
+    sinks = np.float32([-1, 0.5, 3, 200])
+    check(*group_query(*STEPS[step], *[None] * 4, sinks))
+    check(*group_query(*STEPS[step], *[None] * 4, Const(sinks), packed=True, local_window_size=3))
+
+
+@pytest.mark.parametrize("step", ["first prompt", "later prompt", "token", "token with room"])
+@pytest.mark.parametrize("shown", [1, 2])
+@pytest.mark.parametrize("options", [{}, {"softcap": 1.5, "local_window_size": 3}])
+def test_group_query_scores(step, shown, options):
+    model, feed = group_query(*STEPS[step], outputs=4, qk_output=shown, **options)
+    model.graph.output[3].type.tensor_type.elem_type = 1
+    check(model, feed)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_group_query_normalises_heads(packed):
+    step, rotary = STEPS["later prompt"], tables(80, SIZE)
+    weights = [randn(SIZE, seed=seed) for seed in (1, 2)]
+    plain, feed = group_query(*step, *rotary, do_rotary=1)
+    for name, weight, epsilon in zip(("x0", "x1"), weights, (0.5, 0.25), strict=True):
+        x = feed[name].reshape(1, S, -1, SIZE)
+        feed[name] = (x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon) * weight).reshape(1, S, -1)
+    options = {"do_rotary": 1, "qk_norm_epsilon": 0.5, "k_norm_epsilon": 0.25, "packed": packed}
+    check(*group_query(*step, *rotary, *[None] * 5, *weights, **options), run_ort(plain, feed))
+
+
+def run_in_place(model, feed, shared):
+    """ONNX Runtime's outputs, where those in `shared` must be the memory of an input."""
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    binding = session.io_binding()
+    values = {k: onnxruntime.OrtValue.ortvalue_from_numpy(v.copy()) for k, v in feed.items()}
+    for name, value in values.items():
+        binding.bind_ortvalue_input(name, value)
+    for output in model.graph.output:
+        if output.name in shared:
+            binding.bind_ortvalue_output(output.name, values[shared[output.name]])
+        else:
+            binding.bind_output(output.name)
+    session.run_with_iobinding(binding)
+    return binding.copy_outputs_to_cpu()
+
+
+def in_cache(tokens, past, room, indirection=None, mask=None, **attributes):
+    inputs = [*qkv(tokens, tokens), Const(randn(3 * WIDTH)), mask, None, *caches(room), i32([past])]
+    return ms("MultiHeadAttention", [*inputs, indirection], 3, num_heads=HEADS, **attributes)
+
+
+@pytest.mark.parametrize(("tokens", "past"), [(1, 0), (1, 4), (3, 4)])
+def test_multi_head_in_a_cache_of_fixed_size(tokens, past):
+    mask = bits(B, past + tokens)
+    inputs = [*qkv(tokens, tokens), Const(randn(3 * WIDTH)), mask, None]
+    inputs += [cache[:, :, :past].copy() for cache in caches(9)]
+    y, *grown = run_ort(*ms("MultiHeadAttention", inputs, 3, num_heads=HEADS, unidirectional=1))
+    present = caches(9)
+    for cache, part in zip(present, grown, strict=True):
+        cache[:, :, : past + tokens] = part
+    check(*in_cache(tokens, past, 9, mask=mask, unidirectional=1), [y, *present])
+
+
+def test_multi_head_with_beams():
+    model, feed = in_cache(1, 4, 9, bits(1, B, 9))
+    check(model, feed, run_in_place(model, feed, {"y1": "x6", "y2": "x7"}))
+
+
+@pytest.mark.parametrize("beams", [False, True])
+@pytest.mark.parametrize("masked", [False, True])
+def test_decoder_masked(beams, masked):
+    masking = [bits(B, 5), randn(1, HEADS, 1, 5)] if masked else [None, None]
+    inputs = [*qkv(1, 1), *masking, *caches(9), i32([4])]
+    inputs += [i32([B]), bits(1, B, 9)] if beams else [None, None]
+    attributes = {"num_heads": HEADS, "past_present_share_buffer": 1, "scale": 0.3}
+    model, feed = ms("DecoderMaskedMultiHeadAttention", [*inputs, randn(3 * WIDTH)], 3, **attributes)
+    check(model, feed, run_in_place(model, feed, {"y1": "x5", "y2": "x6"}))
+
+
+def test_decoder_masked_across_sequences():
+    inputs = [qkv(1)[0], *caches(7), bits(B, 7), *[None] * 6, randn(3 * WIDTH)]
+    check(*ms("DecoderMaskedMultiHeadAttention", inputs, num_heads=HEADS))
+
+
+@pytest.mark.parametrize(("tokens", "lengths"), [(60, [60, 60]), (1, [50, 37])])
+@pytest.mark.parametrize("packed", [False, True])
+def test_sparse(tokens, lengths, packed):
+    parts = qkv(tokens, tokens, 2 * SIZE)
+    inputs = [np.concatenate(parts, axis=2), None, None] if packed else parts
+    past = caches(64, 2)
+    for cache in past:
+        for sample, length in zip(cache, lengths, strict=True):
+            sample[:, length - tokens :] = 0
+    rows = i32([[0, 1, 3, 5, 8], [0, 1, 3, 6, 9]])
+    columns = i32([[0, 0, 1, 1, 2, 1, 2, 3, -1], [0, 0, 1, 0, 1, 2, 0, 2, 3]])
+    inputs += [*past, Const(rows), Const(columns), i32([max(lengths)]), i32(lengths)]
+    sizes = {"num_heads": HEADS, "kv_num_heads": 2, "sparse_block_size": 16, "do_rotary": packed}
+    model, feed = ms("SparseAttention", inputs + tables(64, SIZE) * packed, 3, **sizes)
+    check(model, feed, run_in_place(model, feed, {"y1": "x3", "y2": "x4"}))
+
+
+def test_rotary_with_a_scale_packed_batches_and_a_wider_cache():
+    inputs = [randn(1, S, 2 * 44), np.array([[4, 0, 1, 8, 2]]), *tables(9, 44)]
+    check(*ms("RotaryEmbedding", inputs, scale=2.0, is_packed_batching=1))
+    check(*ms("RotaryEmbedding", inputs, num_heads=2, rotary_embedding_dim=12))
+
+
+@pytest.mark.parametrize("layout", [0, 1])
+@pytest.mark.parametrize("shape", [(B, S, 2 * 24), (B, 2, S, 24)])
+@pytest.mark.parametrize(
+    ("sections", "options"),
+    [([6, 4, 2], {}), ([2, 3, 1], {"rotary_embedding_dim": 12, "interleaved": 1, "scale": 2.0})],
+)
+def test_multimodal_rotary(layout, shape, sections, options):
+    positions = np.random.default_rng(0).integers(0, 9, (3, B, S))
+    inputs = [randn(*shape), positions, *tables(9, 2 * sum(sections))]
+    options = options | {"num_heads": 2, "mrope_section": sections, "mrope_layout": layout}
+    check(*ms("MRotaryEmbedding", inputs, dynamic=True, **options))
+
+
 @pytest.mark.parametrize(
     ("case", "message"),
     [
@@ -188,15 +308,14 @@ def test_rotary(interleaved, positions, shape):
         (group_query(S, [2, 2], 20), "a total length of 2"),
         (group_query(1, [9, 9], 20, *tables(8, SIZE), do_rotary=1), "position 8 is outside"),
         (group_query(1, [9, 9], 20, do_rotary=1), "needs 'cos_cache'"),
-        (group_query(1, [9, 9], 20, *[None] * 4, randn(HEADS)), "'head_sink' is not supported"),
-        (group_query(1, [9, 9], 20, smooth_softmax=1), "'smooth_softmax'"),
+        (group_query(1, [9, 9], 20, *[None] * 4, randn(3)), "there are 3 sinks"),
         (group_query(1, [9, 9], 20, k_quant_type="PER_TENSOR"), "'k_quant_type'"),
         (group_query(1, [9, 9], 20, newly_added=1), "attribute 'newly_added' is unknown"),
         (ms("Attention", [*projection(), i32([1, 2, 3])], num_heads=4), r"mask of shape \[3\]"),
         (ms("Attention", projection(), num_heads=5), "cannot reshape"),
         (ms("Attention", projection(), num_heads=0), "'num_heads' cannot be 0"),
         (ms("Attention", projection(), num_heads=4, past_present_share_buffer=1), "share_buffer"),
-        (ms("MultiHeadAttention", [*qkv(), *[None] * 5, i32(1)], num_heads=4), "past_sequence_l"),
+        (in_cache(1, 9, 9), "write index 9 is out of range"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

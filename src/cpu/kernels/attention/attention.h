@@ -3,6 +3,7 @@
 #define GRAFT_CPU_KERNELS_ATTENTION_ATTENTION_H
 
 #include "cpu/vec/dispatch.h"
+#include <math.h>
 
 /* The axes of every operand. A mask has keys in place of features. */
 enum { GRAFT_BATCH, GRAFT_HEAD, GRAFT_TOKEN, GRAFT_FEATURE, GRAFT_HEAD_AXES };
@@ -40,7 +41,14 @@ typedef struct graft_attention {
 
     bool all_masked_is_nan; /* the result of a query that sees no key, which is otherwise 0 */
     bool nan_is_zero;       /* the result of a query whose weights are NaN */
+
+    /* None, or a score for each head or for all, which takes a share of the weight but has no value. */
+    graft_floats sinks;
 } graft_attention;
+
+static inline float graft_sink_of(const graft_attention *p, int64_t head) {
+    return p->sinks.len ? p->sinks.data[(size_t)head % p->sinks.len] : -INFINITY;
+}
 
 typedef struct graft_key_range {
     int64_t begin, end;

@@ -238,7 +238,9 @@ static void write_results(const panel *w) {
     const float *nothing = NULL; /* the result of an earlier query that attended to nothing */
     size_t size = (size_t)p->value_size;
     for (size_t i = 0; i < w->count; i += LANES) {
-        vf32 sum = w->sum[i / LANES], inverse = 1 / sum;
+        vf32 sum = w->sum[i / LANES];
+        if (p->sinks.len) sum += vf32_exp(graft_sink_of(p, w->head) - w->top[i / LANES]);
+        vf32 inverse = 1 / sum;
         size_t queries = GRAFT_MIN(w->count - i, LANES);
         float *y =
             (float *)p->y.data + graft_head_offset(&p->y, w->batch, w->head, w->first + (int64_t)i);

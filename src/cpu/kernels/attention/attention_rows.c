@@ -1,5 +1,6 @@
 #include "cpu/kernels/attention/attention_rows.h"
 #include "base/os/pool.h"
+#include <string.h>
 
 /* A row is one query of one head, counted by batch, query and head. A team is the rows of a
  * graft_key_span. */
@@ -49,6 +50,11 @@ static void join_rows(void *arg, size_t begin, size_t end, int worker) {
         size_t spans = count_spans(keys_of_row(p, row, &s));
         float *y = (float *)p->y.data + graft_head_offset(&p->y, s.batch, s.head, s.query);
         float *results = j->results + row * j->spans * j->result_size;
+        if (p->sinks.len) { /* one more span, of a key without a value */
+            float *sink = memset(results + spans++ * j->result_size, 0, j->result_size * sizeof *sink);
+            sink[GRAFT_SPAN_TOP] = graft_sink_of(p, s.head);
+            sink[GRAFT_SPAN_SUM] = 1;
+        }
         if (!j->kernels->join(p, y, results, j->result_size, spans))
             graft_attend_to_nothing(p, s.batch, s.head, y);
     }
@@ -62,6 +68,7 @@ graft_status graft_attend_rows(graft_ctx *cx, const graft_attention *p) {
     for (int64_t batch = 0; batch < p->batch; batch++)
         for (int64_t query = 0; query < p->queries; query++)
             j.spans = GRAFT_MAX(j.spans, count_spans(graft_visible_keys(p, batch, query)));
+    j.spans += p->sinks.len > 0;
     size_t rows = (size_t)(p->batch * p->queries * p->heads);
     j.result_size = GRAFT_SPAN_VALUES + graft_round_up((size_t)p->value_size, GRAFT_SPAN_VALUES);
     j.results = graft_scratch(cx, rows, j.spans * j.result_size * sizeof(float));

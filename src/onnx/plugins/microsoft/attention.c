@@ -1,26 +1,7 @@
-/* Attention, which projects its own queries, keys and values, and MultiHeadAttention. */
+/* Attention, which projects its own queries, keys and values. */
 #include "ops/attention/attention.h"
 #include "../copy.h"
 #include "heads.h"
-
-static graft_status parse_shared(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_parse_heads(src, dst, "num_heads", "q_num_heads"));
-    graft_set_int(dst, "kv_num_heads", graft_get_int(dst, "q_num_heads"));
-    graft_set_bool(dst, "is_causal", graft_onnx_int(src, "unidirectional", 0));
-    graft_set_float(dst, "fill", graft_onnx_float(src, "mask_filter_value", -10000));
-    graft_ms_parse_scale(src, dst);
-    return GRAFT_OK;
-}
-
-static graft_value padding_mask(const graft_node *node, graft_builder *b, graft_value mask,
-                                graft_value keys, graft_value past) {
-    if (!mask) return NULL;
-    graft_node *bias = GRAFT_EMIT(b, "PaddingMask", mask, keys, past);
-    graft_inherit_attrs(bias, node);
-    return graft_output(bias, 0);
-}
-
-/* ---- Attention ---- */
 
 graft_status graft_ms_parse_attention(const graft_onnx_node *src, graft_node *dst) {
     graft_ctx *cx = graft_onnx_ctx(src);
@@ -31,7 +12,7 @@ graft_status graft_ms_parse_attention(const graft_onnx_node *src, graft_node *ds
     GRAFT_REQUIRE(cx, widths.len == 0 || (widths.len == 3 && widths.data[0] == widths.data[1]),
                   "attribute 'qkv_hidden_sizes' must have three sizes, the first two equal");
     if (widths.len && widths.data[2] != widths.data[0]) graft_set_ints(dst, "split", widths);
-    return parse_shared(src, dst);
+    return graft_ms_parse_masking(src, dst);
 }
 
 /* The angles of GPT-NeoX: position * 10000^(-i / pairs) for pair i, as [1, tokens, pairs]. */
@@ -85,7 +66,7 @@ graft_status graft_ms_attend(const graft_node *node, graft_builder *b, graft_val
         GRAFT_REQUIRE(graft_node_ctx(node), packed, "'do_rotary' needs equal 'qkv_hidden_sizes'");
         qkv = rotate(node, b, qkv, in[GRAFT_ATTN_PAST_KEY]);
     }
-    in[GRAFT_ATTN_MASK] = padding_mask(node, b, mask_index, qkv, in[GRAFT_ATTN_PAST_KEY]);
+    in[GRAFT_ATTN_MASK] = graft_ms_padding_mask(node, b, mask_index, qkv, in[GRAFT_ATTN_PAST_KEY]);
     if (packed) {
         in[0] = in[1] = in[2] = graft_ms_reshape(b, qkv, GRAFT_INTS(0, 0, 3 * heads, -1));
     } else {
@@ -118,68 +99,5 @@ static graft_status expand_attention(const graft_node *node, graft_builder *b) {
     return graft_ms_attend(node, b, qkv, graft_data(b, 3), graft_data(b, 4), graft_data(b, 5));
 }
 
-/* ---- MultiHeadAttention ---- */
-
-enum { QUERY, KEY, VALUE, BIAS, KEY_PADDING_MASK, ATTENTION_BIAS, PAST_KEY, PAST_VALUE };
-
-static graft_status parse_multi_head(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_refuse_input(src, 8, "past_sequence_length"));
-    GRAFT_TRY(graft_ms_refuse_input(src, 9, "cache_indirection"));
-    bool has_key = graft_onnx_has_input(src, KEY), has_value = graft_onnx_has_input(src, VALUE);
-    GRAFT_REQUIRE(graft_onnx_ctx(src), has_key || !has_value, "input 'value' needs 'key'");
-    if (!has_value) GRAFT_TRY(graft_ms_refuse_input(src, BIAS, "bias"));
-    graft_set_bool(dst, "lone_query_is_last", true);
-    graft_set_int(dst, "qk_matmul_output_mode", 2);
-    return parse_shared(src, dst);
-}
-
-/* Adds the part of the bias from `start` on. Keys and values that come in
- * heads, at rank 4, are from a cache and have their bias already. */
-static graft_value add_bias(graft_builder *b, graft_value x, graft_value start) {
-    graft_value end = GRAFT_APPLY(b, "Add", start, graft_ms_dim(b, x, -1));
-    graft_node *part = GRAFT_EMIT(b, "Slice", graft_data(b, BIAS));
-    graft_set_from_value(part, "starts", start);
-    graft_set_from_value(part, "ends", end);
-    graft_value rank = GRAFT_APPLY(b, "Size", GRAFT_APPLY(b, "Shape", x));
-    graft_value is_flat = GRAFT_APPLY(b, "Equal", rank, graft_const_int(b, GRAFT_I64, 3));
-    graft_value bias = graft_output(part, 0);
-    return GRAFT_APPLY(b, "Add", x,
-                       GRAFT_APPLY(b, "Where", is_flat, bias, graft_const_like(b, bias, 0)));
-}
-
-/* One of the parts of a packed input, which is [batch, tokens, heads, parts, size]. */
-static graft_value unpack(graft_builder *b, graft_value packed, int64_t part) {
-    graft_node *pick = GRAFT_EMIT(b, "Gather", packed, graft_const_int(b, GRAFT_I64, part));
-    graft_set_int(pick, "axis", 3);
-    return graft_ms_reshape(b, graft_output(pick, 0), GRAFT_INTS(0, 0, -1));
-}
-
-static graft_status expand_multi_head(const graft_node *node, graft_builder *b) {
-    graft_value x[] = {graft_data(b, QUERY), graft_data(b, KEY), graft_data(b, VALUE)};
-    if (!x[VALUE]) {
-        int first = x[KEY] ? KEY : QUERY;
-        graft_value packed = x[first];
-        for (int i = first; i <= VALUE; i++) x[i] = unpack(b, packed, i - first);
-    }
-    if (graft_data(b, BIAS)) {
-        graft_value width = graft_ms_dim(b, x[QUERY], -1);
-        for (int i = QUERY; i <= VALUE; i++)
-            x[i] =
-                add_bias(b, x[i], GRAFT_APPLY(b, "Mul", width, graft_const_int(b, GRAFT_I64, i)));
-    }
-    graft_value past_key = graft_data(b, PAST_KEY);
-    graft_value mask = padding_mask(node, b, graft_data(b, KEY_PADDING_MASK), x[KEY], past_key);
-    graft_node *attention =
-        GRAFT_EMIT(b, "Attention", x[QUERY], x[KEY], x[VALUE], mask, past_key,
-                   graft_data(b, PAST_VALUE), NULL, graft_data(b, ATTENTION_BIAS));
-    graft_inherit_attrs(attention, node);
-    for (int i = GRAFT_ATTN_PRESENT_KEY; i <= GRAFT_ATTN_SCORES; i++)
-        graft_yield(b, i, graft_output(attention, i));
-    return graft_yield(b, 0, graft_output(attention, GRAFT_ATTN_Y));
-}
-
 const graft_plugin graft_onnx_ms_attention[] = {
-    {"com.microsoft::1::Attention", .parse = parse_attention, .expand = expand_attention},
-    {"com.microsoft::1::MultiHeadAttention", .parse = parse_multi_head,
-     .expand = expand_multi_head},
-    {0}};
+    {"com.microsoft::1::Attention", .parse = parse_attention, .expand = expand_attention}, {0}};

@@ -1,7 +1,7 @@
 /* MoE and QMoE: each token goes through the layers of the k experts that its router ranks highest,
  * as GroupedMatMul. Where the schema leaves a choice, these do as ONNX Runtime's CPU provider. */
 #include "../copy.h"
-#include "heads.h"
+#include "build.h"
 #include "ir/graph.h"
 #include <math.h>
 #include <string.h>
@@ -139,13 +139,6 @@ static graft_value activate(const graft_node *node, graft_builder *b, graft_valu
     return linear ? GRAFT_APPLY(b, "Mul", graft_output(y, 0), linear) : graft_output(y, 0);
 }
 
-static graft_value sum_choices(graft_builder *b, graft_value x, bool keep_dims) {
-    graft_node *sum = GRAFT_EMIT(b, "ReduceSum", x);
-    graft_set_ints(sum, "axis", GRAFT_INTS(1));
-    graft_set_bool(sum, "keep_dims", keep_dims);
-    return graft_output(sum, 0);
-}
-
 /* What each chosen expert counts for, as [tokens, k]. QMoE's softmax is over those alone, even if
  * it is not asked to normalise. */
 static graft_value weigh(const graft_node *node, graft_builder *b, const graft_node *top) {
@@ -158,21 +151,15 @@ static graft_value weigh(const graft_node *node, graft_builder *b, const graft_n
     graft_set_int(pick, "axis", 1);
     graft_value weights = graft_output(pick, 0);
     if (!normalize) return weights;
-    graft_value sum = sum_choices(b, weights, true), zero = graft_const_like(b, all, 0);
+    graft_value sum = graft_ms_sum(b, weights, 1, true), zero = graft_const_like(b, all, 0);
     return GRAFT_APPLY(b, "Where", GRAFT_APPLY(b, "Equal", sum, zero), zero,
                        GRAFT_APPLY(b, "Div", weights, sum));
-}
-
-static graft_value as_rows(graft_builder *b, graft_value x, int64_t axis) {
-    graft_node *rows = GRAFT_EMIT(b, "Flatten", x);
-    graft_set_int(rows, "axis", axis);
-    return graft_output(rows, 0);
 }
 
 static graft_status expand(const graft_node *node, graft_builder *b) {
     graft_node *top = GRAFT_EMIT(b, "TopK", graft_data(b, ROUTER));
     graft_inherit_attrs(top, node);
-    graft_value x = as_rows(b, graft_data(b, X), -1), chosen = graft_output(top, 1);
+    graft_value x = graft_ms_flatten(b, graft_data(b, X), -1), chosen = graft_output(top, 1);
     graft_value gate = apply_layer(node, b, FC1, x, chosen);
     graft_value linear = apply_layer(node, b, FC3, x, chosen);
     int64_t fusion = graft_get_int(node, "fusion");
@@ -181,11 +168,11 @@ static graft_status expand(const graft_node *node, graft_builder *b) {
                       "a gated activation needs either 'swiglu_fusion' or the weights of FC3");
         if (!linear) split_gate(b, fusion, &gate, &linear);
     }
-    graft_value hidden = as_rows(b, activate(node, b, gate, linear), 2);
-    graft_value y = apply_layer(node, b, FC2, hidden, as_rows(b, chosen, 2));
+    graft_value hidden = graft_ms_flatten(b, activate(node, b, gate, linear), 2);
+    graft_value y = apply_layer(node, b, FC2, hidden, graft_ms_flatten(b, chosen, 2));
     y = GRAFT_RESHAPE_TO(b, y, GRAFT_APPLY(b, "Shape", chosen), graft_ms_dim(b, x, 1));
     y = GRAFT_APPLY(b, "Mul", y, graft_ms_unsqueeze(b, weigh(node, b, top), 2));
-    y = sum_choices(b, y, false);
+    y = graft_ms_sum(b, y, 1, false);
     return graft_yield(b, 0, GRAFT_RESHAPE_TO(b, y, GRAFT_APPLY(b, "Shape", graft_data(b, X))));
 }
 

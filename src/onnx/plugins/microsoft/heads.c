@@ -17,93 +17,21 @@ void graft_ms_parse_scale(const graft_onnx_node *src, graft_node *dst) {
     if (scale != 0) graft_set_float(dst, "scale", scale);
 }
 
-graft_status graft_ms_refuse_input(const graft_onnx_node *src, int index, const char *name) {
-    if (!graft_onnx_has_input(src, index)) return GRAFT_OK;
-    return graft_fail(graft_onnx_ctx(src), GRAFT_UNSUPPORTED, "input '%s' is not supported", name);
+graft_status graft_ms_parse_masking(const graft_onnx_node *src, graft_node *dst) {
+    GRAFT_TRY(graft_ms_parse_heads(src, dst, "num_heads", "q_num_heads"));
+    graft_set_int(dst, "kv_num_heads", graft_get_int(dst, "q_num_heads"));
+    graft_set_bool(dst, "is_causal", graft_onnx_int(src, "unidirectional", 0));
+    graft_set_float(dst, "fill", graft_onnx_float(src, "mask_filter_value", -10000));
+    graft_ms_parse_scale(src, dst);
+    return GRAFT_OK;
 }
 
-graft_status graft_ms_refuse_int(const graft_onnx_node *src, const char *name, int64_t only) {
-    if (graft_onnx_int(src, name, only) == only) return GRAFT_OK;
-    return graft_fail(graft_onnx_ctx(src), GRAFT_UNSUPPORTED,
-                      "attribute '%s' is supported only as %" PRId64, name, only);
-}
-
-graft_value graft_ms_reshape(graft_builder *b, graft_value x, graft_ints shape) {
-    graft_node *node = GRAFT_EMIT(b, "Reshape", x);
-    graft_set_ints(node, "shape", shape);
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_slice(graft_builder *b, graft_value x, int64_t axis, int64_t start,
-                           int64_t end) {
-    graft_node *node = GRAFT_EMIT(b, "Slice", x);
-    graft_set_ints(node, "axes", GRAFT_INTS(axis));
-    graft_set_ints(node, "starts", GRAFT_INTS(start));
-    graft_set_ints(node, "ends", GRAFT_INTS(end));
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_unsqueeze(graft_builder *b, graft_value x, int64_t axis) {
-    graft_node *node = GRAFT_EMIT(b, "Unsqueeze", x);
-    graft_set_ints(node, "axes", GRAFT_INTS(axis));
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_transpose(graft_builder *b, graft_value x, graft_ints perm) {
-    graft_node *node = GRAFT_EMIT(b, "Transpose", x);
-    graft_set_ints(node, "perm", perm);
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_gather(graft_builder *b, graft_value x, graft_value indices, int64_t axis) {
-    graft_node *node = GRAFT_EMIT(b, "Gather", x, indices);
-    graft_set_int(node, "axis", axis);
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_reshape_to(graft_builder *b, graft_value x, const graft_value *dims,
-                                size_t count) {
-    graft_value shape = graft_output(graft_emit(b, "Concat", dims, count), 0);
-    graft_node *node = GRAFT_EMIT(b, "Reshape", x);
-    graft_set_from_value(node, "shape", shape);
-    graft_set_bool(node, "allowzero", true);
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_slice_at(graft_builder *b, graft_value x, int64_t axis, graft_value start,
-                              graft_value end) {
-    graft_node *node = GRAFT_EMIT(b, "Slice", x);
-    graft_set_ints(node, "axes", GRAFT_INTS(axis));
-    graft_set_from_value(node, "starts", start ? start : graft_ms_size(b, 0));
-    graft_set_from_value(node, "ends", end);
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_size(graft_builder *b, int64_t size) {
-    return graft_const_ints(b, GRAFT_INTS(size));
-}
-
-graft_value graft_ms_cast(graft_builder *b, graft_value x, graft_dtype to) {
-    graft_node *node = GRAFT_EMIT(b, "Cast", x);
-    graft_set_dtype(node, "to", to);
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_dim(graft_builder *b, graft_value x, int64_t axis) {
-    graft_node *node = GRAFT_EMIT(b, "Shape", x);
-    graft_set_int(node, "start", axis);
-    if (axis != -1) graft_set_int(node, "end", axis + 1);
-    return graft_output(node, 0);
-}
-
-graft_value graft_ms_count_to(graft_builder *b, graft_value count) {
-    graft_value zero = graft_const_int(b, GRAFT_I64, 0);
-    graft_value limit = graft_ms_reshape(b, count, (graft_ints){0});
-    graft_node *range = GRAFT_EMIT(b, "Range", zero);
-    graft_set_from_value(range, "start", zero);
-    graft_set_from_value(range, "limit", limit);
-    graft_set_from_value(range, "delta", graft_const_int(b, GRAFT_I64, 1));
-    return graft_output(range, 0);
+graft_value graft_ms_padding_mask(const graft_node *node, graft_builder *b, graft_value mask,
+                                graft_value keys, graft_value past) {
+    if (!mask) return NULL;
+    graft_node *bias = GRAFT_EMIT(b, "PaddingMask", mask, keys, past);
+    graft_inherit_attrs(bias, node);
+    return graft_output(bias, 0);
 }
 
 graft_value graft_ms_read_packed(graft_builder *b, graft_node *attention, int64_t heads,

@@ -1,8 +1,8 @@
-/* What the operators of ONNX Runtime's domain share, most of all those for attention. */
+/* What the attention operators of ONNX Runtime's domain share. */
 #ifndef GRAFT_ONNX_PLUGINS_MICROSOFT_HEADS_H
 #define GRAFT_ONNX_PLUGINS_MICROSOFT_HEADS_H
 
-#include <graft/plugin.h>
+#include "build.h"
 
 /* A positive attribute that counts heads, as the attribute `as` of `dst`. */
 graft_status graft_ms_parse_heads(const graft_onnx_node *src, graft_node *dst, const char *name,
@@ -10,34 +10,10 @@ graft_status graft_ms_parse_heads(const graft_onnx_node *src, graft_node *dst, c
 /* `scale`, where 0 leaves it to the size of a head. */
 void graft_ms_parse_scale(const graft_onnx_node *src, graft_node *dst);
 
-/* Fails, with its name, if the node has this input. */
-graft_status graft_ms_refuse_input(const graft_onnx_node *src, int index, const char *name);
-/* Fails if this attribute is there and is not `only`. */
-graft_status graft_ms_refuse_int(const graft_onnx_node *src, const char *name, int64_t only);
-
-graft_value graft_ms_reshape(graft_builder *b, graft_value x, graft_ints shape);
-graft_value graft_ms_slice(graft_builder *b, graft_value x, int64_t axis, int64_t start,
-                           int64_t end);
-graft_value graft_ms_unsqueeze(graft_builder *b, graft_value x, int64_t axis);
-graft_value graft_ms_transpose(graft_builder *b, graft_value x, graft_ints perm);
-graft_value graft_ms_gather(graft_builder *b, graft_value x, graft_value indices, int64_t axis);
-/* To a shape whose dimensions are int64 values of shape [1], or runs of them. */
-graft_value graft_ms_reshape_to(graft_builder *b, graft_value x, const graft_value *dims,
-                                size_t count);
-#define GRAFT_RESHAPE_TO(b, x, ...)                               \
-    graft_ms_reshape_to(b, x, (const graft_value[]){__VA_ARGS__}, \
-                        sizeof((const graft_value[]){__VA_ARGS__}) / sizeof(graft_value))
-/* The part [start, end) of an axis, where both are int64 values of shape [1]. NULL is 0 for
- * `start`. */
-graft_value graft_ms_slice_at(graft_builder *b, graft_value x, int64_t axis, graft_value start,
-                              graft_value end);
-/* One number as an int64 of shape [1]. */
-graft_value graft_ms_size(graft_builder *b, int64_t size);
-graft_value graft_ms_cast(graft_builder *b, graft_value x, graft_dtype to);
-/* The length of an axis, as an int64 of shape [1]. */
-graft_value graft_ms_dim(graft_builder *b, graft_value x, int64_t axis);
-/* 0, 1, 2 and so on below `count`, an int64 with one element. */
-graft_value graft_ms_count_to(graft_builder *b, graft_value count);
+/* The heads, the scale and the masking of an operator whose queries have a head of keys each. */
+graft_status graft_ms_parse_masking(const graft_onnx_node *src, graft_node *dst);
+/* An integer mask as numbers to add to the scores; NULL if it is NULL. */
+graft_value graft_ms_padding_mask(const graft_node *node, graft_builder *b, graft_value mask, graft_value keys, graft_value past);
 
 /* For an Attention whose Q, K and V are one tensor, [batch, tokens, heads + 2 * kv_heads, size].
  * Returns its result as [batch, tokens, heads * size]. */

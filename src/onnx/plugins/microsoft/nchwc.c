@@ -6,7 +6,7 @@
  * like ONNX Runtime graft takes its own processor's. */
 #include "../standard/window.h"
 #include "fused.h"
-#include "heads.h"
+#include "build.h"
 #include "ir/graph.h"
 
 /* The processor's, whichever kernels the options choose. */

@@ -1,7 +1,7 @@
 /* ONNX Runtime's general operators. Most are drafts of what became standard. */
 #include "../inputs.h"
 #include "../standard/window.h"
-#include "heads.h"
+#include "build.h"
 #include <stdio.h>
 
 static graft_status parse_distance(const graft_onnx_node *src, graft_node *dst) {
