@@ -308,6 +308,14 @@ typedef struct graft_op {
  * graft_allocate_output. */
 graft_status graft_declare_output(graft_call *c, int index, graft_dtype dtype, graft_shape shape);
 
+/* In the infer step of a GRAFT_OP_DYNAMIC operator: promises that a graph attribute will only be
+ * given inputs like `inputs`, so that it can be optimised for them. A type may be GRAFT_UNDEFINED,
+ * and a rank or a dimension GRAFT_UNKNOWN. Returns what is known of the graph's outputs, in the
+ * same terms, or NULL on failure. When a plan is prepared nothing is known of them, so such an
+ * operator always allocates its outputs as it runs. */
+const graft_tensor *graft_infer_subgraph(graft_call *c, const graft_graph *graph,
+                                         const graft_tensor *inputs);
+
 /* In a kernel: gives c->out[index] its final shape and its memory. */
 graft_status graft_allocate_output(graft_call *c, int index, graft_dtype dtype, graft_shape shape);
 

@@ -20,7 +20,11 @@ static const struct bundled {
              {MICROSOFT, "Inverse", "libgraft_contrib.so"},
              {MICROSOFT, "MatMulBnb4", "libgraft_contrib.so"},
              {MICROSOFT, "MurmurHash3", "libgraft_contrib.so"},
-             {MICROSOFT, "NGramRepeatBlock", "libgraft_contrib.so"}};
+             {MICROSOFT, "NGramRepeatBlock", "libgraft_contrib.so"},
+             {MICROSOFT, "BeamSearch", "libgraft_search.so"},
+             {MICROSOFT, "GreedySearch", "libgraft_search.so"},
+             {MICROSOFT, "Sampling", "libgraft_search.so"},
+             {MICROSOFT, "WhisperBeamSearch", "libgraft_search.so"}};
 
 /* Other threads may be using the caller's env, so a model that needs more gets one of its own. */
 static graft_status make_private(graft_ctx *cx, graft_env **env) {

@@ -81,14 +81,6 @@ void graft_set_flops(graft_call *c, double flops);
 uint64_t graft_next_draw(graft_call *c);
 uint64_t graft_default_seed(const graft_call *c);
 
-/* In the infer step of an operator with graph attributes, which must be GRAFT_OP_DYNAMIC,
- * GRAFT_OP_SYMBOLIC and GRAFT_OP_ANY_RANK: what is known of the graph's outputs if its inputs are
- * like `inputs`. A type may be GRAFT_UNDEFINED, and may be declared as such. When a plan is
- * prepared nothing is known, so these operators always allocate their outputs as they run. NULL on
- * failure. */
-const graft_tensor *graft_infer_subgraph(graft_call *c, const graft_graph *graph,
-                                         const graft_tensor *inputs);
-
 /* In prepare: more zeroed memory that lasts as long as the plan. */
 void *graft_plan_memory(graft_call *c, size_t count, size_t size);
 

@@ -117,7 +117,7 @@ graft_status graft_attention_describe(graft_call *c, const graft_attention_layou
         .right = a->is_causal ? 0 : GRAFT_MIN(a->right_window_size, GRAFT_MAX_SIZE),
         .all_masked_is_nan = a->all_masked_is_nan && scores[3] > 0,
         .nan_is_zero = a->nan_is_zero,
-.sinks = a->sinks};
+        .sinks = a->sinks};
     if (a->is_causal && a->lone_query_is_last && p->queries == 1) p->right = -1;
     GRAFT_TRY(bind_lengths(c, p));
     graft_heads *bound[] = {&p->q, &p->k, &p->v};

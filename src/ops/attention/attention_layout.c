@@ -197,7 +197,9 @@ graft_status graft_attention_resolve(const graft_call *c, graft_attention_layout
     GRAFT_TRY(append_to_past(c, 0, l));
     GRAFT_TRY(append_to_past(c, 1, l));
     GRAFT_TRY(resolve_scores(c, l));
-    GRAFT_REQUIRE(c->cx, a->sinks.len <= 1 || !graft_dims_differ((int64_t)a->sinks.len, l->scores.dims[GRAFT_HEAD]),
+    GRAFT_REQUIRE(c->cx,
+                  a->sinks.len <= 1 ||
+                      !graft_dims_differ((int64_t)a->sinks.len, l->scores.dims[GRAFT_HEAD]),
                   "there are %zu sinks, not one for each head", a->sinks.len);
     return resolve_result(c, l);
 }

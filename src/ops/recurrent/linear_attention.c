@@ -17,14 +17,15 @@ static const graft_field fields[] = {GRAFT_FIELD(attrs, q_num_heads),
 static int64_t state_heads(const attrs *a) {
     return a->v_num_heads ? a->v_num_heads : a->kv_num_heads;
 }
-static int64_t output_heads(const attrs *a) {
-    return GRAFT_MAX(a->v_num_heads, a->q_num_heads);
-}
+static int64_t output_heads(const attrs *a) { return GRAFT_MAX(a->v_num_heads, a->q_num_heads); }
 
 static graft_status check_heads(graft_ctx *cx, const attrs *a) {
     if (a->kv_num_heads == 0 && a->v_num_heads > 0) {
-        GRAFT_REQUIRE(cx, a->q_num_heads > 0 && output_heads(a) <= INT32_MAX && output_heads(a) % GRAFT_MIN(a->q_num_heads, a->v_num_heads) == 0,
-                      "the heads of the queries must be a multiple of those of the values, or divide them");
+        GRAFT_REQUIRE(
+            cx,
+            a->q_num_heads > 0 && output_heads(a) <= INT32_MAX &&
+                output_heads(a) % GRAFT_MIN(a->q_num_heads, a->v_num_heads) == 0,
+            "the heads of the queries must be a multiple of those of the values, or divide them");
         return GRAFT_OK;
     }
     GRAFT_REQUIRE(cx,
@@ -60,8 +61,11 @@ static graft_status infer(graft_call *c) {
     int64_t dk = head_width(c, Q, a->q_num_heads), dv = head_width(c, V, heads);
     int64_t decays = width_of(&c->in[DECAY]) == heads ? heads : graft_dim_mul(cx, heads, dk);
     graft_shape state = GRAFT_SHAPE(batch, heads, dk, dv);
-    int64_t k_heads = a->kv_num_heads ? a->kv_num_heads : dk > 0 ? head_width(c, K, dk) : GRAFT_UNKNOWN;
-    GRAFT_REQUIRE(cx, k_heads <= 0 || heads % k_heads == 0, "the heads of the keys do not divide those of the values");
+    int64_t k_heads = a->kv_num_heads ? a->kv_num_heads
+                      : dk > 0        ? head_width(c, K, dk)
+                                      : GRAFT_UNKNOWN;
+    GRAFT_REQUIRE(cx, k_heads <= 0 || heads % k_heads == 0,
+                  "the heads of the keys do not divide those of the values");
     graft_require_shape(c, K, GRAFT_SHAPE(batch, length, graft_dim_mul(cx, k_heads, dk)));
     graft_require_shape(c, V, GRAFT_SHAPE(batch, length, GRAFT_UNKNOWN));
     graft_require_shape(c, PAST, state);

@@ -1,4 +1,4 @@
-"""What ONNX Runtime writes with `optimized_model_filepath`, and its operators with channels last."""
+"""The operators that ONNX Runtime writes with `optimized_model_filepath`."""
 
 import numpy as np
 import onnx

@@ -42,7 +42,8 @@ typedef struct graft_attention {
     bool all_masked_is_nan; /* the result of a query that sees no key, which is otherwise 0 */
     bool nan_is_zero;       /* the result of a query whose weights are NaN */
 
-    /* None, or a score for each head or for all, which takes a share of the weight but has no value. */
+    /* None, or a score for each head or for all, which takes a share of the weight but has no
+     * value. */
     graft_floats sinks;
 } graft_attention;
 

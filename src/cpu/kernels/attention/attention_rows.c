@@ -51,7 +51,8 @@ static void join_rows(void *arg, size_t begin, size_t end, int worker) {
         float *y = (float *)p->y.data + graft_head_offset(&p->y, s.batch, s.head, s.query);
         float *results = j->results + row * j->spans * j->result_size;
         if (p->sinks.len) { /* one more span, of a key without a value */
-            float *sink = memset(results + spans++ * j->result_size, 0, j->result_size * sizeof *sink);
+            float *sink =
+                memset(results + spans++ * j->result_size, 0, j->result_size * sizeof *sink);
             sink[GRAFT_SPAN_TOP] = graft_sink_of(p, s.head);
             sink[GRAFT_SPAN_SUM] = 1;
         }

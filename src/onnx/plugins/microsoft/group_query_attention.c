@@ -25,7 +25,8 @@ graft_status graft_ms_parse_grouped(const graft_onnx_node *src, graft_node *dst)
     graft_ms_parse_scale(src, dst);
     graft_set_bool(dst, "do_rotary", graft_onnx_int(src, "do_rotary", 0));
     graft_set_bool(dst, "interleaved", graft_onnx_int(src, "rotary_interleaved", 0));
-    GRAFT_REQUIRE(graft_onnx_ctx(src), graft_onnx_has_input(src, KEY) == graft_onnx_has_input(src, VALUE),
+    GRAFT_REQUIRE(graft_onnx_ctx(src),
+                  graft_onnx_has_input(src, KEY) == graft_onnx_has_input(src, VALUE),
                   "'key' and 'value' must come together");
     return GRAFT_OK;
 }
@@ -64,8 +65,8 @@ static graft_value given_positions(graft_builder *b, const graft_value *in) {
                        GRAFT_APPLY(b, "Add", first, graft_ms_count_to(b, tokens)), in[POSITIONS]);
 }
 
-static graft_value rotate(const graft_node *node, graft_builder *b, const graft_value *in, int which,
-                          int64_t heads, int64_t plain_heads) {
+static graft_value rotate(const graft_node *node, graft_builder *b, const graft_value *in,
+                          int which, int64_t heads, int64_t plain_heads) {
     if (!graft_get_bool(node, "do_rotary")) return in[which];
     graft_node *rotary = GRAFT_EMIT(b, "RotaryEmbedding", in[which], in[COS], in[SIN],
                                     in[POSITIONS] ? given_positions(b, in) : in[LENGTHS]);
@@ -78,13 +79,16 @@ static graft_value rotate(const graft_node *node, graft_builder *b, const graft_
 }
 
 /* Before the softmax, a hidden key shows the score 0. */
-static graft_value shown_scores(const graft_node *node, graft_builder *b, graft_value scores, graft_value total) {
+static graft_value shown_scores(const graft_node *node, graft_builder *b, graft_value scores,
+                                graft_value total) {
     scores = graft_ms_slice_at(b, scores, 3, NULL, graft_ms_reshape(b, total, GRAFT_INTS(1)));
     if (graft_get_int(node, "qk_matmul_output_mode") != 2) return scores;
-    return GRAFT_APPLY(b, "Where", GRAFT_APPLY(b, "IsInf", scores), graft_const_like(b, scores, 0), scores);
+    return GRAFT_APPLY(b, "Where", GRAFT_APPLY(b, "IsInf", scores), graft_const_like(b, scores, 0),
+                       scores);
 }
 
-graft_status graft_ms_attend_grouped(const graft_node *node, graft_builder *b, const graft_value *in) {
+graft_status graft_ms_attend_grouped(const graft_node *node, graft_builder *b,
+                                     const graft_value *in) {
     int64_t heads = graft_get_int(node, "q_num_heads"),
             shared = graft_get_int(node, "kv_num_heads");
     GRAFT_REQUIRE(graft_node_ctx(node), !graft_get_bool(node, "do_rotary") || (in[COS] && in[SIN]),
@@ -109,7 +113,8 @@ graft_status graft_ms_attend_grouped(const graft_node *node, graft_builder *b, c
     graft_yield(b, 1, graft_output(attention, GRAFT_ATTN_PRESENT_KEY));
     graft_yield(b, 2, graft_output(attention, GRAFT_ATTN_PRESENT_VALUE));
     if (graft_has_attr(node, "qk_matmul_output_mode"))
-        graft_yield(b, 3, shown_scores(node, b, graft_output(attention, GRAFT_ATTN_SCORES), in[TOTAL]));
+        graft_yield(b, 3,
+                    shown_scores(node, b, graft_output(attention, GRAFT_ATTN_SCORES), in[TOTAL]));
     return graft_yield(b, 0,
                        packed ? graft_ms_read_packed(b, attention, heads, shared)
                               : graft_output(attention, GRAFT_ATTN_Y));
@@ -117,14 +122,17 @@ graft_status graft_ms_attend_grouped(const graft_node *node, graft_builder *b, c
 
 /* An RMS normalisation of each head of the queries and the keys. */
 static void normalize_heads(const graft_node *node, graft_builder *b, graft_value *in) {
-    int64_t heads = graft_get_int(node, "q_num_heads"), shared = graft_get_int(node, "kv_num_heads");
+    int64_t heads = graft_get_int(node, "q_num_heads"),
+            shared = graft_get_int(node, "kv_num_heads");
     graft_value packed =
         in[KEY] ? NULL : graft_ms_reshape(b, in[QUERY], GRAFT_INTS(0, 0, heads + 2 * shared, -1));
     for (int i = QUERY; i <= VALUE; i++) {
         int64_t first = i ? heads + (i - 1) * shared : 0, count = i ? shared : heads;
         graft_value x = packed ? graft_ms_slice(b, packed, 2, first, first + count)
                                : graft_ms_reshape(b, in[i], GRAFT_INTS(0, 0, count, -1));
-        if (i != VALUE) x = graft_ms_rms_norm(b, x, graft_data(b, Q_NORM + i), graft_get_float(node, epsilons[i]));
+        if (i != VALUE)
+            x = graft_ms_rms_norm(b, x, graft_data(b, Q_NORM + i),
+                                  graft_get_float(node, epsilons[i]));
         in[i] = graft_ms_reshape(b, x, GRAFT_INTS(0, 0, -1));
     }
 }
@@ -133,7 +141,8 @@ static graft_status expand(const graft_node *node, graft_builder *b) {
     graft_value in[GRAFT_GQA_INPUTS];
     for (int i = 0; i < GRAFT_GQA_INPUTS; i++) in[i] = graft_data(b, i);
     graft_value last = graft_ms_cast(b, in[LENGTHS], GRAFT_I64);
-    in[LENGTHS] = graft_ms_reshape(b, GRAFT_APPLY(b, "Add", last, graft_const_int(b, GRAFT_I64, 1)), GRAFT_INTS(-1));
+    in[LENGTHS] = graft_ms_reshape(b, GRAFT_APPLY(b, "Add", last, graft_const_int(b, GRAFT_I64, 1)),
+                                   GRAFT_INTS(-1));
     if (graft_data(b, Q_NORM)) normalize_heads(node, b, in);
     return graft_ms_attend_grouped(node, b, in);
 }

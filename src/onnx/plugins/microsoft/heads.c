@@ -27,7 +27,7 @@ graft_status graft_ms_parse_masking(const graft_onnx_node *src, graft_node *dst)
 }
 
 graft_value graft_ms_padding_mask(const graft_node *node, graft_builder *b, graft_value mask,
-                                graft_value keys, graft_value past) {
+                                  graft_value keys, graft_value past) {
     if (!mask) return NULL;
     graft_node *bias = GRAFT_EMIT(b, "PaddingMask", mask, keys, past);
     graft_inherit_attrs(bias, node);

@@ -13,7 +13,8 @@ void graft_ms_parse_scale(const graft_onnx_node *src, graft_node *dst);
 /* The heads, the scale and the masking of an operator whose queries have a head of keys each. */
 graft_status graft_ms_parse_masking(const graft_onnx_node *src, graft_node *dst);
 /* An integer mask as numbers to add to the scores; NULL if it is NULL. */
-graft_value graft_ms_padding_mask(const graft_node *node, graft_builder *b, graft_value mask, graft_value keys, graft_value past);
+graft_value graft_ms_padding_mask(const graft_node *node, graft_builder *b, graft_value mask,
+                                  graft_value keys, graft_value past);
 
 /* For an Attention whose Q, K and V are one tensor, [batch, tokens, heads + 2 * kv_heads, size].
  * Returns its result as [batch, tokens, heads * size]. */

@@ -8,7 +8,8 @@ static graft_status parse_rule(const graft_onnx_node *src, graft_node *dst) {
     int rule = graft_onnx_choice(src, "update_rule", rules);
     bool decays = rule % 2 == 0, corrects = rule < 2;
     GRAFT_REQUIRE(graft_onnx_ctx(src),
-                  (!decays || graft_onnx_has_input(src, 4)) && (!corrects || graft_onnx_has_input(src, 5)),
+                  (!decays || graft_onnx_has_input(src, 4)) &&
+                      (!corrects || graft_onnx_has_input(src, 5)),
                   "the rule '%s' needs the input '%s'", rules[rule],
                   decays && !graft_onnx_has_input(src, 4) ? "decay" : "beta");
     graft_set_bool(dst, "decays", decays);
@@ -33,8 +34,9 @@ static graft_status parse_attention(const graft_onnx_node *src, graft_node *dst)
 
 static graft_status expand_attention(const graft_node *node, graft_builder *b) {
     graft_node *attention =
-        GRAFT_EMIT(b, "LinearAttention", graft_data(b, 0), graft_data(b, 1), graft_data(b, 2), graft_data(b, 3),
-                   if_used(node, "decays", graft_data(b, 4)), if_used(node, "corrects", graft_data(b, 5)));
+        GRAFT_EMIT(b, "LinearAttention", graft_data(b, 0), graft_data(b, 1), graft_data(b, 2),
+                   graft_data(b, 3), if_used(node, "decays", graft_data(b, 4)),
+                   if_used(node, "corrects", graft_data(b, 5)));
     graft_inherit_attrs(attention, node);
     graft_yield(b, 1, graft_output(attention, 1));
     return graft_yield(b, 0, graft_output(attention, 0));
@@ -46,7 +48,8 @@ static graft_status parse_conv(const graft_onnx_node *src, graft_node *dst) {
     static const char *const activations[] = {"none", "silu", "swish", NULL};
     static const char *const for_gpus[] = {"state_window", "state_update_capacity", "state_length",
                                            "input_channel_offset", "input_channels"};
-    for (size_t i = 0; i < GRAFT_LEN(for_gpus); i++) GRAFT_TRY(graft_ms_refuse_int(src, for_gpus[i], 0));
+    for (size_t i = 0; i < GRAFT_LEN(for_gpus); i++)
+        GRAFT_TRY(graft_ms_refuse_int(src, for_gpus[i], 0));
     GRAFT_TRY(graft_ms_refuse_int(src, "state_channels_last", -1));
     graft_set_bool(dst, "swish", graft_onnx_choice(src, "activation", activations));
     graft_onnx_copy_bool(src, dst, "channels_last");
@@ -67,8 +70,9 @@ static graft_value dims_of(graft_builder *b, graft_value x, int64_t start, int64
 static graft_status expand_conv(const graft_node *node, graft_builder *b) {
     bool last = graft_get_bool(node, "channels_last");
     graft_value x = graft_data(b, 0), past = graft_data(b, 3);
-    graft_node *conv = GRAFT_EMIT(b, "CausalConvWithState", last ? channels_first(b, x) : x, graft_data(b, 1),
-                                  graft_data(b, 2), last ? channels_first(b, past) : past);
+    graft_node *conv =
+        GRAFT_EMIT(b, "CausalConvWithState", last ? channels_first(b, x) : x, graft_data(b, 1),
+                   graft_data(b, 2), last ? channels_first(b, past) : past);
     graft_inherit_attrs(conv, node);
     for (int i = 0; i < 2; i++) {
         graft_value y = graft_output(conv, i);
@@ -106,21 +110,24 @@ static graft_status parse_delta_net(const graft_onnx_node *src, graft_node *dst)
 
 /* Cuts a packed query into [..., heads, size] three times, by the shape of the state. */
 static void unpack(graft_builder *b, graft_value *in) {
-    graft_value packed = in[QUERY], tokens = dims_of(b, packed, 0, -1), end = graft_ms_dim(b, packed, -1);
+    graft_value packed = in[QUERY], tokens = dims_of(b, packed, 0, -1),
+                end = graft_ms_dim(b, packed, -1);
     graft_value size = graft_ms_dim(b, in[STATE], 3), value_size = graft_ms_dim(b, in[STATE], 2);
     graft_value values = GRAFT_APPLY(b, "Mul", graft_ms_dim(b, in[STATE], 1), value_size);
     graft_value both = GRAFT_APPLY(b, "Sub", end, values);
-    graft_value bounds[] = {graft_ms_size(b, 0), GRAFT_APPLY(b, "Div", both, graft_ms_size(b, 2)), both, end};
+    graft_value bounds[] = {graft_ms_size(b, 0), GRAFT_APPLY(b, "Div", both, graft_ms_size(b, 2)),
+                            both, end};
     for (int i = QUERY; i <= VALUE; i++)
-        in[i] = GRAFT_RESHAPE_TO(b, graft_ms_slice_at(b, packed, -1, bounds[i], bounds[i + 1]), tokens,
-                                 graft_ms_size(b, -1), i == VALUE ? value_size : size);
+        in[i] = GRAFT_RESHAPE_TO(b, graft_ms_slice_at(b, packed, -1, bounds[i], bounds[i + 1]),
+                                 tokens, graft_ms_size(b, -1), i == VALUE ? value_size : size);
 }
 
 static graft_value unit_length(graft_builder *b, graft_value x) {
     graft_node *sum = GRAFT_EMIT(b, "SquareSumV1", x);
     graft_set_ints(sum, "axis", GRAFT_INTS(-1));
     graft_set_bool(sum, "keep_dims", true);
-    graft_value square = GRAFT_APPLY(b, "Add", graft_output(sum, 0), graft_const_float(b, GRAFT_F32, 1e-12));
+    graft_value square =
+        GRAFT_APPLY(b, "Add", graft_output(sum, 0), graft_const_float(b, GRAFT_F32, 1e-12));
     return GRAFT_APPLY(b, "Div", x, GRAFT_APPLY(b, "Sqrt", square));
 }
 
@@ -129,7 +136,9 @@ static graft_value log_decay(const graft_node *node, graft_builder *b, const gra
     graft_value x = in[DECAY];
     if (!x || graft_get_int(node, "gate") == PLAIN) return x;
     if (in[DT_BIAS])
-        x = GRAFT_APPLY(b, "Add", x, GRAFT_RESHAPE_TO(b, in[DT_BIAS], graft_ms_dim(b, x, 1), graft_ms_size(b, -1)));
+        x = GRAFT_APPLY(
+            b, "Add", x,
+            GRAFT_RESHAPE_TO(b, in[DT_BIAS], graft_ms_dim(b, x, 1), graft_ms_size(b, -1)));
     graft_value rate = in[A_LOG] ? graft_ms_unsqueeze(b, GRAFT_APPLY(b, "Exp", in[A_LOG]), 1)
                                  : graft_const_float(b, GRAFT_F32, 1);
     if (graft_get_int(node, "gate") == SOFTPLUS)
@@ -150,9 +159,11 @@ static requests find_requests(graft_builder *b, const graft_value *in, graft_val
     graft_value starts = graft_ms_unsqueeze(b, graft_ms_slice(b, bounds, 0, 0, -1), 1);
     graft_value ends = graft_ms_unsqueeze(b, graft_ms_slice(b, bounds, 0, 1, INT32_MAX), 1);
     graft_value longest = GRAFT_APPLY(b, "ReduceMax", GRAFT_APPLY(b, "Sub", ends, starts));
-    graft_value rows = GRAFT_APPLY(b, "Add", starts, graft_ms_count_to(b, GRAFT_APPLY(b, "Min", longest, tokens)));
+    graft_value rows =
+        GRAFT_APPLY(b, "Add", starts, graft_ms_count_to(b, GRAFT_APPLY(b, "Min", longest, tokens)));
     graft_value real = GRAFT_APPLY(b, "Less", rows, ends);
-    return (requests){graft_ms_dim(b, starts, 0), GRAFT_APPLY(b, "Where", real, rows, tokens), real};
+    return (requests){graft_ms_dim(b, starts, 0), GRAFT_APPLY(b, "Where", real, rows, tokens),
+                      real};
 }
 
 /* From [tokens, heads, size] to [requests * heads, tokens of one, size]. */
@@ -172,16 +183,21 @@ static graft_value by_head(graft_builder *b, graft_value x, const requests *r) {
 static void prepare_operands(const graft_node *node, graft_builder *b, graft_value *in) {
     graft_value any = graft_ms_size(b, -1), heads = graft_ms_dim(b, in[VALUE], -2);
     for (int i = QUERY; i <= VALUE; i++)
-        in[i] = GRAFT_RESHAPE_TO(b, graft_ms_cast(b, in[i], GRAFT_F32), any, dims_of(b, in[i], -2, GRAFT_MAX_RANK));
+        in[i] = GRAFT_RESHAPE_TO(b, graft_ms_cast(b, in[i], GRAFT_F32), any,
+                                 dims_of(b, in[i], -2, GRAFT_MAX_RANK));
     for (int i = DECAY; i <= BETA; i++)
-        if (in[i]) in[i] = GRAFT_RESHAPE_TO(b, graft_ms_cast(b, in[i], GRAFT_F32), dims_of(b, in[VALUE], 0, 2), any);
+        if (in[i])
+            in[i] = GRAFT_RESHAPE_TO(b, graft_ms_cast(b, in[i], GRAFT_F32),
+                                     dims_of(b, in[VALUE], 0, 2), any);
     for (int i = QUERY; i <= KEY; i++) {
-        graft_value owner = GRAFT_APPLY(b, "Mul", graft_ms_count_to(b, heads), graft_ms_dim(b, in[i], 1));
+        graft_value owner =
+            GRAFT_APPLY(b, "Mul", graft_ms_count_to(b, heads), graft_ms_dim(b, in[i], 1));
         if (graft_get_bool(node, "normalizes")) in[i] = unit_length(b, in[i]);
         in[i] = graft_ms_gather(b, in[i], GRAFT_APPLY(b, "Div", owner, heads), 1);
     }
     in[DECAY] = log_decay(node, b, in);
-    if (in[BETA] && graft_get_bool(node, "squashes_beta")) in[BETA] = GRAFT_APPLY(b, "Sigmoid", in[BETA]);
+    if (in[BETA] && graft_get_bool(node, "squashes_beta"))
+        in[BETA] = GRAFT_APPLY(b, "Sigmoid", in[BETA]);
 }
 
 static graft_status expand_delta_net(const graft_node *node, graft_builder *b) {
@@ -199,15 +215,21 @@ static graft_status expand_delta_net(const graft_node *node, graft_builder *b) {
         state = GRAFT_RESHAPE_TO(b, state, any, graft_ms_size(b, 1), dims_of(b, state, 2, 4));
         state = graft_ms_transpose(b, state, GRAFT_INTS(0, 1, 3, 2));
     }
-    graft_node *net = GRAFT_EMIT(b, "LinearAttention", in[QUERY], in[KEY], in[VALUE], state, in[DECAY], in[BETA]);
+    graft_node *net =
+        GRAFT_EMIT(b, "LinearAttention", in[QUERY], in[KEY], in[VALUE], state, in[DECAY], in[BETA]);
     graft_inherit_attrs(net, node);
 
     state = graft_ms_transpose(b, graft_output(net, 1), GRAFT_INTS(0, 1, 3, 2));
     graft_yield(b, 1, GRAFT_RESHAPE_TO(b, state, r.count, heads, dims_of(b, state, 2, 4)));
     graft_value y = graft_output(net, 0);
-    y = graft_ms_transpose(b, GRAFT_RESHAPE_TO(b, y, r.count, heads, dims_of(b, y, 1, 3)), GRAFT_INTS(0, 2, 1, 3));
-    if (r.real) y = GRAFT_APPLY(b, "Compress", graft_ms_flatten(b, y, 2), graft_ms_reshape(b, r.real, GRAFT_INTS(-1)));
-    return graft_yield(b, 0, GRAFT_APPLY(b, "CastLike", GRAFT_RESHAPE_TO(b, y, GRAFT_APPLY(b, "Shape", like)), like));
+    y = graft_ms_transpose(b, GRAFT_RESHAPE_TO(b, y, r.count, heads, dims_of(b, y, 1, 3)),
+                           GRAFT_INTS(0, 2, 1, 3));
+    if (r.real)
+        y = GRAFT_APPLY(b, "Compress", graft_ms_flatten(b, y, 2),
+                        graft_ms_reshape(b, r.real, GRAFT_INTS(-1)));
+    return graft_yield(
+        b, 0,
+        GRAFT_APPLY(b, "CastLike", GRAFT_RESHAPE_TO(b, y, GRAFT_APPLY(b, "Shape", like)), like));
 }
 
 const graft_plugin graft_onnx_ms_linear_attention[] = {

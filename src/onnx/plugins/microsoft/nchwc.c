@@ -5,8 +5,8 @@
  * order. The file does not state the block, which is a vector of the processor that saved it, so
  * like ONNX Runtime graft takes its own processor's. */
 #include "../standard/window.h"
-#include "fused.h"
 #include "build.h"
+#include "fused.h"
 #include "ir/graph.h"
 
 /* The processor's, whichever kernels the options choose. */

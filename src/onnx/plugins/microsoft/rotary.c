@@ -22,7 +22,8 @@ static graft_value as_rows_of_pairs(const graft_node *node, graft_builder *b, gr
     int64_t pairs = graft_get_int(node, "rotary_embedding_dim") / 2;
     if (pairs <= 0) return cache;
     graft_value used = GRAFT_APPLY(b, "Mul", graft_ms_dim(b, cache, 0), graft_ms_size(b, pairs));
-    graft_value flat = graft_ms_slice_at(b, graft_ms_reshape(b, cache, GRAFT_INTS(-1)), 0, NULL, used);
+    graft_value flat =
+        graft_ms_slice_at(b, graft_ms_reshape(b, cache, GRAFT_INTS(-1)), 0, NULL, used);
     return graft_ms_reshape(b, flat, GRAFT_INTS(-1, pairs));
 }
 
@@ -52,9 +53,9 @@ static graft_status parse_multimodal(const graft_onnx_node *src, graft_node *dst
     int64_t *streams = graft_scratch(cx, (size_t)pairs, sizeof *streams);
     GRAFT_TRY(graft_ctx_status(cx));
     for (int64_t i = 0; i < pairs; i++)
-        streams[i] = layout == 0                         ? (i >= size[0]) + (i >= size[0] + size[1])
+        streams[i] = layout == 0                       ? (i >= size[0]) + (i >= size[0] + size[1])
                      : i / STREAMS < size[i % STREAMS] ? i % STREAMS
-                                                         : 0;
+                                                       : 0;
     graft_set_ints(dst, "streams", (graft_ints){streams, (size_t)pairs});
     return parse(src, dst);
 }

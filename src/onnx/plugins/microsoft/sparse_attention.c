@@ -13,9 +13,11 @@ static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
 
 /* How often each number below `width` is in each row of `indices`. */
 static graft_value count_each(graft_builder *b, graft_value indices, graft_value width) {
-    graft_value zeros = graft_ms_expand(b, graft_const_int(b, GRAFT_I64, 0),
-                                        GRAFT_APPLY(b, "Concat", graft_ms_dim(b, indices, 0), width));
-    graft_value ones = graft_ms_expand(b, graft_const_int(b, GRAFT_I64, 1), GRAFT_APPLY(b, "Shape", indices));
+    graft_value zeros =
+        graft_ms_expand(b, graft_const_int(b, GRAFT_I64, 0),
+                        GRAFT_APPLY(b, "Concat", graft_ms_dim(b, indices, 0), width));
+    graft_value ones =
+        graft_ms_expand(b, graft_const_int(b, GRAFT_I64, 1), GRAFT_APPLY(b, "Shape", indices));
     graft_node *counts = GRAFT_EMIT(b, "ScatterElements", zeros, indices, ones);
     graft_set_int(counts, "axis", 1);
     graft_set_string(counts, "reduction", "add");
@@ -27,22 +29,27 @@ static graft_value count_each(graft_builder *b, graft_value indices, graft_value
 static graft_value dense_layouts(graft_builder *b) {
     graft_value one = graft_ms_size(b, 1), zero = graft_const_int(b, GRAFT_I64, 0);
     graft_value ends = graft_ms_slice(b, graft_data(b, ROW_STARTS), 1, 1, INT32_MAX);
-    graft_value columns = GRAFT_APPLY(b, "Max", graft_ms_cast(b, graft_data(b, COLUMNS), GRAFT_I64), zero);
+    graft_value columns =
+        GRAFT_APPLY(b, "Max", graft_ms_cast(b, graft_data(b, COLUMNS), GRAFT_I64), zero);
     graft_value blocks = graft_ms_dim(b, ends, 1), entries = graft_ms_dim(b, columns, 1);
     graft_value height = GRAFT_APPLY(b, "Add", blocks, one);
     graft_value rows = count_each(b, ends, GRAFT_APPLY(b, "Add", entries, one));
-    rows = GRAFT_APPLY(b, "CumSum", graft_ms_slice_at(b, rows, 1, NULL, entries), graft_const_int(b, GRAFT_I64, 1));
+    rows = GRAFT_APPLY(b, "CumSum", graft_ms_slice_at(b, rows, 1, NULL, entries),
+                       graft_const_int(b, GRAFT_I64, 1));
     graft_value cells = GRAFT_APPLY(b, "Add", GRAFT_APPLY(b, "Mul", rows, blocks), columns);
     graft_value counts = count_each(b, cells, GRAFT_APPLY(b, "Mul", height, blocks));
-    return GRAFT_RESHAPE_TO(b, GRAFT_APPLY(b, "Greater", counts, zero), graft_ms_dim(b, ends, 0), height, blocks);
+    return GRAFT_RESHAPE_TO(b, GRAFT_APPLY(b, "Greater", counts, zero), graft_ms_dim(b, ends, 0),
+                            height, blocks);
 }
 
 /* [batch, heads, queries, keys]. Heads take the layouts in turn. */
 static graft_value mask(const graft_node *node, graft_builder *b, const graft_value *in) {
     graft_value block = graft_const_int(b, GRAFT_I64, graft_get_int(node, "block"));
     graft_value tokens = graft_ms_dim(b, in[GRAFT_GQA_QUERY], 1), layouts = dense_layouts(b);
-    graft_value past = GRAFT_APPLY(b, "Sub", GRAFT_APPLY(b, "Max", in[GRAFT_GQA_LENGTHS], tokens), tokens);
-    graft_value queries = GRAFT_APPLY(b, "Add", graft_ms_unsqueeze(b, past, 1), graft_ms_count_to(b, tokens));
+    graft_value past =
+        GRAFT_APPLY(b, "Sub", GRAFT_APPLY(b, "Max", in[GRAFT_GQA_LENGTHS], tokens), tokens);
+    graft_value queries =
+        GRAFT_APPLY(b, "Add", graft_ms_unsqueeze(b, past, 1), graft_ms_count_to(b, tokens));
     graft_value keys = graft_ms_count_to(b, graft_ms_cast(b, in[GRAFT_GQA_TOTAL], GRAFT_I64));
     graft_value heads = graft_ms_count_to(b, graft_ms_size(b, graft_get_int(node, "q_num_heads")));
     graft_value seen = graft_ms_gather(b, layouts, GRAFT_APPLY(b, "Div", queries, block), 1);

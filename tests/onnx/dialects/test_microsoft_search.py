@@ -1,0 +1,295 @@
+"""The decoding loops give ONNX Runtime's tokens, around small decoders of each kind."""
+
+import json
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import graft
+from support import Const, check, inspect, node, one_node, randn, run, run_ort
+
+WORDS, HEADS, SIZE, WIDTH = 24, 2, 8, 16
+PAD, EOS, START = 0, 3, 1
+MS = {"domain": "com.microsoft"}
+HEADED = {"num_heads": HEADS, **MS}
+WEIGHTS = {
+    "words": randn(WORDS, WIDTH),
+    "places": randn(40, WIDTH),
+    "qkv": randn(WIDTH, 3 * WIDTH) / 3,
+    "bias": randn(3 * WIDTH),
+    "to_keys": randn(WIDTH, WIDTH, seed=1) / 3,
+    "head": randn(WIDTH, WORDS) / 4,
+    "head_bias": np.float32([{EOS: 1.5, PAD: -9}.get(word, 0) for word in range(WORDS)]),
+    "in_heads": np.int64([0, 0, HEADS, SIZE]),
+}
+CACHE = ["batch", HEADS, "past", SIZE]
+CROSS = ["batch", HEADS, "frames", SIZE]
+LOGITS = {"logits": ["batch", "tokens", WORDS]}
+
+
+def graph(nodes, ints, floats, outputs, more_ints=None):
+    def declare(values, kind):
+        return [helper.make_tensor_value_info(name, kind, dims) for name, dims in values.items()]
+
+    used = {name for n in nodes for name in n.input}
+    inputs = declare(ints, TensorProto.INT32) + declare(floats, TensorProto.FLOAT)
+    return helper.make_graph(
+        nodes,
+        "part",
+        inputs + declare(more_ints or {}, TensorProto.INT32),
+        declare(outputs, TensorProto.FLOAT),
+        [numpy_helper.from_array(value, name) for name, value in WEIGHTS.items() if name in used],
+    )
+
+
+def head(x):
+    return [
+        node("Add", [x, "x"], "mixed"),
+        node("MatMul", "mixed head", "raw"),
+        node("Add", "raw head_bias", "logits"),
+    ]
+
+
+def gpt():
+    nodes = [
+        node("Gather", "words input_ids", "word"),
+        node("Gather", "places position_ids", "place"),
+        node("Add", "word place", "x"),
+        node(
+            "Attention",
+            "x qkv bias attention_mask past_0",
+            "y present_0",
+            unidirectional=1,
+            **HEADED,
+        ),
+        *head("y"),
+    ]
+    ints = {name: ["batch", "tokens"] for name in ("input_ids", "position_ids")}
+    ints["attention_mask"] = ["batch", "total"]
+    present = {"present_0": [2, "batch", HEADS, "total", SIZE]}
+    return graph(nodes, ints, {"past_0": [2, *CACHE]}, LOGITS | present)
+
+
+def layer(ids, past, mask, fixed=False):
+    cross = "present" if not past else "past"
+    across = ["y", f"{cross}_key_cross_0", f"{cross}_value_cross_0", "", mask]
+    caches = ["past_key_self_0", "past_value_self_0"] if past else []
+    present = "y present_key_self_0 present_value_self_0"
+    if fixed:
+        rest = ["past_sequence_length", "beam_width", "cache_indirection"]
+        inputs = ["x", "k", "x", "", "", *caches, *rest]
+        own = node(
+            "DecoderMaskedMultiHeadAttention",
+            inputs,
+            present,
+            past_present_share_buffer=1,
+            **HEADED,
+        )
+    else:
+        own = node(
+            "MultiHeadAttention",
+            ["x", "k", "x", "", "", "", *caches],
+            present,
+            unidirectional=1,
+            **HEADED,
+        )
+    return [
+        node("Gather", ["words", ids], "x"),
+        node("MatMul", "x to_keys", "k"),
+        own,
+        node("MultiHeadAttention", across, "z", **HEADED),
+        node("Add", "y z", "both"),
+        *head("both"),
+    ]
+
+
+def caches(tense, kind, dims):
+    return {f"{tense}_{part}_{kind}_0": dims for part in ("key", "value")}
+
+
+def encoder(speech, decodes=True):
+    nodes = [
+        node("Transpose", "encoder_input_ids", "encoder_hidden_states", perm=[0, 2, 1])
+        if speech
+        else node("Gather", "words encoder_input_ids", "encoder_hidden_states"),
+        node("Reshape", "encoder_hidden_states in_heads", "split"),
+        node("Transpose", "split", "present_key_cross_0", perm=[0, 2, 1, 3]),
+        node("Neg", "present_key_cross_0", "present_value_cross_0"),
+    ]
+    outputs = caches("present", "cross", CROSS)
+    prompt = {"decoder_input_ids": ["batch", "tokens"]} if decodes else {}
+    if decodes:
+        nodes += layer("decoder_input_ids", False, "" if speech else "encoder_attention_mask")
+        hidden = {"encoder_hidden_states": ["batch", "frames", WIDTH]}
+        outputs = (
+            LOGITS | hidden | caches("present", "self", ["batch", HEADS, "tokens", SIZE]) | outputs
+        )
+    if speech:
+        return graph(nodes, {}, {"encoder_input_ids": ["batch", WIDTH, "frames"]}, outputs, prompt)
+    ints = {name: ["batch", "frames"] for name in ("encoder_input_ids", "encoder_attention_mask")}
+    return graph(nodes, ints | prompt, {}, outputs)
+
+
+def decoder(speech, hidden=False, fixed=False, tokens=1):
+    ints = {"input_ids": ["batch", tokens]}
+    ints |= {} if speech else {"encoder_attention_mask": ["batch", "frames"]}
+    floats = {"encoder_hidden_states": ["batch", "frames", WIDTH]} if hidden else {}
+    floats |= caches("past", "self", CACHE) | caches("past", "cross", CROSS)
+    rest = {"past_sequence_length": [1], "beam_width": [1]}
+    rest["cache_indirection"] = ["samples", "beams", "past"]
+    outputs = LOGITS | caches("present", "self", ["batch", HEADS, "total", SIZE])
+    nodes = layer("input_ids", True, "" if speech else "encoder_attention_mask", fixed)
+    return graph(nodes, ints, floats, outputs, rest if fixed else None)
+
+
+def i32(*values):
+    return np.int32(values)
+
+
+def f32(value):
+    return np.float32([value])
+
+
+def search(op, inputs, outputs=1, **attributes):
+    attributes = {"eos_token_id": EOS, "pad_token_id": PAD} | attributes
+    if "Beam" in op:  # ONNX Runtime needs these optional inputs
+        inputs = inputs + [None] * (7 - len(inputs))
+        for index, default in (2, i32(0)), (5, f32(1)), (6, f32(1)):
+            inputs[index] = default if inputs[index] is None else inputs[index]
+    return one_node(op, inputs, outputs, **attributes, **MS)
+
+
+PROMPTS = np.int32([[0, 0, 5, 9], [7, 2, 11, 4], [0, 6, 6, 20]])
+ALLOWED = np.int32(np.arange(WORDS) % 5 != 2)
+FIRST = np.int32(randn(len(PROMPTS), WORDS) > -0.5)
+
+
+@pytest.mark.parametrize(("beams", "returned"), [(1, 1), (4, 2)])
+@pytest.mark.parametrize("early", [0, 1])
+@pytest.mark.parametrize("penalty", [0.5, 1, 2])
+def test_beams(beams, returned, early, penalty):
+    inputs = [PROMPTS, i32(20), None, i32(beams), i32(returned), f32(penalty)]
+    check(*search("BeamSearch", inputs, 2, decoder=gpt(), early_stopping=early), threads=2)
+
+
+def test_beams_with_penalties_and_masks():
+    inputs = [PROMPTS, Const(i32(14)), i32(9), i32(3), i32(3), f32(1), f32(1.5), ALLOWED, FIRST]
+    inputs += [np.int32(PROMPTS % 3 != 0)]
+    check(
+        *search("BeamSearch", inputs, 2, decoder=gpt(), init_decoder=gpt(), no_repeat_ngram_size=2)
+    )
+
+
+def test_the_scores_of_every_step():
+    model, feed = search(
+        "BeamSearch", [PROMPTS, i32(7), None, i32(1), i32(1)], 3, decoder=gpt(), eos_token_id=99
+    )
+    model.graph.output[2].type.tensor_type.elem_type = TensorProto.FLOAT
+    check(model, feed)
+
+
+def check_to_the_end(model, feed):
+    """Once all sequences have ended, ONNX Runtime leaves the rest of its output unwritten."""
+    (tokens,) = run_ort(model, feed)
+    made = tokens[:, PROMPTS.shape[1] :]
+    made[:, np.logical_or.accumulate((made == PAD).all(0))] = PAD
+    check(model, feed, tokens)
+
+
+@pytest.mark.parametrize("rest", [[], [i32(9), f32(1.5), ALLOWED, FIRST, np.ones_like(PROMPTS)]])
+def test_greedy(rest):
+    check_to_the_end(
+        *search(
+            "GreedySearch", [PROMPTS, i32(30), *rest], decoder=gpt(), no_repeat_ngram_size=len(rest)
+        )
+    )
+
+
+@pytest.mark.parametrize("seed", [None, i32(7)])
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"top_p": 1.0},
+        {"top_p": 0.6, "temperature": 2.0},
+        {"top_p": 0.1, "min_tokens_to_keep": 3},
+        {"top_p": 0.7, "custom": 1},
+    ],
+)
+def test_sampling(seed, attributes):
+    check_to_the_end(
+        *search("Sampling", [PROMPTS, i32(16), *[None] * 6, seed], decoder=gpt(), **attributes)
+    )
+
+
+@pytest.mark.parametrize("form", ["plain", "hidden states", "only encodes"])
+@pytest.mark.parametrize("beams", [1, 3])
+def test_encoder_and_decoder(form, beams):
+    graphs = {
+        "encoder": encoder(False, form != "only encodes"),
+        "decoder": decoder(False, form == "hidden states"),
+    }
+    inputs = [PROMPTS, i32(12), i32(4), i32(beams), i32(beams)]
+    check(*search("BeamSearch", inputs, 2, model_type=1, decoder_start_token_id=START, **graphs))
+
+
+def whisper(op="WhisperBeamSearch", prompt=None, timed=0, temperature=None, beams=3, **form):
+    inputs = [
+        randn(2, WIDTH, 10),
+        i32(16),
+        i32(6),
+        i32(beams),
+        i32(1),
+        *[None] * 5,
+        prompt,
+        i32(timed),
+    ]
+    attributes = {"encoder": encoder(True), "decoder": decoder(True, **form)}
+    if op == "WhisperBeamSearch":
+        inputs += [None, None, temperature]
+        names = ["translate", "transcribe", "start_of_lm", "no_timestamps", "beginning_timestamp"]
+        attributes |= {f"{name}_token_id": 4 + i for i, name in enumerate(names)}
+    return search(op, inputs, 2, model_type=2, decoder_start_token_id=START, **attributes)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {},
+        {"op": "BeamSearch", "hidden": True},
+        {"prompt": np.int32([[1, 2, 5], [1, 4, 2]]), "temperature": f32(0.5)},
+        {"timed": 1},
+        {"timed": 1, "prompt": np.int32([[1, 8], [1, 2]])},
+        {"fixed": True},
+        {"fixed": True, "beams": 1, "prompt": np.int32([[1, 2, 5], [1, 4, 2]])},
+        {"tokens": "tokens"},
+    ],
+    ids=lambda form: " ".join(form),
+)
+def test_whisper(form):
+    # On a CPU, ONNX Runtime leaves the history of the beams uninitialised for caches of fixed size.
+    check(*whisper(**form), run_ort(*whisper(**form | {"fixed": False})))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "attributes", "message"),
+    [
+        ([i32(4), None, i32(2), i32(1)], {}, "'max_length' must be more than the prompt's"),
+        ([i32(9), None, i32(0), i32(1)], {}, "'num_beams' must be 1 to"),
+        ([i32(9), None, i32(2), i32(3)], {}, "'num_return_sequences' must be"),
+        ([i32(9, 9), None, i32(2), i32(1)], {}, "input 1 must be one number"),
+        ([i32(9), None, i32(2), i32(1), None, None, i32(1)], {}, "'vocab_mask' must have"),
+        (
+            [i32(9), None, i32(2), i32(1)],
+            {"model_type": 1},
+            "inputs must be int32 tokens|do not fit",
+        ),
+    ],
+)
+def test_refusals(inputs, attributes, message):
+    with pytest.raises(graft.Error, match=message):
+        run(*search("BeamSearch", [PROMPTS, *inputs], decoder=gpt(), **attributes))
+
+
+def test_the_graphs_are_optimised():
+    assert "PackedMatMul" in json.dumps(inspect(whisper()[0]))
