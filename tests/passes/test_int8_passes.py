@@ -94,6 +94,30 @@ def test_conv_takes_its_activation_and_quantiser(dtype, activation, round_trip):
 
 
 @both_types
+@pytest.mark.parametrize(
+    ("kernel", "attributes"),
+    [
+        ((2, 2), {"strides": [2, 2]}),
+        ((3, 5), {"strides": [2, 3], "pads": [1, 4, 0, 2], "output_padding": [1, 2]}),
+        ((16,), {"strides": [8], "pads": [4, 4]}),
+        ((3, 2, 4), {"strides": [1, 2, 2], "auto_pad": "SAME_UPPER"}),
+        ((3, 3), {"strides": [2, 2], "dilations": [2, 1]}),
+        ((3, 3), {"strides": [2, 2], "group": 3}),
+        ((4, 4), {"strides": [4, 2], "group": 6, "pads": [9, 0, 9, 0]}),
+    ],
+)
+def test_transposed_conv(dtype, kernel, attributes):
+    g, groups = Graph(dtype), attributes.get("group", 1)
+    shape = (6, 1 if groups == 6 else 7, *kernel)
+    off_centre = codes(u8, *shape), f32(0.0013), u8(117)
+    w = g.weights(*shape, axis=1) if groups == 1 else g.add("DequantizeLinear", *off_centre)
+    y = g.add("ConvTranspose", g.input(2, 6, *[5] * len(kernel)), w, **attributes)
+    plain = make_model(g.nodes, g.feed, constants=g.constants)
+    g.quantize(g.add("Relu", g.add("Add", y, g.input(*run_ort(plain, g.feed)[0].shape))))
+    g.check([CONV])
+
+
+@both_types
 @pytest.mark.parametrize("before", ACTIVATIONS[:3])
 @pytest.mark.parametrize("round_trip", [False, True])
 def test_conv_takes_a_residual(dtype, before, round_trip):

@@ -1,6 +1,5 @@
 /* QuantizeRows: DynamicQuantizeLinear for each row alone, along the last axis. A row that holds a
  * NaN or an infinity gets the scale NaN. */
-#include "base/os/pool.h"
 #include "cpu/kernels/quant/quantize.h"
 #include "ops/ops.h"
 
@@ -13,23 +12,9 @@ static graft_status infer(graft_call *c) {
     return graft_declare_output(c, 2, GRAFT_U8, rows);
 }
 
-static size_t row_length(const graft_call *c) {
-    return (size_t)c->in[0].shape.dims[c->in[0].shape.rank - 1];
-}
-
-static void quantize_some(void *arg, size_t begin, size_t end, int worker) {
-    (void)worker;
-    const graft_call *c = arg;
-    size_t length = row_length(c);
-    GRAFT_KERNELS(c->cx, quantize)
-        ->quantize_rows((uint8_t *)c->out[0].data + begin * length, (float *)c->out[1].data + begin,
-                        (uint8_t *)c->out[2].data + begin,
-                        (const float *)c->in[0].data + begin * length, end - begin, length);
-}
-
 static graft_status quantize(graft_call *c) {
-    graft_parallel_for(c->cx, graft_tensor_count(&c->out[1]), graft_grain(row_length(c)),
-                       quantize_some, c);
+    const graft_shape *x = &c->in[0].shape;
+    graft_quantize_rows(c->cx, &(graft_quantized_rows){c->out[0].data, c->out[1].data, c->out[2].data}, c->in[0].data, graft_tensor_count(&c->out[1]), (size_t)x->dims[x->rank - 1]);
     return GRAFT_OK;
 }
 

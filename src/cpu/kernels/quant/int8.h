@@ -49,6 +49,9 @@ void graft_int8_pack(graft_ctx *cx, const graft_conv_shape *shape, const graft_i
 
 graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p);
 
+/* The same for a matrix of floats, which it first quantises row by row, in scratch memory. */
+graft_status graft_int8_multiply_floats(graft_ctx *cx, graft_int8_product p, const float *x);
+
 /* For profiles. */
 const char *graft_int8_kernel_name(const graft_conv_shape *shape);
 

@@ -3,6 +3,7 @@
 #include "base/os/pool.h"
 #include "cpu/kernels/gemm/gemm_tile.h"
 #include "cpu/kernels/quant/int8_image.h"
+#include "cpu/kernels/quant/int8_phases.h"
 #include <stdalign.h>
 
 #define CHUNK ((size_t)4 * GRAFT_INT8_ROWS) /* outputs that are finished together */
@@ -124,6 +125,7 @@ static void choose_blocks(const graft_ctx *cx, job *j) {
 }
 
 graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
+    if (graft_int8_has_phases(&p->shape)) return graft_int8_multiply_phases(cx, p);
     job j = {p, GRAFT_KERNELS(cx, int8), GRAFT_KERNELS(cx, quantize),
              .l = graft_int8_layout_of(cx, &p->shape),
              .outputs = (size_t)(p->shape.window.batch * p->shape.window.outputs)};
@@ -141,4 +143,16 @@ graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
     choose_blocks(cx, &j);
     return graft_parallel_items(cx, graft_ceil_div(j.outputs, j.block) * j.l.groups * j.panels,
                                 j.block * (depth + 32) * 2, multiply_units, &j);
+}
+
+graft_status graft_int8_multiply_floats(graft_ctx *cx, graft_int8_product p, const float *x) {
+    size_t rows = (size_t)p.shape.window.inputs, length = (size_t)p.shape.window.channels;
+    graft_quantized_rows q = {graft_scratch(cx, rows, length), graft_scratch(cx, rows, sizeof(float)), graft_scratch(cx, rows, 1)};
+    GRAFT_TRY(graft_ctx_status(cx));
+    graft_quantize_rows(cx, &q, x, rows, length);
+    p.x = q.quants;
+    p.x_scale = 1;
+    p.row_scales = q.scales;
+    p.row_zeros = q.zeros;
+    return graft_int8_multiply(cx, &p);
 }

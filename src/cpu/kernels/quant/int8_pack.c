@@ -1,5 +1,6 @@
 /* Lays int8 weights out as cpu/kernels/quant/int8_tile.h describes. */
 #include "base/os/pool.h"
+#include "cpu/kernels/quant/int8_phases.h"
 #include "cpu/kernels/quant/int8_tile.h"
 #include <string.h>
 
@@ -62,6 +63,7 @@ graft_int8_layout graft_int8_layout_of(const graft_ctx *cx, const graft_conv_sha
 }
 
 size_t graft_int8_packed_size(const graft_ctx *cx, const graft_conv_shape *shape, bool asymmetric) {
+    if (graft_int8_has_phases(shape)) return graft_int8_phases_size(cx, shape, asymmetric);
     graft_int8_layout l = graft_int8_layout_of(cx, shape);
     return l.panels_at + l.groups * l.group_bytes + (asymmetric ? l.taps * l.depth * l.lanes : 0);
 }
@@ -135,6 +137,10 @@ static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
 
 void graft_int8_pack(graft_ctx *cx, const graft_conv_shape *shape, const graft_int8_weights *w,
                      uint8_t *packed) {
+    if (graft_int8_has_phases(shape)) {
+ graft_int8_pack_phases(cx, shape, w, packed);
+ return;
+ }
     job j = {shape, w, graft_int8_layout_of(cx, shape), packed};
     const graft_int8_layout *l = &j.l;
     size_t depth = l->taps * l->depth;

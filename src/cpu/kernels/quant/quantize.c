@@ -91,3 +91,20 @@ void graft_max_pool_quantized(graft_ctx *cx, const graft_window *widened, bool i
                        graft_grain((size_t)(width * w->channels)), pool_rows,
                        &(job){GRAFT_KERNELS(cx, quantize), w, x, .y = y, .is_signed = is_signed});
 }
+
+typedef struct rows_job {
+    const graft_quantize_kernels *kernels;
+    graft_quantized_rows y;
+    const float *x;
+    size_t length;
+} rows_job;
+
+static void quantize_some_rows(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const rows_job *j = arg;
+    j->kernels->quantize_rows(j->y.quants + begin * j->length, j->y.scales + begin, j->y.zeros + begin, j->x + begin * j->length, end - begin, j->length);
+}
+
+void graft_quantize_rows(graft_ctx *cx, const graft_quantized_rows *y, const float *x, size_t rows, size_t length) {
+    graft_parallel_for(cx, rows, graft_grain(length), quantize_some_rows, &(rows_job){GRAFT_KERNELS(cx, quantize), *y, x, length});
+}

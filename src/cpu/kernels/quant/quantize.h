@@ -70,6 +70,12 @@ GRAFT_DECLARE_KERNELS(quantize);
 /* These use the thread pool. `y` may be the place of an input with the same element size. */
 void graft_quantize(graft_ctx *cx, const graft_quantizer *q, uint8_t *y, const float *x,
                     size_t count);
+typedef struct graft_quantized_rows {
+    uint8_t *quants;
+    float *scales;
+    uint8_t *zeros;
+} graft_quantized_rows;
+void graft_quantize_rows(graft_ctx *cx, const graft_quantized_rows *y, const float *x, size_t rows, size_t length);
 graft_status graft_find_range(graft_ctx *cx, const float *x, size_t count, float range[2]);
 void graft_quantized_add(graft_ctx *cx, const graft_epilogue *e, uint8_t *y, const uint8_t *x,
                          const uint8_t *other, size_t count);
