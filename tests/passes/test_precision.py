@@ -39,8 +39,9 @@ def test_int8_keeps_its_bound_and_its_bits_everywhere(k, n):
 
 @pytest.mark.parametrize("precision", ["int8", "int4"])
 @pytest.mark.parametrize("poison", [np.nan, np.inf, -np.inf, 3e38, 1e4])
-def test_rows_are_independent(precision, poison):
-    model, x, _ = product(64, 48)
+@pytest.mark.parametrize("rows", [7, 40])
+def test_rows_are_independent(precision, poison, rows):
+    model, x, _ = product(64, 48, (2, rows))
     x[1, 1] = 0
     for isa in isas():
         spoilt = x.copy()
@@ -84,6 +85,20 @@ def test_int4_errs_less_than_rounding_to_the_nearest(size):
     for isa in isas():
         (seen,) = run(model, {"x": np.eye(96, dtype=np.float32)}, precision="int4", isa=isa)
         assert 0.05 < relative_error(seen, w) < relative_error(nearest, w)
+
+
+@pytest.mark.parametrize("n", [16, 70, 130])
+def test_int4_on_many_rows_is_near_its_result_on_few(n):
+    nodes = [node("Gemm", "x w bias", "p"), node("Add", "p skip", "s"), node("Relu", "s", "y")]
+    feed = {"x": randn(100, 96), "skip": randn(100, n)}
+    constants = {"w": randn(96, n) * 10.0 ** np.float32(np.arange(n) % 3), "bias": randn(n)}
+    model = make_model(nodes, feed, constants=constants, shapes={"x": ["m", 96], "skip": ["m", n]})
+    size = np.abs(constants["w"]).max(0)
+    for isa in isas():
+        one, two = (load(model, precision="int4", isa=isa, threads=t) for t in (1, 2))
+        few = [one.run({k: v[i : i + 10] for k, v in feed.items()})[0] for i in range(0, 100, 10)]
+        assert relative_error(one.run(feed)[0] / size, np.concatenate(few) / size) < 0.015
+        assert np.array_equal(one.run(feed)[0], two.run(feed)[0])
 
 
 @pytest.mark.parametrize("precision", ["int8", "int4"])

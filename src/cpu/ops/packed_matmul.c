@@ -3,6 +3,7 @@
  * `pairs` is as in graft_gemm. NarrowMatMul is the same for a graft_narrow_matrix. */
 #include "cpu/kernels/gemm/gemm_narrow.h"
 #include "cpu/kernels/gemm/gemm_pairs.h"
+#include "cpu/kernels/quant/requantize.h"
 #include "ops/activation.h"
 #include "ops/broadcast.h"
 #include <inttypes.h>
@@ -123,7 +124,10 @@ static void multiply(graft_call *c, product *p, const float *residual, float *y)
     if (is_narrow(c)) {
         p->narrow.data = c->in[WEIGHTS].data;
         g->narrow = &p->narrow;
-        graft_gemm_narrow(c->cx, g, NULL);
+        if (graft_requantizing_pays(c->cx, g, g->narrow))
+            graft_gemm_requantized(c->cx, g);
+        else
+            graft_gemm_narrow(c->cx, g, NULL);
     } else {
         g->b = c->in[WEIGHTS].data;
         graft_gemm_parallel(c->cx, g);
@@ -170,7 +174,7 @@ static graft_status prepare(graft_call *c) {
     if ((size_t)count != p.gemm.m * p.gemm.n) return GRAFT_OK;
     bool spreads = graft_present(&c->in[RESIDUAL]) && length(&c->in[RESIDUAL]) != count;
     const char *name =
-        is_narrow(c) ? graft_narrow_kernel_name(c->cx, &p.narrow, p.gemm.m) : "gemm_f32";
+!is_narrow(c) ? "gemm_f32" : graft_requantizing_pays(c->cx, &p.gemm, &p.narrow) ? "gemm_i8_requantized" : graft_narrow_kernel_name(c->cx, &p.narrow, p.gemm.m);
     product *state = graft_use_kernel(c, name, spreads ? fused_broadcast : fused, sizeof p);
     if (state) *state = p;
     return graft_ctx_status(c->cx);

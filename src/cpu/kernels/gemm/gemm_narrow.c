@@ -102,8 +102,11 @@ static void multiply_tile(const job *j, const graft_narrow_tile *t, size_t m, si
     if (late) GRAFT_KERNELS(j->cx, gemm)->add(c, g->ldc, residual, g->ldr, rows, columns);
 }
 
-/* Tiles share the fetching of the next strip evenly. A lone one reads a plain stream, which the
- * processor fetches best by itself. */
+/* Tiles share the fetching of the next strip evenly. A lone one reads a plain stream. AMD's
+ * processors fetch that best by themselves; Intel's stop at each page, and gain half as much again
+ * if it is fetched this far ahead. */
+#define STREAM_AHEAD 8192
+
 static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     buffer *own = &j->buffers[worker];
@@ -117,7 +120,8 @@ static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
         own->band = band + 1;
         graft_narrow_tile t = {w, .strip = w->data + strip * j->strip_bytes, .sums = sums};
         t.prefetch = (uintptr_t)w->data + (strip + 1) % j->strips * j->strip_bytes;
-        if (count > 1) t.prefetch_step = graft_ceil_div(j->strip_bytes, chunks * count);
+        if (count == 1) t.prefetch = (uintptr_t)t.strip + STREAM_AHEAD;
+        if (count > 1 || !graft_cpu_has(&j->cx->cpu, GRAFT_SPARE_ADDERS)) t.prefetch_step = graft_ceil_div(j->strip_bytes, chunks * count);
         for (size_t tile = first; tile < first + count; tile++) {
             t.a = rows_of(j, own, first, tile);
             multiply_tile(j, &t, first_row(j, tile), strip * j->width);
