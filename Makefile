@@ -154,6 +154,12 @@ build/venv/ready: tests/requirements.txt
 build/clients-venv/ready: tests/requirements-clients.txt
 build/packaging-venv/ready: scripts/requirements-packaging.txt
 build/bench-venv/ready: bench/requirements.txt
+# Built by GCC 12, llama.cpp's AMX kernels stop at an illegal instruction.
+ifeq ($(shell uname -m),x86_64)
+NO_AMX := -mno-amx-tile -mno-amx-int8 -mno-amx-bf16
+build/bench-venv/ready: export CFLAGS += $(NO_AMX)
+build/bench-venv/ready: export CXXFLAGS += $(NO_AMX)
+endif
 build/venv/ready build/clients-venv/ready build/bench-venv/ready build/packaging-venv/ready:
 	@scripts/install-packages build test
 	$(PYTHON) -m venv $(@D)
