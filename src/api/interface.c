@@ -224,7 +224,30 @@ static graft_status drop_unread_inputs(graft_ctx *cx, graft_model *model) {
     return GRAFT_OK;
 }
 
+/* Declares the last axis of a cache that the runner owns as the graph has it. */
+static void declare_features(graft_info *info, graft_value value) {
+    const graft_shape *shape = &value->tensor.shape;
+    if (info->shape.rank == 4 && shape->rank == 4 && info->shape.dims[3] > 0 && shape->dims[3] <= 0)
+        info->shape.dims[3] = GRAFT_MAX(shape->dims[3], -1);
+}
+
+static graft_status declare_own_caches(graft_ctx *cx, graft_model *model) {
+    graft_interface *io = &model->io;
+    const graft_graph *graph = model->module->main;
+    graft_info *inputs = graft_arena_copy(cx, &model->arena, io->inputs, io->n_inputs * sizeof *inputs),
+               *outputs = graft_arena_copy(cx, &model->arena, io->outputs, io->n_outputs * sizeof *outputs);
+    GRAFT_TRY(cx->status);
+    for (size_t i = 0; i < io->n_inputs; i++) declare_features(&inputs[i], graph->inputs.at[i]);
+    for (size_t i = 0; i < io->n_outputs; i++)
+        if (graph->outputs.at[i]->value->tensor.shape.dims[3] == 0)
+            declare_features(&outputs[i], graph->outputs.at[i]->value);
+    io->inputs = inputs;
+    io->outputs = outputs;
+    return GRAFT_OK;
+}
+
 graft_status graft_finish_interface(graft_ctx *cx, graft_model *model) {
+    if (model->options.own_cache) GRAFT_TRY(declare_own_caches(cx, model));
     for (size_t i = 0; model->options.outputs && i < model->io.n_outputs; i++) {
         graft_info *info = (graft_info *)&model->io.outputs[i]; /* choose_outputs made them */
         if (info->shape.rank < 0 && (!info->type || graft_dtype_in(info->dtype, GRAFT_ANY_TENSOR)))

@@ -42,6 +42,7 @@ static const option table[] = {
     NUMBER(SHAPING, optimize, 0, 1),
     NUMBER(STORED, seed, -1, INT64_MAX),
     NUMBER(SHAPING, winograd, 0, 1),
+    NUMBER(SHAPING, own_cache, 0, 1),
     NUMBER(LOCAL, plan_cache, 1, 65536),
     TEXT(LOCAL, isa, check_isa),
     TEXT(SHAPING, precision, check_precision),

@@ -189,4 +189,6 @@ static uint64_t default_seed(const graft_site *site) {
     return graft_hash(&process, sizeof process, state_of(site)->seed);
 }
 
-const graft_host graft_frame_host = {allocate, run_graph, next_draw, default_seed};
+static graft_buffer *node_memory(graft_site *site) { return state_of(site)->memory; }
+
+const graft_host graft_frame_host = {allocate, run_graph, next_draw, default_seed, node_memory};

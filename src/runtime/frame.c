@@ -85,6 +85,7 @@ static void release(graft_frame *frame, bool for_good) {
     for (graft_node_state *node = frame->nodes; node < frame->nodes + graph->n_nodes; node++) {
         graft_drop_plans(node->plans);
         node->plans = NULL;
+        for (int i = 0; i < GRAFT_NODE_BUFFERS; i++) graft_buffer_free(&node->memory[i]);
         for (graft_frame *child = node->children, *next; child; child = next) {
             next = child->sibling;
             release(child, for_good);

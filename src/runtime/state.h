@@ -15,6 +15,7 @@ typedef struct graft_node_state {
     graft_segment *plans; /* of the segments that start here, the latest used first */
     graft_frame *children;
     uint64_t seed, draws;
+    graft_buffer memory[GRAFT_NODE_BUFFERS];
 } graft_node_state;
 
 struct graft_frame {

@@ -11,6 +11,7 @@ from support import (
     BUILD,
     assert_close,
     check,
+    isas,
     load,
     make_model,
     node,
@@ -238,3 +239,77 @@ def test_the_example_generates(fused, cache, tmp_path):
     drawn = generate(path, cache, 30, 100, *tokens[:3])
     assert len(set(drawn)) > 5 and drawn[:12] != tokens[3:]
     assert all(0 <= token < VOCABULARY for token in drawn)
+
+
+# ---- A cache that the runner owns ----
+
+
+def concat_decoder():
+    """As exporters spell it, with the past's length and size of head taken from its shape."""
+    _, feed = tiny_decoder(fused=False)
+    past = [name for name in feed if name.startswith("past")]
+    constants = {f"w{p}": randn(VOCABULARY, 2, 20, seed=ord(p)) for p in "qkv"}
+    nodes = [
+        *(node("Gather", f"w{p} input_ids", f"g{p}") for p in "qkv"),
+        *(node("Transpose", f"g{p}", p, perm=[0, 2, 1, 3]) for p in "qkv"),
+        node("Concat", [past[0], "k"], "present.0.key", axis=-2),
+        node("Concat", [past[1], "v"], "present.0.value", axis=2),
+        node("Transpose", "present.0.key", "t", perm=[0, 1, 3, 2]),
+        node("MatMul", "q t", "scores"),
+        node("Softmax", "scores", "weights"),
+        node("MatMul", "weights present.0.value", "logits"),
+        node("Shape", past[0], "before"),
+        node("Shape", "present.0.value", "after", start=-2),
+        node("Concat", "before after", "sizes", axis=0),
+    ]
+    feed = {"input_ids": feed["input_ids"]} | {name: randn(1, 2, 0, 20) for name in past}
+    shapes = {"input_ids": [1, None]} | {name: [1, 2, None, 20] for name in past}
+    outputs = "logits present.0.key present.0.value sizes"
+    return make_model(nodes, feed, outputs, constants, shapes=shapes), feed
+
+
+DECODERS = {
+    "fused": lambda: tiny_decoder(True),
+    "standard": lambda: tiny_decoder(False),
+    "concat": concat_decoder,
+}
+
+
+def read_tokens(model, feed, start, count):
+    """Gives the outputs but for the presents, which become the pasts in `feed`."""
+    at = np.arange(start, start + count)[None]
+    given = {"input_ids": at * 7 % VOCABULARY, "position_ids": at}
+    given["attention_mask"] = np.ones((1, start + count), np.int64)
+    logits, key, value, *rest = model.run({name: given.get(name, feed[name]) for name in feed})
+    feed |= {"past_key_values.0.key": key, "past_key_values.0.value": value}
+    return [logits, *rest]
+
+
+@pytest.mark.parametrize("form", DECODERS)
+@pytest.mark.parametrize(("precision", "tolerance"), [("f32", 1e-6), ("int8", 3e-2)])
+def test_a_runner_keeps_the_cache(form, precision, tolerance, tmp_path):
+    source, empty = DECODERS[form]()
+    onnx.save(source, path := tmp_path / "decoder.onnx")
+    graft.compile(path, compiled := tmp_path / "decoder.graft", own_cache=1, precision=precision)
+    owners = [load(source, own_cache=1, precision=precision, isa=isa) for isa in isas()]
+    for owner in [*owners, load(compiled)]:
+        plain, feeds = load(source, precision=precision), [dict(empty), dict(empty)]
+        for start, count in [(0, 3), (3, 1), (4, 1), (5, 20), (25, 2), (27, 1), (9, 1), (0, 2)]:
+            for feed in feeds:  # the last two steps go back
+                feed |= {k: v[:, :, :start].copy() for k, v in feed.items() if "past" in k}
+            expected = read_tokens(plain, feeds[0], start, count)
+            assert_close(read_tokens(owner, feeds[1], start, count), expected, tolerance)
+            assert feeds[1]["past_key_values.0.key"].shape == (1, 2, start + count, 0)
+
+
+@pytest.mark.parametrize("form", DECODERS)
+def test_a_runner_refuses_a_past_that_it_does_not_hold(form):
+    source, feed = DECODERS[form]()
+    model, pasts = load(source, own_cache=1), [name for name in feed if "past" in name]
+    read_tokens(model, feed, 0, 3)
+    with pytest.raises(graft.Error, match="goes on from 5 tokens, but this runner's cache holds 3"):
+        read_tokens(model, feed | dict.fromkeys(pasts, randn(1, 2, 5, 0)), 5, 1)
+    with pytest.raises(graft.Error, match="a past must be empty"):
+        read_tokens(model, feed | dict.fromkeys(pasts, randn(1, 2, 3, 16)), 3, 1)
+    with pytest.warns(UserWarning, match="own_cache has no effect"):
+        load(one_node("Relu", [randn(1)])[0], own_cache=1)

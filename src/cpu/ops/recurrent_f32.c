@@ -3,6 +3,7 @@
  * parts of the batch, which never wait for each other, or else share each step's multiply. */
 #include "cpu/kernels/elementwise/gates.h"
 #include "cpu/kernels/gemm/gemm.h"
+#include "cpu/ops/recurrent_int8.h"
 #include "ops/recurrent/recurrent.h"
 
 enum {
@@ -15,8 +16,8 @@ static size_t first_columns(const graft_recurrence *r, int port, size_t hidden) 
     return (port == GRAFT_RNN_R && graft_resets_first(r) ? 2 : r->cell) * hidden;
 }
 
-size_t graft_recurrent_packed_width(const graft_ctx *cx, const graft_recurrence *r, int port,
-                                    size_t hidden) {
+size_t graft_recurrent_packed_width(const graft_ctx *cx, const graft_recurrence *r, int port, size_t k, size_t hidden) {
+    if (r->attrs->has_int8) return graft_recurrent_int8_width(cx, k, r->cell * hidden);
     size_t first = first_columns(r, port, hidden), lanes = graft_gemm_tiles(cx).lanes;
     return graft_round_up(first, lanes) + graft_round_up(r->cell * hidden - first, lanes);
 }
@@ -76,11 +77,18 @@ static void multiply_backwards(const graft_ctx *cx, const graft_gemm *g, size_t 
     }
 }
 
+static void multiply_on_all(const job *j, const graft_gemm *g) {
+    if (j->r->attrs->has_int8)
+        graft_recurrent_int8_multiply(j->call->cx, g, j->r->attrs->asymmetric);
+    else
+        graft_gemm_parallel(j->call->cx, g);
+}
+
 /* Weights that crowd the cache are read to and fro, so that a step starts with those still in it.
  */
 static void multiply(const job *j, const graft_gemm *g, size_t t, size_t begin, size_t end) {
     if (j->shares_steps)
-        graft_gemm_parallel(j->call->cx, g);
+        multiply_on_all(j, g);
     else if (t % 2 && g->n * g->k * sizeof(float) > j->call->cx->cpu.l2 / 2)
         multiply_backwards(j->call->cx, g, begin, end);
     else
@@ -139,6 +147,7 @@ static void divide_work(job *j) {
     j->parts = GRAFT_MIN(most, graft_ceil_div(workers, directions));
     j->shares_steps =
         2 * directions * j->parts <= workers && j->batch * j->width * j->hidden >= SHARED_STEP;
+    j->shares_steps |= j->r->attrs->has_int8;
     if (j->shares_steps) j->parts = 1;
 }
 
@@ -148,7 +157,7 @@ static const float *packed_weights(const job *j, int port) {
     if (j->r->attrs->panel) return weights->data;
     float *packed =
         graft_scratch(cx, j->r->directions * (size_t)weights->shape.dims[2],
-                      graft_recurrent_packed_width(cx, j->r, port, j->hidden) * sizeof *packed);
+                      graft_recurrent_packed_width(cx, j->r, port, (size_t)weights->shape.dims[2], j->hidden) * sizeof *packed);
     if (packed) graft_recurrent_pack(cx, j->r, port, weights, packed);
     return packed;
 }
@@ -181,7 +190,7 @@ static void set_up(job *j, size_t index, const float *w, const float *r, void *c
         .ldc = width,
         .bias = bias,
         .b =
-            advanced(w, index * k * graft_recurrent_packed_width(c->cx, j->r, GRAFT_RNN_W, hidden)),
+            advanced(w, index * k * graft_recurrent_packed_width(c->cx, j->r, GRAFT_RNN_W, k, hidden)),
         .c = graft_scratch(c->cx, j->block * j->batch, width * sizeof(float))};
     d->state = (graft_gemm){
         j->batch,
@@ -191,7 +200,7 @@ static void set_up(job *j, size_t index, const float *w, const float *r, void *c
         .lda = hidden,
         .ldc = width,
         .bias = advanced(bias, width),
-        .b = r + index * hidden * graft_recurrent_packed_width(c->cx, j->r, GRAFT_RNN_R, hidden),
+        .b = r + index * hidden * graft_recurrent_packed_width(c->cx, j->r, GRAFT_RNN_R, hidden, hidden),
         .c = graft_scratch(c->cx, j->batch, width * sizeof(float))};
     if (first == width || !d->state.c) return;
     d->reset = (graft_gemm){j->batch,
@@ -210,7 +219,7 @@ static void project(job *j, size_t index, size_t done) {
     d->first_step = graft_runs_backwards(j->r, index) ? j->steps - done - j->block : done;
     d->input.m = j->block * j->batch;
     d->input.a = advanced(j->call->in[GRAFT_RNN_X].data, d->first_step * j->batch * d->input.k);
-    graft_gemm_parallel(j->call->cx, &d->input);
+    multiply_on_all(j, &d->input);
 }
 
 graft_status graft_recurrent_run_f32(graft_call *c, const graft_recurrence *r, size_t hidden) {
@@ -242,5 +251,5 @@ graft_status graft_recurrent_run_f32(graft_call *c, const graft_recurrence *r, s
             graft_parallel_for(c->cx, tasks, grain, run_block, &j);
     }
     graft_recurrent_end(c, GRAFT_F32, state);
-    return GRAFT_OK;
+    return graft_ctx_status(c->cx);
 }

@@ -200,6 +200,11 @@ uint64_t graft_next_draw(graft_call *c) {
     return host->next_draw ? host->next_draw(site_of(c)) : 0;
 }
 
+graft_buffer *graft_node_memory(graft_call *c) {
+    const graft_host *host = site_of(c)->host;
+    return host->node_memory ? host->node_memory(site_of(c)) : NULL;
+}
+
 uint64_t graft_default_seed(const graft_call *c) {
     const graft_host *host = site_of(c)->host;
     return host->default_seed ? host->default_seed(site_of(c)) : 0;

@@ -14,7 +14,13 @@ typedef struct graft_host {
                               const graft_tensor *inputs, const graft_tensor **outputs);
     uint64_t (*next_draw)(graft_site *site);
     uint64_t (*default_seed)(const graft_site *site);
+    graft_buffer *(*node_memory)(graft_site *site);
 } graft_host;
+
+/* In a kernel: buffers that last from run to run, until the runner is trimmed. They start empty.
+ * NULL outside a runner. */
+#define GRAFT_NODE_BUFFERS 2
+graft_buffer *graft_node_memory(graft_call *c);
 
 typedef enum graft_hint_kind {
     GRAFT_HINT_ALIAS,

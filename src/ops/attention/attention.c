@@ -23,6 +23,7 @@ const graft_field graft_attention_fields[] = {
     GRAFT_FIELD(attrs, lone_query_is_last),
     GRAFT_FIELD(attrs, fixed_cache),
     GRAFT_FIELD(attrs, total_length),
+    GRAFT_FIELD(attrs, owns_cache),
     GRAFT_FIELD(attrs, q_view),
     GRAFT_FIELD(attrs, k_view),
     GRAFT_FIELD(attrs, v_view),
@@ -39,6 +40,7 @@ static graft_status infer(graft_call *c) {
     double flops = 2 * ((double)l.present[0].dims[3] + (double)l.present[1].dims[3]);
     for (int i = 0; i < 4; i++) flops *= (double)l.scores.dims[i];
     if (graft_shape_is_static(&l.scores)) graft_set_flops(c, flops);
+    for (int i = 0; i < 2 && ((const attrs *)c->attrs)->owns_cache; i++) l.present[i].dims[GRAFT_FEATURE] = 0;
     graft_dtype dtype = c->in[GRAFT_ATTN_Q].dtype;
     graft_declare_output(c, GRAFT_ATTN_Y, dtype, l.result);
     graft_declare_output(c, GRAFT_ATTN_PRESENT_KEY, dtype, l.present[0]);
@@ -85,6 +87,16 @@ static void bind_masks(const graft_call *c, graft_dtype dtype, graft_attention *
     }
 }
 
+/* Whether a float16 cache can be read as it lies. */
+static bool reads_halves(const graft_call *c, const graft_attention_layout *l) {
+    const attrs *a = c->attrs;
+    for (int i = 0; i < 2; i++) {
+        graft_dtype cached = a->owns_cache ? graft_own_cache_dtype(c, i) : c->in[GRAFT_ATTN_PAST_KEY + i].dtype;
+        if (cached != GRAFT_F16) return false;
+    }
+    return l->in[GRAFT_ATTN_Q].stride[GRAFT_FEATURE] == 1 && graft_queries_are_few(c->cx, l->scores.dims[GRAFT_TOKEN]);
+}
+
 static graft_status bind_lengths(const graft_call *c, graft_attention *p) {
     if (!graft_present(&c->in[GRAFT_ATTN_LENGTHS])) return GRAFT_OK;
     const attrs *a = c->attrs;
@@ -120,13 +132,17 @@ graft_status graft_attention_describe(graft_call *c, const graft_attention_layou
         .sinks = a->sinks};
     if (a->is_causal && a->lone_query_is_last && p->queries == 1) p->right = -1;
     GRAFT_TRY(bind_lengths(c, p));
+    p->halves = dtype == GRAFT_F32 && reads_halves(c, l);
     graft_heads *bound[] = {&p->q, &p->k, &p->v};
     for (int i = GRAFT_ATTN_Q; i <= GRAFT_ATTN_V; i++) {
         graft_tensor joined = {0};
-        if (i != GRAFT_ATTN_Q)
+        graft_dtype own = i != GRAFT_ATTN_Q && p->halves ? GRAFT_F16 : dtype;
+        if (i != GRAFT_ATTN_Q && a->owns_cache)
+            GRAFT_TRY(graft_attention_join_own(c, l, i - 1, p->lengths, own, &joined));
+        else if (i != GRAFT_ATTN_Q)
             GRAFT_TRY(graft_attention_join_past(c, l, i - 1, p->lengths, &joined));
         graft_head_layout x = graft_present(&joined) ? dense(&joined.shape) : l->in[i];
-        *bound[i] = bind(c->cx, graft_present(&joined) ? &joined : &c->in[i], dtype, &x, p->heads);
+        *bound[i] = bind(c->cx, graft_present(&joined) ? &joined : &c->in[i], own, &x, p->heads);
     }
     p->y = (graft_heads){graft_wide_output(c->cx, &c->out[GRAFT_ATTN_Y], dtype), .group = 1};
     memcpy(p->y.stride, l->y.stride, sizeof p->y.stride);

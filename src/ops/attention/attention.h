@@ -56,6 +56,9 @@ typedef struct graft_attention_attrs {
     bool fixed_cache;
     int64_t total_length;
 
+    /* The runner keeps the keys and values. The present has no features, nor has a past with tokens. */
+    bool owns_cache;
+
     graft_ints q_view, k_view, v_view;
     graft_ints y_perm; /* Y is the result of rank 4, transposed by this; features stay last */
 
@@ -123,5 +126,10 @@ static inline graft_attention graft_attention_sample(const graft_attention *p, i
  * there is no cache and the input serves as it is. The present may start where the past does. */
 graft_status graft_attention_join_past(graft_call *c, const graft_attention_layout *layout,
                                        int which, const int64_t *lengths, graft_tensor *joined);
+
+/* The same with "owns_cache". `joined` is in `dtype`, and may have spare capacity. */
+graft_status graft_attention_join_own(graft_call *c, const graft_attention_layout *layout, int which,
+                                      const int64_t *lengths, graft_dtype dtype, graft_tensor *joined);
+graft_dtype graft_own_cache_dtype(const graft_call *c, int which);
 
 #endif

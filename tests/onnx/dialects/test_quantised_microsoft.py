@@ -117,6 +117,22 @@ def test_lstm(gates):
     check(*microsoft("DynamicQuantizeLSTM", inputs, 3, **options), tolerance=0.02)
 
 
+@both_types
+@pytest.mark.parametrize("gates", [(), (520,)])
+def test_a_large_lstm_multiplies_integers(dtype, gates):
+    middle = 64 if dtype == u8 else 0
+    w, r = codes(dtype, 2, 37, 520) // 2, codes(dtype, 2, 130, 520) // 2
+    scale, zero = scales(2, *gates, size=0.002), np.full((2, *gates), middle, dtype)
+    inputs = [randn(5, 3, 37), *constants(w, r, randn(2, 1040)), i32([5, 2, 4]), None, None, None]
+    inputs += constants(scale, zero, scale / 2, zero)
+    options = {"hidden_size": 130, "direction": "bidirectional"}
+    model, feed = microsoft("DynamicQuantizeLSTM", inputs, 3, **options)
+    exact = run(model, feed, optimize=0)
+    check(model, feed, exact, tolerance=0.01, threads=2)
+    ours, theirs = (np.abs(y[0] - exact[0]).mean() for y in (run(model, feed), run_ort(model, feed)))
+    assert 1e-5 < ours < theirs
+
+
 @pytest.mark.parametrize("causal", [0, 1])
 def test_attention(causal):
     w, bias, w_scale = constants(codes(i8, 24, 72) // 2, randn(72), scales(72, size=0.003))

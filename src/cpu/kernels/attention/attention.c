@@ -1,5 +1,6 @@
 /* Shares attention among the threads: by panels of queries, or singly when they are few. */
 #include "cpu/kernels/attention/attention.h"
+#include "base/dtype.h"
 #include "base/os/pool.h"
 #include "cpu/kernels/attention/attention_rows.h"
 #include "cpu/kernels/attention/survey.h"
@@ -31,20 +32,25 @@ static void attend_items(void *arg, size_t begin, size_t end, int worker) {
 void graft_attend_to_nothing(const graft_attention *p, int64_t batch, int64_t head, float *y) {
     for (int64_t d = 0; d < p->value_size; d++) y[d] = 0;
     for (int64_t key = 0; p->nan_is_zero && key < p->keys; key++) {
-        const float *v = (const float *)p->v.data + graft_head_offset(&p->v, batch, head, key);
-        for (int64_t d = 0; d < p->value_size; d++) y[d] += 0 * v[d * p->v.stride[GRAFT_FEATURE]];
+        int64_t at = graft_head_offset(&p->v, batch, head, key);
+        for (int64_t d = 0; d < p->value_size; d++, at += p->v.stride[GRAFT_FEATURE])
+            y[d] += 0 * (p->halves ? (float)graft_decode_float(GRAFT_F16, ((const uint16_t *)p->v.data)[at]) : ((const float *)p->v.data)[at]);
     }
 }
 
-static bool suits_single_queries(const graft_attention *p, size_t lanes) {
-    return (size_t)p->queries <= lanes / 4 && p->q.stride[GRAFT_FEATURE] == 1 &&
+bool graft_queries_are_few(const graft_ctx *cx, int64_t queries) {
+    return (size_t)queries <= graft_gemm_tiles(cx).lanes / 4;
+}
+
+static bool suits_single_queries(const graft_ctx *cx, const graft_attention *p) {
+    return graft_queries_are_few(cx, p->queries) && p->q.stride[GRAFT_FEATURE] == 1 &&
            p->k.stride[GRAFT_FEATURE] == 1 && p->v.stride[GRAFT_FEATURE] == 1;
 }
 
 graft_status graft_attend(graft_ctx *cx, const graft_attention *p) {
     graft_gemm_tiling tiling = graft_gemm_tiles(cx);
     size_t features = (size_t)(p->size + p->value_size);
-    if (suits_single_queries(p, tiling.lanes)) return graft_attend_rows(cx, p);
+    if (p->halves || suits_single_queries(cx, p)) return graft_attend_rows(cx, p);
     job j = {cx, p, .width = tiling.panel};
     j.parts = graft_ceil_div((size_t)p->queries, j.width);
     j.workspace_size = (features + GRAFT_KEY_TILE) * tiling.panel;

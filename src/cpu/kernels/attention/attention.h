@@ -26,6 +26,7 @@ static inline int64_t graft_head_offset(const graft_heads *x, int64_t batch, int
 typedef struct graft_attention {
     int64_t batch, heads, queries, keys, size, value_size;
     graft_heads q, k, v, y; /* the features of y are dense */
+    bool halves; /* K and V are float16: only for few queries, and dense features in all three */
     double scale, softcap;
 
     /* Each is absent, or numbers to add, or bools: where one is false the score becomes `fill`. */
@@ -73,6 +74,8 @@ static inline bool graft_attends_to_nothing(const graft_attention *p, double sum
 /* Writes that result. A model that replaces NaN weights by 0 still multiplies the values by them,
  * and gets NaN where one is not finite. */
 void graft_attend_to_nothing(const graft_attention *p, int64_t batch, int64_t head, float *y);
+
+bool graft_queries_are_few(const graft_ctx *cx, int64_t queries);
 
 graft_status graft_attend(graft_ctx *cx, const graft_attention *p);
 

@@ -5,36 +5,45 @@
 #include <float.h>
 
 #define VECTORS (REGISTERS / 8) /* of values, for each head */
-#define LINE (GRAFT_ALIGN / sizeof(float))
 
 typedef float span_scores[GRAFT_SPAN_KEYS];
 
-static const float *row_of(const graft_heads *x, const graft_key_span *s, size_t head,
-                           int64_t token) {
-    return (const float *)x->data + graft_head_offset(x, s->batch, s->head + (int64_t)head, token);
+/* `width` is that of an element, in bytes, here and below: 2 for float16. */
+static const char *row_of(const graft_heads *x, const graft_key_span *s, size_t head, int64_t token, size_t width) {
+    return (const char *)x->data + (size_t)graft_head_offset(x, s->batch, s->head + (int64_t)head, token) * width;
 }
 
-VEC_INLINE void prefetch_row(const float *row, size_t size) {
-    for (size_t d = 0; d < size; d += LINE) vec_prefetch_l2(row + d);
+VEC_INLINE vf32 load_whole(const char *at, size_t width) {
+    return width == 2 ? vf32_load_f16(at) : vf32_load(at);
+}
+
+VEC_INLINE vf32 load_upto(const char *at, size_t count, size_t width) {
+    if (width != 2) return vf32_load_upto((const float *)at, count);
+    if (count >= LANES) return vf32_load_f16(at);
+    uint16_t halves[LANES] = {0};
+    return vf32_load_f16(memcpy(halves, at, count * width));
+}
+
+VEC_INLINE void prefetch_row(const char *row, size_t bytes) {
+    for (size_t i = 0; i < bytes; i += GRAFT_ALIGN) vec_prefetch_l2(row + i);
 }
 
 /* Lane j is q times key j. Lanes past `keys` repeat the last. */
-VEC_INLINE vf32 products(const float *q, const float *k, size_t stride, size_t keys, size_t size) {
+VEC_INLINE vf32 products(const float *q, const char *k, size_t stride, size_t keys, size_t size, size_t width) {
     vf32 sum[LANES];
     UNROLL for (size_t j = 0; j < LANES; j++) sum[j] = vf32_zero();
     size_t d = 0;
     for (; d + LANES <= size; d += LANES) {
         vf32 x = vf32_load(q + d);
-        const float *key = k + d;
+        const char *key = k + d * width;
         UNROLL for (size_t j = 0; j < LANES; j++) {
-            sum[j] = vf32_fma(x, vf32_load(key), sum[j]);
+            sum[j] = vf32_fma(x, load_whole(key, width), sum[j]);
             key += j + 1 < keys ? stride : 0;
         }
     }
     if (d < size) UNROLL for (size_t j = 0; j < LANES; j++) {
-            const float *key = k + GRAFT_MIN(j, keys - 1) * stride + d;
-            sum[j] =
-                vf32_fma(vf32_load_upto(q + d, size - d), vf32_load_upto(key, size - d), sum[j]);
+            const char *key = k + GRAFT_MIN(j, keys - 1) * stride + d * width;
+            sum[j] = vf32_fma(vf32_load_upto(q + d, size - d), load_upto(key, size - d, width), sum[j]);
         }
     vf32_transpose(sum);
     UNROLL for (size_t j = 2; j < LANES; j++) sum[j % 2] += sum[j];
@@ -42,21 +51,21 @@ VEC_INLINE vf32 products(const float *q, const float *k, size_t stride, size_t k
 }
 
 /* Meanwhile it fetches the values. */
-static void score(const graft_attention *p, const graft_key_span *s, span_scores *scores) {
-    const float *k = row_of(&p->k, s, 0, s->first_key), *v = row_of(&p->v, s, 0, s->first_key);
-    size_t stride = (size_t)p->k.stride[GRAFT_TOKEN], size = (size_t)p->size;
+VEC_INLINE void score(const graft_attention *p, const graft_key_span *s, span_scores *scores, size_t width) {
+    const char *k = row_of(&p->k, s, 0, s->first_key, width), *v = row_of(&p->v, s, 0, s->first_key, width);
+    size_t stride = (size_t)p->k.stride[GRAFT_TOKEN] * width, size = (size_t)p->size;
     const float *q[GRAFT_SPAN_HEADS];
-    for (size_t h = 0; h < s->heads; h++) q[h] = row_of(&p->q, s, h, s->query);
-    for (size_t j = 0; j < GRAFT_MIN(s->keys, LANES); j++) prefetch_row(k + j * stride, size);
+    for (size_t h = 0; h < s->heads; h++) q[h] = (const float *)row_of(&p->q, s, h, s->query, sizeof **q);
+    for (size_t j = 0; j < GRAFT_MIN(s->keys, LANES); j++) prefetch_row(k + j * stride, size * width);
     for (size_t j = 0; j < s->keys; j += LANES, k += LANES * stride) {
         size_t keys = GRAFT_MIN(s->keys - j, LANES);
         for (size_t h = 0; h < s->heads; h++) {
             for (size_t i = h; i < keys; i += s->heads) {
-                if (j + LANES + i < s->keys) prefetch_row(k + (LANES + i) * stride, size);
-                prefetch_row(v + (j + i) * (size_t)p->v.stride[GRAFT_TOKEN], (size_t)p->value_size);
+                if (j + LANES + i < s->keys) prefetch_row(k + (LANES + i) * stride, size * width);
+                prefetch_row(v + (j + i) * (size_t)p->v.stride[GRAFT_TOKEN] * width, (size_t)p->value_size * width);
             }
-            vf32 x = keys == LANES ? products(q[h], k, stride, LANES, size)
-                                   : products(q[h], k, stride, keys, size);
+            vf32 x = keys == LANES ? products(q[h], k, stride, LANES, size, width)
+                                   : products(q[h], k, stride, keys, size, width);
             vf32_store(scores[h] + j, x * (float)p->scale);
         }
     }
@@ -95,13 +104,13 @@ static void weigh(float *scores, size_t keys, float *result) {
 
 /* The features from `d` on: VECTORS whole vectors, or one that may be short. */
 VEC_INLINE void mix_part(const graft_attention *p, const graft_key_span *s, span_scores *weights,
-                         size_t d, size_t heads, size_t vectors) {
+                         size_t d, size_t heads, size_t vectors, size_t width) {
     vf32 sum[GRAFT_SPAN_HEADS][VECTORS] = {0};
-    const float *v = row_of(&p->v, s, 0, s->first_key) + d;
+    const char *v = row_of(&p->v, s, 0, s->first_key, width) + d * width;
     size_t left = (size_t)p->value_size - d;
-    for (size_t j = 0; j < s->keys; j++, v += p->v.stride[GRAFT_TOKEN])
+    for (size_t j = 0; j < s->keys; j++, v += (size_t)p->v.stride[GRAFT_TOKEN] * width)
         UNROLL for (size_t i = 0; i < vectors; i++) {
-            vf32 x = vectors > 1 ? vf32_load(v + i * LANES) : vf32_load_upto(v, left);
+            vf32 x = vectors > 1 ? load_whole(v + i * LANES * width, width) : load_upto(v, left, width);
             UNROLL for (size_t h = 0; h < heads; h++) sum[h][i] =
                 vf32_fma(vf32_splat(weights[h][j]), x, sum[h][i]);
         }
@@ -110,26 +119,33 @@ VEC_INLINE void mix_part(const graft_attention *p, const graft_key_span *s, span
 }
 
 VEC_INLINE void mix(const graft_attention *p, const graft_key_span *s, span_scores *weights,
-                    size_t heads) {
+                    size_t heads, size_t width) {
     const size_t size = (size_t)p->value_size, wide = (size_t)VECTORS * LANES;
     size_t d = 0;
-    for (; d + wide <= size; d += wide) mix_part(p, s, weights, d, heads, VECTORS);
-    for (; d < size; d += LANES) mix_part(p, s, weights, d, heads, 1);
+    for (; d + wide <= size; d += wide) mix_part(p, s, weights, d, heads, VECTORS, width);
+    for (; d < size; d += LANES) mix_part(p, s, weights, d, heads, 1, width);
 }
 
-static void attend_span(const graft_attention *p, const graft_key_span *s) {
+VEC_INLINE void attend_span_of(const graft_attention *p, const graft_key_span *s, size_t width) {
     span_scores scores[GRAFT_SPAN_HEADS];
-    score(p, s, scores);
+    score(p, s, scores, width);
     for (size_t h = 0; h < s->heads; h++) {
         adjust(p, s, h, scores[h]);
         weigh(scores[h], s->keys, s->result + h * s->stride);
     }
     switch (s->heads) {
-    case 1: mix(p, s, scores, 1); break;
-    case 2: mix(p, s, scores, 2); break;
-    case 3: mix(p, s, scores, 3); break;
-    default: mix(p, s, scores, GRAFT_SPAN_HEADS);
+    case 1: mix(p, s, scores, 1, width); break;
+    case 2: mix(p, s, scores, 2, width); break;
+    case 3: mix(p, s, scores, 3, width); break;
+    default: mix(p, s, scores, GRAFT_SPAN_HEADS, width);
     }
+}
+
+static void attend_span(const graft_attention *p, const graft_key_span *s) {
+    if (p->halves)
+        attend_span_of(p, s, 2);
+    else
+        attend_span_of(p, s, sizeof(float));
 }
 
 static bool join(const graft_attention *p, float *y, float *results, size_t stride, size_t count) {
