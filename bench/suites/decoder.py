@@ -61,7 +61,10 @@ class _OnnxDecoder:
 
     def read(self, tokens: list[int]) -> Any:
         self.total += len(tokens)
-        feed = {"input_ids": np.array([tokens]), "attention_mask": np.ones((1, self.total), np.int64)}
+        feed = {
+            "input_ids": np.array([tokens]),
+            "attention_mask": np.ones((1, self.total), np.int64),
+        }
         if self.with_positions:
             feed["position_ids"] = np.arange(self.total - len(tokens), self.total)[None]
         return self.step(feed)[0, -1]
@@ -165,7 +168,9 @@ def _streaming_ms(size: int, threads: int) -> float:
         return timing.interleave(read, 0.3)["read"].median_ms
 
 
-def _measure(name: str, threads: int, arguments: argparse.Namespace, results: report.Results) -> bool:
+def _measure(
+    name: str, threads: int, arguments: argparse.Namespace, results: report.Results
+) -> bool:
     """Prints the rows of one form. Gives whether graft's tokens are the first peer's."""
     form, agrees = FORMS[name], True
     room = max([*arguments.prompts, *(c + arguments.tokens for c in arguments.contexts)])

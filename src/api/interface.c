@@ -234,8 +234,10 @@ static void declare_features(graft_info *info, graft_value value) {
 static graft_status declare_own_caches(graft_ctx *cx, graft_model *model) {
     graft_interface *io = &model->io;
     const graft_graph *graph = model->module->main;
-    graft_info *inputs = graft_arena_copy(cx, &model->arena, io->inputs, io->n_inputs * sizeof *inputs),
-               *outputs = graft_arena_copy(cx, &model->arena, io->outputs, io->n_outputs * sizeof *outputs);
+    graft_info *inputs =
+                   graft_arena_copy(cx, &model->arena, io->inputs, io->n_inputs * sizeof *inputs),
+               *outputs = graft_arena_copy(cx, &model->arena, io->outputs,
+                                           io->n_outputs * sizeof *outputs);
     GRAFT_TRY(cx->status);
     for (size_t i = 0; i < io->n_inputs; i++) declare_features(&inputs[i], graph->inputs.at[i]);
     for (size_t i = 0; i < io->n_outputs; i++)

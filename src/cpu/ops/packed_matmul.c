@@ -173,8 +173,10 @@ static graft_status prepare(graft_call *c) {
     int64_t count = length(&c->out[0]);
     if ((size_t)count != p.gemm.m * p.gemm.n) return GRAFT_OK;
     bool spreads = graft_present(&c->in[RESIDUAL]) && length(&c->in[RESIDUAL]) != count;
-    const char *name =
-!is_narrow(c) ? "gemm_f32" : graft_requantizing_pays(c->cx, &p.gemm, &p.narrow) ? "gemm_i8_requantized" : graft_narrow_kernel_name(c->cx, &p.narrow, p.gemm.m);
+    const char *name = !is_narrow(c) ? "gemm_f32"
+                       : graft_requantizing_pays(c->cx, &p.gemm, &p.narrow)
+                           ? "gemm_i8_requantized"
+                           : graft_narrow_kernel_name(c->cx, &p.narrow, p.gemm.m);
     product *state = graft_use_kernel(c, name, spreads ? fused_broadcast : fused, sizeof p);
     if (state) *state = p;
     return graft_ctx_status(c->cx);

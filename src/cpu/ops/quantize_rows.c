@@ -14,7 +14,9 @@ static graft_status infer(graft_call *c) {
 
 static graft_status quantize(graft_call *c) {
     const graft_shape *x = &c->in[0].shape;
-    graft_quantize_rows(c->cx, &(graft_quantized_rows){c->out[0].data, c->out[1].data, c->out[2].data}, c->in[0].data, graft_tensor_count(&c->out[1]), (size_t)x->dims[x->rank - 1]);
+    graft_quantize_rows(
+        c->cx, &(graft_quantized_rows){c->out[0].data, c->out[1].data, c->out[2].data},
+        c->in[0].data, graft_tensor_count(&c->out[1]), (size_t)x->dims[x->rank - 1]);
     return GRAFT_OK;
 }
 

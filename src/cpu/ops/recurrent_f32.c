@@ -16,7 +16,8 @@ static size_t first_columns(const graft_recurrence *r, int port, size_t hidden) 
     return (port == GRAFT_RNN_R && graft_resets_first(r) ? 2 : r->cell) * hidden;
 }
 
-size_t graft_recurrent_packed_width(const graft_ctx *cx, const graft_recurrence *r, int port, size_t k, size_t hidden) {
+size_t graft_recurrent_packed_width(const graft_ctx *cx, const graft_recurrence *r, int port,
+                                    size_t k, size_t hidden) {
     if (r->attrs->has_int8) return graft_recurrent_int8_width(cx, k, r->cell * hidden);
     size_t first = first_columns(r, port, hidden), lanes = graft_gemm_tiles(cx).lanes;
     return graft_round_up(first, lanes) + graft_round_up(r->cell * hidden - first, lanes);
@@ -155,9 +156,10 @@ static const float *packed_weights(const job *j, int port) {
     graft_ctx *cx = j->call->cx;
     const graft_tensor *weights = &j->call->in[port];
     if (j->r->attrs->panel) return weights->data;
-    float *packed =
-        graft_scratch(cx, j->r->directions * (size_t)weights->shape.dims[2],
-                      graft_recurrent_packed_width(cx, j->r, port, (size_t)weights->shape.dims[2], j->hidden) * sizeof *packed);
+    float *packed = graft_scratch(
+        cx, j->r->directions * (size_t)weights->shape.dims[2],
+        graft_recurrent_packed_width(cx, j->r, port, (size_t)weights->shape.dims[2], j->hidden) *
+            sizeof *packed);
     if (packed) graft_recurrent_pack(cx, j->r, port, weights, packed);
     return packed;
 }
@@ -189,8 +191,8 @@ static void set_up(job *j, size_t index, const float *w, const float *r, void *c
         .lda = k,
         .ldc = width,
         .bias = bias,
-        .b =
-            advanced(w, index * k * graft_recurrent_packed_width(c->cx, j->r, GRAFT_RNN_W, k, hidden)),
+        .b = advanced(w, index * k *
+                             graft_recurrent_packed_width(c->cx, j->r, GRAFT_RNN_W, k, hidden)),
         .c = graft_scratch(c->cx, j->block * j->batch, width * sizeof(float))};
     d->state = (graft_gemm){
         j->batch,
@@ -200,7 +202,8 @@ static void set_up(job *j, size_t index, const float *w, const float *r, void *c
         .lda = hidden,
         .ldc = width,
         .bias = advanced(bias, width),
-        .b = r + index * hidden * graft_recurrent_packed_width(c->cx, j->r, GRAFT_RNN_R, hidden, hidden),
+        .b = r + index * hidden *
+                     graft_recurrent_packed_width(c->cx, j->r, GRAFT_RNN_R, hidden, hidden),
         .c = graft_scratch(c->cx, j->batch, width * sizeof(float))};
     if (first == width || !d->state.c) return;
     d->reset = (graft_gemm){j->batch,

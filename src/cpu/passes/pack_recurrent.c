@@ -27,7 +27,8 @@ static graft_status pack(graft_ctx *cx, graft_node *node) {
     for (int port = GRAFT_RNN_W; port <= GRAFT_RNN_R; port++) {
         graft_value plain = graft_input(node, port);
         const int64_t *dims = plain->tensor.shape.dims;
-        size_t width = graft_recurrent_packed_width(cx, &recurrence, port, (size_t)dims[2], (size_t)hidden);
+        size_t width =
+            graft_recurrent_packed_width(cx, &recurrence, port, (size_t)dims[2], (size_t)hidden);
         graft_value packed = graft_const_create_packed(
             node->graph, GRAFT_F32, GRAFT_SHAPE(dims[0], dims[2], (int64_t)width));
         if (!packed) return graft_ctx_status(cx);

@@ -8,7 +8,8 @@
 /* A smaller step is over before its state is quantised. */
 enum { LEAST_HIDDEN = 128, GREATEST_DEPTH = INT32_MAX / (UINT8_MAX * UINT8_MAX) };
 
-/* (quants - zeros) * scales, with [directions, gates, k] quants. Zeros that are 0 have been simplified away. */
+/* (quants - zeros) * scales, with [directions, gates, k] quants. Zeros that are 0 have been
+ * simplified away. */
 typedef struct weights {
     graft_value quants, zeros, scales;
 } weights;
@@ -29,7 +30,8 @@ static bool match_weights(graft_value value, weights *w) {
     const graft_tensor *q = &w->quants->tensor;
     return graft_is_const(w->quants) && graft_dtype_in(q->dtype, GRAFT_BYTES) &&
            q->shape.rank == 3 && q->shape.dims[2] > 0 && q->shape.dims[2] <= GREATEST_DEPTH &&
-           (!w->zeros || is_by_gate(w->zeros, q->shape.dims)) && is_by_gate(w->scales, q->shape.dims);
+           (!w->zeros || is_by_gate(w->zeros, q->shape.dims)) &&
+           is_by_gate(w->scales, q->shape.dims);
 }
 
 static double parameter_at(graft_value parameter, size_t direction, size_t gate) {
@@ -55,8 +57,10 @@ static graft_status pack(graft_node *node, int port, const weights *w) {
             zeros[i] = (int32_t)fmin(fmax(parameter_at(w->zeros, d, i), INT8_MIN), UINT8_MAX);
             scales[i] = (float)parameter_at(w->scales, d, i);
         }
-        graft_int8_weights one = {(const uint8_t *)q->data + d * n * k, q->dtype == GRAFT_I8, false, zeros};
-        graft_recurrent_int8_pack(cx, k, n, &one, scales, (float *)packed->tensor.data + d * k * width);
+        graft_int8_weights one = {(const uint8_t *)q->data + d * n * k, q->dtype == GRAFT_I8, false,
+                                  zeros};
+        graft_recurrent_int8_pack(cx, k, n, &one, scales,
+                                  (float *)packed->tensor.data + d * k * width);
         if (graft_int8_is_asymmetric(&one, n)) graft_set_bool(node, "asymmetric", true);
     }
     graft_set_input(node, port, packed);

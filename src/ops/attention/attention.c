@@ -40,7 +40,8 @@ static graft_status infer(graft_call *c) {
     double flops = 2 * ((double)l.present[0].dims[3] + (double)l.present[1].dims[3]);
     for (int i = 0; i < 4; i++) flops *= (double)l.scores.dims[i];
     if (graft_shape_is_static(&l.scores)) graft_set_flops(c, flops);
-    for (int i = 0; i < 2 && ((const attrs *)c->attrs)->owns_cache; i++) l.present[i].dims[GRAFT_FEATURE] = 0;
+    for (int i = 0; i < 2 && ((const attrs *)c->attrs)->owns_cache; i++)
+        l.present[i].dims[GRAFT_FEATURE] = 0;
     graft_dtype dtype = c->in[GRAFT_ATTN_Q].dtype;
     graft_declare_output(c, GRAFT_ATTN_Y, dtype, l.result);
     graft_declare_output(c, GRAFT_ATTN_PRESENT_KEY, dtype, l.present[0]);
@@ -91,10 +92,12 @@ static void bind_masks(const graft_call *c, graft_dtype dtype, graft_attention *
 static bool reads_halves(const graft_call *c, const graft_attention_layout *l) {
     const attrs *a = c->attrs;
     for (int i = 0; i < 2; i++) {
-        graft_dtype cached = a->owns_cache ? graft_own_cache_dtype(c, i) : c->in[GRAFT_ATTN_PAST_KEY + i].dtype;
+        graft_dtype cached =
+            a->owns_cache ? graft_own_cache_dtype(c, i) : c->in[GRAFT_ATTN_PAST_KEY + i].dtype;
         if (cached != GRAFT_F16) return false;
     }
-    return l->in[GRAFT_ATTN_Q].stride[GRAFT_FEATURE] == 1 && graft_queries_are_few(c->cx, l->scores.dims[GRAFT_TOKEN]);
+    return l->in[GRAFT_ATTN_Q].stride[GRAFT_FEATURE] == 1 &&
+           graft_queries_are_few(c->cx, l->scores.dims[GRAFT_TOKEN]);
 }
 
 static graft_status bind_lengths(const graft_call *c, graft_attention *p) {

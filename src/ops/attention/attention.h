@@ -56,7 +56,8 @@ typedef struct graft_attention_attrs {
     bool fixed_cache;
     int64_t total_length;
 
-    /* The runner keeps the keys and values. The present has no features, nor has a past with tokens. */
+    /* The runner keeps the keys and values. The present has no features, nor has a past with
+     * tokens. */
     bool owns_cache;
 
     graft_ints q_view, k_view, v_view;
@@ -128,8 +129,9 @@ graft_status graft_attention_join_past(graft_call *c, const graft_attention_layo
                                        int which, const int64_t *lengths, graft_tensor *joined);
 
 /* The same with "owns_cache". `joined` is in `dtype`, and may have spare capacity. */
-graft_status graft_attention_join_own(graft_call *c, const graft_attention_layout *layout, int which,
-                                      const int64_t *lengths, graft_dtype dtype, graft_tensor *joined);
+graft_status graft_attention_join_own(graft_call *c, const graft_attention_layout *layout,
+                                      int which, const int64_t *lengths, graft_dtype dtype,
+                                      graft_tensor *joined);
 graft_dtype graft_own_cache_dtype(const graft_call *c, int which);
 
 #endif

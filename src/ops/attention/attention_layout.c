@@ -93,11 +93,14 @@ static graft_status append_to_past(const graft_call *c, int which, graft_attenti
     if (!graft_present(past)) return fixed ? reserve(c, 0, present) : GRAFT_OK;
     bool fits = past->shape.rank == 4 && past->dtype == c->in[GRAFT_ATTN_K + which].dtype;
     bool owned = ((const graft_attention_attrs *)c->attrs)->owns_cache;
-    GRAFT_REQUIRE(c->cx, !fits || !owned || past->shape.dims[GRAFT_TOKEN] <= 0 || past->shape.dims[GRAFT_FEATURE] <= 0,
+    GRAFT_REQUIRE(c->cx,
+                  !fits || !owned || past->shape.dims[GRAFT_TOKEN] <= 0 ||
+                      past->shape.dims[GRAFT_FEATURE] <= 0,
                   "with own_cache a past must be empty, as the present is, but that of %s is %s",
                   names[1 + which], graft_shape_text(&past->shape).text);
     for (int i = 0; fits && i < 4; i++)
-        fits = i == GRAFT_TOKEN || (owned && i == GRAFT_FEATURE) || !graft_dims_differ(past->shape.dims[i], present->dims[i]);
+        fits = i == GRAFT_TOKEN || (owned && i == GRAFT_FEATURE) ||
+               !graft_dims_differ(past->shape.dims[i], present->dims[i]);
     GRAFT_REQUIRE(c->cx, fits, "the past of %s is %s%s, which does not fit heads of shape %s",
                   names[1 + which], graft_dtype_name(past->dtype),
                   graft_shape_text(&past->shape).text, graft_shape_text(present).text);

@@ -6,7 +6,6 @@
 #include "cpu/kernels/move/copy.h"
 #include "cpu/kernels/move/grow.h"
 #include "ir/infer/site.h"
-#include "ir/infer/site.h"
 #include "ops/attention/attention.h"
 #include <inttypes.h>
 #include <stdalign.h>
@@ -57,8 +56,9 @@ static graft_status make_room(graft_ctx *cx, graft_buffer *memory, graft_dtype d
 
 static char *token_at(const graft_tensor *cache, int64_t head, int64_t token) {
     const int64_t *dims = cache->shape.dims;
-    return (char *)cache->data + (size_t)((head * dims[GRAFT_TOKEN] + token) * dims[GRAFT_FEATURE]) *
-                                     graft_dtype_size(cache->dtype);
+    return (char *)cache->data +
+           (size_t)((head * dims[GRAFT_TOKEN] + token) * dims[GRAFT_FEATURE]) *
+               graft_dtype_size(cache->dtype);
 }
 
 /* Where a sample's new tokens start. */
@@ -83,12 +83,13 @@ static graft_status append(graft_call *c, const graft_attention_layout *l, int w
     for (int i = 0; i < GRAFT_HEAD_AXES; i++)
         axes[i] = (graft_copy_axis){x->shape.dims[i], dense[i], x->stride[i]};
     size_t size = graft_dtype_size(fresh.dtype);
-    graft_copy_strided(c->cx, fresh.data, (const char *)input->data + (size_t)x->offset * size, size,
-                       axes, GRAFT_HEAD_AXES);
+    graft_copy_strided(c->cx, fresh.data, (const char *)input->data + (size_t)x->offset * size,
+                       size, axes, GRAFT_HEAD_AXES);
     int64_t heads = x->shape.dims[GRAFT_HEAD];
     for (int64_t i = 0; i < x->shape.dims[GRAFT_BATCH] * heads; i++)
-        graft_cast_span(c->cx, cache->dtype, token_at(cache, i, first_new(c, l, which, lengths, i / heads)),
-                fresh.dtype, token_at(&fresh, i, 0), (size_t)dense[GRAFT_HEAD]);
+        graft_cast_span(c->cx, cache->dtype,
+                        token_at(cache, i, first_new(c, l, which, lengths, i / heads)), fresh.dtype,
+                        token_at(&fresh, i, 0), (size_t)dense[GRAFT_HEAD]);
     return GRAFT_OK;
 }
 
@@ -99,7 +100,7 @@ static graft_tensor converted(graft_ctx *cx, const graft_tensor *cache, const gr
     wide.data = graft_scratch(cx, graft_tensor_count(&wide), graft_dtype_size(dtype));
     for (int64_t i = 0; wide.data && i < graft_shape_product(used, 0, GRAFT_TOKEN); i++)
         graft_cast_span(cx, dtype, token_at(&wide, i, 0), cache->dtype, token_at(cache, i, 0),
-                (size_t)graft_shape_product(used, GRAFT_TOKEN, GRAFT_HEAD_AXES));
+                        (size_t)graft_shape_product(used, GRAFT_TOKEN, GRAFT_HEAD_AXES));
     return wide;
 }
 

@@ -10,7 +10,12 @@ typedef graft_recurrent_attrs attrs;
         GRAFT_FIELD(attrs, panel)
 static const graft_field rnn_fields[] = {FIELDS, {0}};
 static const graft_field gru_fields[] = {FIELDS, GRAFT_FIELD(attrs, linear_before_reset), {0}};
-static const graft_field lstm_fields[] = {FIELDS, GRAFT_FIELD(attrs, input_forget), GRAFT_FIELD(attrs, allows_int8), GRAFT_FIELD(attrs, has_int8), GRAFT_FIELD(attrs, asymmetric), {0}};
+static const graft_field lstm_fields[] = {FIELDS,
+                                          GRAFT_FIELD(attrs, input_forget),
+                                          GRAFT_FIELD(attrs, allows_int8),
+                                          GRAFT_FIELD(attrs, has_int8),
+                                          GRAFT_FIELD(attrs, asymmetric),
+                                          {0}};
 
 graft_status graft_recurrence_read(graft_ctx *cx, const void *variant, const attrs *a,
                                    graft_recurrence *r) {
@@ -61,12 +66,16 @@ static graft_status check_weights(graft_call *c, const graft_recurrence *r, int6
         int64_t k = port == GRAFT_RNN_W ? dim(c, GRAFT_RNN_X, 2) : hidden;
         if (r->attrs->has_int8) {
             int64_t own = dim(c, port, 1);
-            GRAFT_REQUIRE(c->cx, packed && own > 0 && own <= INT32_MAX && hidden <= INT32_MAX / 8 && !graft_dims_differ(own, k), "the integer weights do not fit");
+            GRAFT_REQUIRE(c->cx,
+                          packed && own > 0 && own <= INT32_MAX && hidden <= INT32_MAX / 8 &&
+                              !graft_dims_differ(own, k),
+                          "the integer weights do not fit");
             k = own;
         }
         GRAFT_TRY(expect(c, port, port == GRAFT_RNN_W ? "W" : "R",
                          packed ? GRAFT_SHAPE(directions, k,
-                                              (int64_t)graft_recurrent_packed_width(c->cx, r, port, (size_t)k, (size_t)hidden))
+                                              (int64_t)graft_recurrent_packed_width(
+                                                  c->cx, r, port, (size_t)k, (size_t)hidden))
                                 : GRAFT_SHAPE(directions, width, k)));
     }
     GRAFT_TRY(expect(c, GRAFT_RNN_B, "B", GRAFT_SHAPE(directions, graft_dim_mul(c->cx, width, 2))));

@@ -13,8 +13,9 @@ typedef struct graft_recurrent_attrs {
     int64_t hidden_size; /* 0: as R has it */
     bool input_forget, linear_before_reset;
     bool allows_int8; /* in X and the state */
-    bool has_int8, asymmetric; /* with `panel`: W and R are packed as cpu/ops/recurrent_int8.h says */
-    int64_t panel; /* not 0: W and R are packed by graft_recurrent_pack, in panels this wide */
+    bool has_int8,
+        asymmetric; /* with `panel`: W and R are packed as cpu/ops/recurrent_int8.h says */
+    int64_t panel;  /* not 0: W and R are packed by graft_recurrent_pack, in panels this wide */
 } graft_recurrent_attrs;
 
 enum {
@@ -88,7 +89,8 @@ graft_status graft_recurrent_run_f32(graft_call *c, const graft_recurrence *r, s
 
 /* Float32 W or R, [directions, gates * hidden, k] at any alignment, packs into the shape
  * [directions, k, graft_recurrent_packed_width]. */
-size_t graft_recurrent_packed_width(const graft_ctx *cx, const graft_recurrence *r, int port, size_t k, size_t hidden);
+size_t graft_recurrent_packed_width(const graft_ctx *cx, const graft_recurrence *r, int port,
+                                    size_t k, size_t hidden);
 void graft_recurrent_pack(graft_ctx *cx, const graft_recurrence *r, int port,
                           const graft_tensor *weights, float *packed);
 

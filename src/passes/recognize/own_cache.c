@@ -73,7 +73,8 @@ static bool match_cache(const graft_node *attention, int which, cache *k) {
            k->present->tensor.shape.dims[GRAFT_FEATURE] > 0;
 }
 
-static graft_value slice(graft_builder *b, graft_value x, int64_t axis, int64_t start, int64_t end) {
+static graft_value slice(graft_builder *b, graft_value x, int64_t axis, int64_t start,
+                         int64_t end) {
     graft_node *node = GRAFT_EMIT(b, "Slice", x);
     graft_set_ints(node, "starts", GRAFT_INTS(start));
     graft_set_ints(node, "ends", GRAFT_INTS(end));
@@ -86,7 +87,8 @@ static void keep_shapes(graft_value value, int64_t features) {
     graft_ctx *cx = graft_graph_ctx(value->graph);
     GRAFT_LIST(graft_node *) shapes = {0};
     GRAFT_EACH_USE (use, value)
-        if (graft_node_is(use->node, "Shape")) (void)GRAFT_PUSH(cx, &cx->scratch, shapes, use->node);
+        if (graft_node_is(use->node, "Shape"))
+            (void)GRAFT_PUSH(cx, &cx->scratch, shapes, use->node);
     for (size_t i = 0; i < shapes.len && cx->status == GRAFT_OK; i++) {
         graft_node *old = shapes.at[i];
         graft_builder b = graft_builder_before(old);

@@ -129,7 +129,9 @@ def test_a_large_lstm_multiplies_integers(dtype, gates):
     model, feed = microsoft("DynamicQuantizeLSTM", inputs, 3, **options)
     exact = run(model, feed, optimize=0)
     check(model, feed, exact, tolerance=0.01, threads=2)
-    ours, theirs = (np.abs(y[0] - exact[0]).mean() for y in (run(model, feed), run_ort(model, feed)))
+    ours, theirs = (
+        np.abs(y[0] - exact[0]).mean() for y in (run(model, feed), run_ort(model, feed))
+    )
     assert 1e-5 < ours < theirs
 
 

@@ -34,7 +34,9 @@ void graft_attend_to_nothing(const graft_attention *p, int64_t batch, int64_t he
     for (int64_t key = 0; p->nan_is_zero && key < p->keys; key++) {
         int64_t at = graft_head_offset(&p->v, batch, head, key);
         for (int64_t d = 0; d < p->value_size; d++, at += p->v.stride[GRAFT_FEATURE])
-            y[d] += 0 * (p->halves ? (float)graft_decode_float(GRAFT_F16, ((const uint16_t *)p->v.data)[at]) : ((const float *)p->v.data)[at]);
+            y[d] += 0 * (p->halves ? (float)graft_decode_float(GRAFT_F16,
+                                                               ((const uint16_t *)p->v.data)[at])
+                                   : ((const float *)p->v.data)[at]);
     }
 }
 

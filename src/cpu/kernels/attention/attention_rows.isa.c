@@ -2,15 +2,20 @@
 #include "cpu/kernels/attention/attention_rows.h"
 #include "cpu/kernels/attention/vec_mask.h"
 #include "cpu/vec/vec_math.h"
+#include "cpu/vec/vec_neighbours.h"
 #include <float.h>
 
 #define VECTORS (REGISTERS / 8) /* of values, for each head */
+#define KEYS (REGISTERS / 8)    /* that are multiplied together */
+#define KEYS_AHEAD 32           /* are fetched */
 
 typedef float span_scores[GRAFT_SPAN_KEYS];
 
 /* `width` is that of an element, in bytes, here and below: 2 for float16. */
-static const char *row_of(const graft_heads *x, const graft_key_span *s, size_t head, int64_t token, size_t width) {
-    return (const char *)x->data + (size_t)graft_head_offset(x, s->batch, s->head + (int64_t)head, token) * width;
+static const char *row_of(const graft_heads *x, const graft_key_span *s, size_t head, int64_t token,
+                          size_t width) {
+    return (const char *)x->data +
+           (size_t)graft_head_offset(x, s->batch, s->head + (int64_t)head, token) * width;
 }
 
 VEC_INLINE vf32 load_whole(const char *at, size_t width) {
@@ -24,50 +29,55 @@ VEC_INLINE vf32 load_upto(const char *at, size_t count, size_t width) {
     return vf32_load_f16(memcpy(halves, at, count * width));
 }
 
-VEC_INLINE void prefetch_row(const char *row, size_t bytes) {
-    for (size_t i = 0; i < bytes; i += GRAFT_ALIGN) vec_prefetch_l2(row + i);
+VEC_INLINE void prefetch_row(uintptr_t row, size_t bytes) {
+    for (size_t i = 0; i < bytes; i += GRAFT_ALIGN)
+        vec_prefetch_l2((const void *)(row + i)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* Lane j is q times key j. Lanes past `keys` repeat the last. */
-VEC_INLINE vf32 products(const float *q, const char *k, size_t stride, size_t keys, size_t size, size_t width) {
-    vf32 sum[LANES];
-    UNROLL for (size_t j = 0; j < LANES; j++) sum[j] = vf32_zero();
-    size_t d = 0;
-    for (; d + LANES <= size; d += LANES) {
-        vf32 x = vf32_load(q + d);
-        const char *key = k + d * width;
-        UNROLL for (size_t j = 0; j < LANES; j++) {
-            sum[j] = vf32_fma(x, load_whole(key, width), sum[j]);
-            key += j + 1 < keys ? stride : 0;
-        }
+/* Adds the features from `d` on: a whole vector, or one that may be short. */
+VEC_INLINE void add_products(vf32 sum[][KEYS], const float *const *q, const char *const *k,
+                             size_t d, size_t left, size_t heads, size_t width) {
+    vf32 x[GRAFT_SPAN_HEADS];
+    UNROLL for (size_t h = 0; h < heads; h++) x[h] =
+        left == LANES ? vf32_load(q[h] + d) : vf32_load_upto(q[h] + d, left);
+    UNROLL for (size_t j = 0; j < KEYS; j++) {
+        vf32 key = left == LANES ? load_whole(k[j] + d * width, width)
+                                 : load_upto(k[j] + d * width, left, width);
+        UNROLL for (size_t h = 0; h < heads; h++) sum[h][j] = vf32_fma(x[h], key, sum[h][j]);
     }
-    if (d < size) UNROLL for (size_t j = 0; j < LANES; j++) {
-            const char *key = k + GRAFT_MIN(j, keys - 1) * stride + d * width;
-            sum[j] = vf32_fma(vf32_load_upto(q + d, size - d), load_upto(key, size - d, width), sum[j]);
-        }
-    vf32_transpose(sum);
-    UNROLL for (size_t j = 2; j < LANES; j++) sum[j % 2] += sum[j];
-    return sum[0] + sum[1];
 }
 
-/* Meanwhile it fetches the values. */
-VEC_INLINE void score(const graft_attention *p, const graft_key_span *s, span_scores *scores, size_t width) {
-    const char *k = row_of(&p->k, s, 0, s->first_key, width), *v = row_of(&p->v, s, 0, s->first_key, width);
-    size_t stride = (size_t)p->k.stride[GRAFT_TOKEN] * width, size = (size_t)p->size;
+/* Scores past the last key repeat it. Meanwhile it fetches later keys, and the values. */
+VEC_INLINE void score(const graft_attention *p, const graft_key_span *s, span_scores *scores,
+                      size_t heads, size_t width) {
+    const char *k = row_of(&p->k, s, 0, s->first_key, width),
+               *v = row_of(&p->v, s, 0, s->first_key, width);
+    const size_t stride = (size_t)p->k.stride[GRAFT_TOKEN] * width, size = (size_t)p->size,
+                 value_stride = (size_t)p->v.stride[GRAFT_TOKEN] * width,
+                 value_bytes = (size_t)p->value_size * width, last = s->keys - 1;
     const float *q[GRAFT_SPAN_HEADS];
-    for (size_t h = 0; h < s->heads; h++) q[h] = (const float *)row_of(&p->q, s, h, s->query, sizeof **q);
-    for (size_t j = 0; j < GRAFT_MIN(s->keys, LANES); j++) prefetch_row(k + j * stride, size * width);
-    for (size_t j = 0; j < s->keys; j += LANES, k += LANES * stride) {
-        size_t keys = GRAFT_MIN(s->keys - j, LANES);
-        for (size_t h = 0; h < s->heads; h++) {
-            for (size_t i = h; i < keys; i += s->heads) {
-                if (j + LANES + i < s->keys) prefetch_row(k + (LANES + i) * stride, size * width);
-                prefetch_row(v + (j + i) * (size_t)p->v.stride[GRAFT_TOKEN] * width, (size_t)p->value_size * width);
+    for (size_t h = 0; h < heads; h++)
+        q[h] = (const float *)row_of(&p->q, s, h, s->query, sizeof **q);
+    for (size_t first = 0; first <= last; first += LANES) {
+        vf32 parts[GRAFT_SPAN_HEADS][LANES / KEYS];
+        for (size_t part = 0; part < LANES / KEYS; part++) {
+            const char *keys[KEYS];
+            UNROLL for (size_t j = 0; j < KEYS; j++) {
+                size_t key = GRAFT_MIN(first + part * KEYS + j, last);
+                keys[j] = k + key * stride;
+                prefetch_row((uintptr_t)keys[j] + KEYS_AHEAD * stride, size * width);
+                prefetch_row((uintptr_t)v + key * value_stride, value_bytes);
             }
-            vf32 x = keys == LANES ? products(q[h], k, stride, LANES, size, width)
-                                   : products(q[h], k, stride, keys, size, width);
-            vf32_store(scores[h] + j, x * (float)p->scale);
+            vf32 sum[GRAFT_SPAN_HEADS][KEYS] = {0};
+            size_t d = 0;
+            for (; d + LANES <= size; d += LANES)
+                add_products(sum, q, keys, d, LANES, heads, width);
+            if (d < size) add_products(sum, q, keys, d, size % LANES, heads, width);
+            UNROLL for (size_t h = 0; h < heads; h++) parts[h][part] =
+                vf32_fold_neighbours(sum[h], KEYS);
         }
+        UNROLL for (size_t h = 0; h < heads; h++) vf32_store(
+            scores[h] + first, vf32_fold_neighbours(parts[h], LANES / KEYS) * (float)p->scale);
     }
 }
 
@@ -110,7 +120,8 @@ VEC_INLINE void mix_part(const graft_attention *p, const graft_key_span *s, span
     size_t left = (size_t)p->value_size - d;
     for (size_t j = 0; j < s->keys; j++, v += (size_t)p->v.stride[GRAFT_TOKEN] * width)
         UNROLL for (size_t i = 0; i < vectors; i++) {
-            vf32 x = vectors > 1 ? load_whole(v + i * LANES * width, width) : load_upto(v, left, width);
+            vf32 x =
+                vectors > 1 ? load_whole(v + i * LANES * width, width) : load_upto(v, left, width);
             UNROLL for (size_t h = 0; h < heads; h++) sum[h][i] =
                 vf32_fma(vf32_splat(weights[h][j]), x, sum[h][i]);
         }
@@ -126,18 +137,23 @@ VEC_INLINE void mix(const graft_attention *p, const graft_key_span *s, span_scor
     for (; d < size; d += LANES) mix_part(p, s, weights, d, heads, 1, width);
 }
 
-VEC_INLINE void attend_span_of(const graft_attention *p, const graft_key_span *s, size_t width) {
+VEC_INLINE void attend_heads(const graft_attention *p, const graft_key_span *s, size_t heads,
+                             size_t width) {
     span_scores scores[GRAFT_SPAN_HEADS];
-    score(p, s, scores, width);
-    for (size_t h = 0; h < s->heads; h++) {
+    score(p, s, scores, heads, width);
+    for (size_t h = 0; h < heads; h++) {
         adjust(p, s, h, scores[h]);
         weigh(scores[h], s->keys, s->result + h * s->stride);
     }
+    mix(p, s, scores, heads, width);
+}
+
+VEC_INLINE void attend_span_of(const graft_attention *p, const graft_key_span *s, size_t width) {
     switch (s->heads) {
-    case 1: mix(p, s, scores, 1, width); break;
-    case 2: mix(p, s, scores, 2, width); break;
-    case 3: mix(p, s, scores, 3, width); break;
-    default: mix(p, s, scores, GRAFT_SPAN_HEADS, width);
+    case 1: attend_heads(p, s, 1, width); break;
+    case 2: attend_heads(p, s, 2, width); break;
+    case 3: attend_heads(p, s, 3, width); break;
+    default: attend_heads(p, s, GRAFT_SPAN_HEADS, width);
     }
 }
 

@@ -121,7 +121,8 @@ static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
         graft_narrow_tile t = {w, .strip = w->data + strip * j->strip_bytes, .sums = sums};
         t.prefetch = (uintptr_t)w->data + (strip + 1) % j->strips * j->strip_bytes;
         if (count == 1) t.prefetch = (uintptr_t)t.strip + STREAM_AHEAD;
-        if (count > 1 || !graft_cpu_has(&j->cx->cpu, GRAFT_SPARE_ADDERS)) t.prefetch_step = graft_ceil_div(j->strip_bytes, chunks * count);
+        if (count > 1 || !graft_cpu_has(&j->cx->cpu, GRAFT_SPARE_ADDERS))
+            t.prefetch_step = graft_ceil_div(j->strip_bytes, chunks * count);
         for (size_t tile = first; tile < first + count; tile++) {
             t.a = rows_of(j, own, first, tile);
             multiply_tile(j, &t, first_row(j, tile), strip * j->width);

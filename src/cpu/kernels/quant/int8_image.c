@@ -1,5 +1,6 @@
-/* A transposed convolution without phases (int8_phases.h) is read as a plain one, of stride 1, over an input whose positions are
- * spread apart with the zero point between them. Its weights are packed in reverse. */
+/* A transposed convolution without phases (int8_phases.h) is read as a plain one, of stride 1, over
+ * an input whose positions are spread apart with the zero point between them. Its weights are
+ * packed in reverse. */
 #include "cpu/kernels/quant/int8_image.h"
 #include "base/os/pool.h"
 #include <string.h>

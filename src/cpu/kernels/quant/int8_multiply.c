@@ -147,7 +147,8 @@ graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
 
 graft_status graft_int8_multiply_floats(graft_ctx *cx, graft_int8_product p, const float *x) {
     size_t rows = (size_t)p.shape.window.inputs, length = (size_t)p.shape.window.channels;
-    graft_quantized_rows q = {graft_scratch(cx, rows, length), graft_scratch(cx, rows, sizeof(float)), graft_scratch(cx, rows, 1)};
+    graft_quantized_rows q = {graft_scratch(cx, rows, length),
+                              graft_scratch(cx, rows, sizeof(float)), graft_scratch(cx, rows, 1)};
     GRAFT_TRY(graft_ctx_status(cx));
     graft_quantize_rows(cx, &q, x, rows, length);
     p.x = q.quants;

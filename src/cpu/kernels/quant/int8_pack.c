@@ -138,9 +138,9 @@ static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
 void graft_int8_pack(graft_ctx *cx, const graft_conv_shape *shape, const graft_int8_weights *w,
                      uint8_t *packed) {
     if (graft_int8_has_phases(shape)) {
- graft_int8_pack_phases(cx, shape, w, packed);
- return;
- }
+        graft_int8_pack_phases(cx, shape, w, packed);
+        return;
+    }
     job j = {shape, w, graft_int8_layout_of(cx, shape), packed};
     const graft_int8_layout *l = &j.l;
     size_t depth = l->taps * l->depth;

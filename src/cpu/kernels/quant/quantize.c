@@ -102,9 +102,12 @@ typedef struct rows_job {
 static void quantize_some_rows(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const rows_job *j = arg;
-    j->kernels->quantize_rows(j->y.quants + begin * j->length, j->y.scales + begin, j->y.zeros + begin, j->x + begin * j->length, end - begin, j->length);
+    j->kernels->quantize_rows(j->y.quants + begin * j->length, j->y.scales + begin,
+                              j->y.zeros + begin, j->x + begin * j->length, end - begin, j->length);
 }
 
-void graft_quantize_rows(graft_ctx *cx, const graft_quantized_rows *y, const float *x, size_t rows, size_t length) {
-    graft_parallel_for(cx, rows, graft_grain(length), quantize_some_rows, &(rows_job){GRAFT_KERNELS(cx, quantize), *y, x, length});
+void graft_quantize_rows(graft_ctx *cx, const graft_quantized_rows *y, const float *x, size_t rows,
+                         size_t length) {
+    graft_parallel_for(cx, rows, graft_grain(length), quantize_some_rows,
+                       &(rows_job){GRAFT_KERNELS(cx, quantize), *y, x, length});
 }

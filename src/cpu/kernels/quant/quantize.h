@@ -75,7 +75,8 @@ typedef struct graft_quantized_rows {
     float *scales;
     uint8_t *zeros;
 } graft_quantized_rows;
-void graft_quantize_rows(graft_ctx *cx, const graft_quantized_rows *y, const float *x, size_t rows, size_t length);
+void graft_quantize_rows(graft_ctx *cx, const graft_quantized_rows *y, const float *x, size_t rows,
+                         size_t length);
 graft_status graft_find_range(graft_ctx *cx, const float *x, size_t count, float range[2]);
 void graft_quantized_add(graft_ctx *cx, const graft_epilogue *e, uint8_t *y, const uint8_t *x,
                          const uint8_t *other, size_t count);

@@ -5,7 +5,8 @@
 /* With fewer rows the rounding is not repaid, and deeper sums might not fit 32 bits. */
 enum { LEAST_ROWS = 48, GREATEST_DEPTH = INT32_MAX / (UINT8_MAX * INT8_MAX) };
 
-bool graft_requantizing_pays(const graft_ctx *cx, const graft_gemm *g, const graft_narrow_matrix *w) {
+bool graft_requantizing_pays(const graft_ctx *cx, const graft_gemm *g,
+                             const graft_narrow_matrix *w) {
     return graft_asks_integers(cx->options) && graft_cpu_has(&cx->cpu, GRAFT_AVX512_VNNI) &&
            w->rounds_a && w->format == GRAFT_WEIGHTS_Q4 && !w->zero_size && w->k % w->group == 0 &&
            w->k <= GREATEST_DEPTH && g->m >= LEAST_ROWS &&
@@ -45,6 +46,8 @@ graft_status graft_gemm_requantized(graft_ctx *cx, const graft_gemm *g) {
                         .residual = g->residual ? GRAFT_F32 : GRAFT_UNDEFINED,
                         .activation = g->activation,
                         .y = {GRAFT_F32, .factor = 1}};
-    graft_int8_product p = {shape, .weights = j.packed, .scale = j.scales, .shift = g->bias, .epilogue = e, .residual = g->residual, .y = g->c};
+    graft_int8_product p = {
+        shape,         .weights = j.packed,     .scale = j.scales, .shift = g->bias,
+        .epilogue = e, .residual = g->residual, .y = g->c};
     return graft_int8_multiply_floats(cx, p, g->a);
 }

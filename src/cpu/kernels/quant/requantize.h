@@ -8,7 +8,8 @@
 #include "cpu/kernels/quant/int8_tile.h"
 
 /* Whether the precision allows it, and it is the faster way. */
-bool graft_requantizing_pays(const graft_ctx *cx, const graft_gemm *g, const graft_narrow_matrix *w);
+bool graft_requantizing_pays(const graft_ctx *cx, const graft_gemm *g,
+                             const graft_narrow_matrix *w);
 
 /* As graft_gemm_narrow. The rows of A, C and the residual must be dense. */
 graft_status graft_gemm_requantized(graft_ctx *cx, const graft_gemm *g);

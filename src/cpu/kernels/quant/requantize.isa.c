@@ -59,7 +59,8 @@ static void pack_panel(const graft_narrow_matrix *w, const graft_int8_layout *l,
         size_t v = i / LANES % 2;
         vf32 unit = greatest_scale(w, strip, v) / STEPS;
         vf32_store(scales + i, unit);
-        vi32_store(packed + i * sizeof(int32_t), pack_vector(w, strip, v, 1 / unit, panel, 4 * width));
+        vi32_store(packed + i * sizeof(int32_t),
+                   pack_vector(w, strip, v, 1 / unit, panel, 4 * width));
     }
 }
 

@@ -93,8 +93,8 @@ static graft_value by_gate(graft_builder *b, graft_value parameter) {
     return graft_ms_reshape(b, parameter, GRAFT_INTS(0, -1, 1));
 }
 
-/* The weights are widened, in the way that pack_recurrent_integer knows. Rounding the inputs and the
- * state to 8 bits is allowed, and not required. */
+/* The weights are widened, in the way that pack_recurrent_integer knows. Rounding the inputs and
+ * the state to 8 bits is allowed, and not required. */
 static graft_status expand_lstm(const graft_node *node, graft_builder *b) {
     enum { W = 1, R, FLOAT_INPUTS = 8, W_SCALE = 8, W_ZERO, R_SCALE, R_ZERO };
     GRAFT_TRY(require_inputs(node, b, GRAFT_INTS(W, R, W_SCALE, W_ZERO, R_SCALE, R_ZERO)));
@@ -103,7 +103,8 @@ static graft_status expand_lstm(const graft_node *node, graft_builder *b) {
     for (int i = W, scale = W_SCALE; i <= R; i++, scale = R_SCALE) {
         graft_value quants =
             graft_ms_cast(b, transposed(b, inputs[i], GRAFT_INTS(0, 2, 1)), GRAFT_F32);
-        graft_value steps = GRAFT_APPLY(b, "Sub", quants, graft_ms_cast(b, by_gate(b, graft_data(b, scale + 1)), GRAFT_F32));
+        graft_value steps = GRAFT_APPLY(
+            b, "Sub", quants, graft_ms_cast(b, by_gate(b, graft_data(b, scale + 1)), GRAFT_F32));
         inputs[i] = GRAFT_APPLY(b, "Mul", steps, by_gate(b, graft_data(b, scale)));
     }
     graft_node *lstm = graft_emit(b, "LSTM", inputs, FLOAT_INPUTS);
