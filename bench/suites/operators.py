@@ -79,7 +79,7 @@ def measure(case: Case, arguments: argparse.Namespace) -> Result | None:
         print(f"{case.name}: the outputs differ", file=sys.stderr)
     between = timing.settle if arguments.threads > 1 else lambda: None
     times = timing.interleave({"graft": ours, "peer": theirs}, arguments.seconds, between)
-    return Result(case.name, times["graft"].median_ms, times["peer"].median_ms)
+    return Result(case.name, times["graft"].min_ms, times["peer"].min_ms)
 
 
 def summarise(results: Sequence[Result], worst: int) -> None:
@@ -92,7 +92,7 @@ def summarise(results: Sequence[Result], worst: int) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     cases = [c for c in all_cases(ROOT / "build" / "graft") if re.search(arguments.pattern, c.name)]
-    print(f"{report.processor()}; median times in us")
+    print(f"{report.processor()}; best times in us")
     print(f"{'graft':>10} {'peer':>10} {'speed-up':>9}")
     results, failed = [], False
     for case in cases:

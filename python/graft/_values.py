@@ -104,6 +104,10 @@ def _encode_tensor(value: Any, element_name: str) -> Encoded:
     if value is None:
         raise TypeError("expected a tensor, got None")
     declared = _BY_ONNX_NAME.get(element_name)
+    if declared and type(value) is np.ndarray and value.dtype is PLAIN_DTYPES[declared]:
+        flags = value.flags
+        if flags.c_contiguous and flags.aligned and value.ndim <= MAX_RANK:
+            return declared, value.shape, value
     # Lists and Python numbers take the declared type; an array is never converted silently.
     adopts_type = declared and not hasattr(value, "__array__")
     array = np.asarray(value, _numpy_dtype(declared) if declared and adopts_type else None)

@@ -1,6 +1,7 @@
 /* Resize in float32. A pass sees its input as [outer, rows, columns, inner] and resizes the middle
  * two, so an image takes one pass in either layout. Each input row is resized once, into a small
  * ring of rows that the output rows are blended from. */
+#include "cpu/kernels/elementwise/cast.h"
 #include "cpu/kernels/quant/quantize.h"
 #include "cpu/kernels/window/resample.h"
 #include "ops/sampling/resize.h"
@@ -123,7 +124,7 @@ static graft_status run_pass(graft_ctx *cx, job *j) {
 graft_status graft_resize_run_f32(graft_call *c, const graft_resize_plan *plan) {
     const graft_tensor *y = &c->out[0];
     job j = {.kernels = GRAFT_KERNELS(c->cx, resample),
-             .x = graft_widen(c->cx, &c->in[0], GRAFT_F32)};
+             .x = graft_cast_input(c->cx, &c->in[0], GRAFT_F32)};
     GRAFT_TRY(graft_ctx_status(c->cx));
     for (int i = 0; i < plan->count; i++) {
         const pass *p = j.pass = &plan->passes[i];

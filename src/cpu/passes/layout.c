@@ -111,7 +111,7 @@ static bool mark_paths(graft_graph *graph) {
         const graft_layout_rule *rule = graft_layout_rule_for(node);
         node->mark = rule && rule->preference >= GRAFT_LAYOUT_GAINS ? node : NULL;
         if (!rule) continue;
-        leads |= rule->preference == GRAFT_LAYOUT_LEADS;
+        leads |= rule->preference == GRAFT_LAYOUT_LEADS && !(rule->manages && rule->manages(node));
         for (int i = 0; i < node->n_out; i++)
             GRAFT_EACH_USE (use, node->out[i])
                 if (use->node && use->node->mark) node->mark = node;

@@ -23,6 +23,8 @@ typedef struct graft_layout_rule {
     void (*rewrite)(graft_node *node, int rank);
     bool (*applies)(const graft_node *node); /* NULL: always. The first rule that does is taken */
     bool any_input; /* every input is an image, or broadcasts to one; otherwise just the first */
+    /* Whether it is as fast with the channels first, and so leads only where another does. */
+    bool (*manages)(const graft_node *node);
 } graft_layout_rule;
 
 /* NULL if the node has none. */

@@ -122,6 +122,12 @@ static bool fills_vectors(const graft_node *node) {
     return on_floats(node) && !indices && x->rank >= 3 && (x->dims[1] < 0 || x->dims[1] >= 4);
 }
 
+/* Whether the kernel for channels first fills its vectors too, from the rows. */
+static bool has_long_rows(const graft_node *node) {
+    const graft_shape *y = &node->out[0]->tensor.shape;
+    return y->rank >= 3 && y->rank <= 4 && (y->dims[y->rank - 1] < 0 || y->dims[y->rank - 1] >= 24);
+}
+
 static bool on_many_quants(const graft_node *node) {
     const graft_tensor *x = &graft_input(node, 0)->tensor;
     return graft_dtype_in(x->dtype, GRAFT_BYTES) && !(node->n_out > 1 && node->out[1]->uses) &&
@@ -149,10 +155,10 @@ static bool along_channels(const graft_node *node) {
 static const graft_layout_rule rules[] = {
     RULE("Conv", LEADS, by_flag, .applies = on_floats),
     RULE("ConvTranspose", LEADS, by_flag, .applies = on_floats),
-    RULE("MaxPool", LEADS, by_flag, .applies = fills_vectors),
-    RULE("AveragePool", LEADS, by_flag, .applies = fills_vectors),
-    RULE("InstanceNormalization", LEADS, by_flag, .applies = fills_vectors),
-    RULE("GroupNormalization", LEADS, by_flag, .applies = fills_vectors),
+    RULE("MaxPool", LEADS, by_flag, .applies = fills_vectors, .manages = has_long_rows),
+    RULE("AveragePool", LEADS, by_flag, .applies = fills_vectors, .manages = has_long_rows),
+    RULE("InstanceNormalization", LEADS, by_flag, .applies = fills_vectors, .manages = has_long_rows),
+    RULE("GroupNormalization", LEADS, by_flag, .applies = fills_vectors, .manages = has_long_rows),
     RULE("LRN", LEADS, by_flag, .applies = fills_vectors),
     RULE("ConvInteger", LEADS, by_flag),
     RULE("MaxPool", LEADS, by_flag, .applies = on_many_quants),

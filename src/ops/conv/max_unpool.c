@@ -69,13 +69,16 @@ static graft_status reference(graft_call *c) {
     memset(y->data, 0, (size_t)graft_shape_product(&y->shape, 0, y->shape.rank) * size);
     const int64_t *indices = c->in[1].data;
     for (int64_t i = 0, count = graft_shape_product(&x->shape, 0, x->shape.rank); i < count; i++) {
-        int64_t index = indices[i], at = 0;
+        int64_t index = indices[i], at = natural ? 0 : index;
         GRAFT_REQUIRE(c->cx, index >= 0 && index < cells, "index %" PRId64 " is outside %s", index,
                       graft_shape_text(&grid).text);
-        for (int axis = grid.rank - 1; axis >= 0; axis--) {
+        for (int axis = grid.rank - 1; natural && axis >= 0; axis--) {
             at += index % grid.dims[axis] * strides[axis];
             index /= grid.dims[axis];
         }
+        if (size == sizeof(float)) /* without a call */
+ ((float *)y->data)[at] = ((const float *)x->data)[i];
+ else
         memcpy((char *)y->data + (size_t)at * size, (const char *)x->data + (size_t)i * size, size);
     }
     return GRAFT_OK;

@@ -20,7 +20,9 @@ graft_status graft_product_resolve(graft_ctx *cx, const graft_shape *a, const gr
 /* Where the operands of the result's matrix number `index` start, in elements. */
 void graft_product_offsets(const graft_product *p, int64_t index, int64_t *a, int64_t *b);
 
-/* In prepare: chooses the float32 kernel for inputs 0 and 1. */
+/* In prepare: these choose the kernel for inputs 0 and 1. The first leaves float64 and integers to
+ * the second. */
 graft_status graft_product_prepare(graft_call *c, const graft_product *p);
+graft_status graft_product_prepare_typed(graft_call *c, const graft_product *p);
 
 #endif

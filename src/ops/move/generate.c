@@ -1,4 +1,5 @@
 /* Range, EyeLike and OneHot: tensors made from a few numbers. */
+#include "cpu/kernels/elementwise/cast.h"
 #include "ops/move/move.h"
 
 /* The bounds are tensors so that they keep their type. The input only gives the output's. */
@@ -66,7 +67,7 @@ static graft_status range(graft_call *c) {
         uint64_t delta = (uint64_t)graft_load_int(a->delta, 0);
         for (size_t i = 0; i < count; i++) ((uint64_t *)buffer)[i] = start + i * delta;
     }
-    graft_narrow(y, wide, buffer);
+    graft_cast_output(c->cx, y, wide, buffer);
     return GRAFT_OK;
 }
 

@@ -1,4 +1,6 @@
 /* GroupNormalization, and InstanceNormalization, in which each channel is a group. */
+#include "cpu/kernels/elementwise/chain.h"
+#include "cpu/kernels/reduce/layer_norm.h"
 #include "cpu/kernels/window/pooling.h"
 #include "ops/activation.h"
 #include "ops/conv/conv.h"
@@ -98,6 +100,28 @@ static const float *by_channel(const graft_call *c, extent e, int input) {
     return spread;
 }
 
+typedef struct planes_job {
+    const graft_ctx *cx;
+    const graft_group_norm *norm;
+} planes_job;
+
+/* With the channels first, a group is one row of a layer normalisation. */
+static void normalize_planes(void *arg, size_t begin, size_t end, int worker) {
+    const planes_job *j = arg;
+    const graft_group_norm *n = j->norm;
+    size_t width = n->channels / n->groups, length = width * n->pixels;
+    graft_layer_norm rows = {.length = length, .epsilon = (float)n->epsilon, .x = n->x, .y = n->y};
+    for (size_t item = begin; item < end; item++) {
+        float *y = n->y + item * length;
+        size_t channel = item % n->groups * width;
+        const graft_operand terms[] = {
+            {y, n->pixels, 1}, {n->scale + channel, 1, 0}, {n->bias + channel, 1, 0}};
+        GRAFT_KERNELS(j->cx, layer_norm)->rows(&rows, item, item + 1, worker);
+        GRAFT_KERNELS(j->cx, chain)->affine(y, terms, -INFINITY, INFINITY, width, n->pixels);
+        GRAFT_KERNELS(j->cx, activation)->apply(&n->activation, y, 0, y, 0, 1, length);
+    }
+}
+
 static graft_status run_fast(graft_call *c) {
     const attrs *a = c->attrs;
     extent e = measure(c);
@@ -107,11 +131,12 @@ static graft_status run_fast(graft_call *c) {
         by_channel(c, e, 2), a->epsilon,          GRAFT_ACTIVATION_OF(c->cx, a),
         c->out[0].data};
     GRAFT_TRY(graft_ctx_status(c->cx));
-    return graft_normalize_groups(c->cx, &norm);
+    if (a->channels_last) return graft_normalize_groups(c->cx, &norm);
+    return graft_parallel_items(c->cx, norm.batch * norm.groups, 3 * norm.channels / norm.groups * norm.pixels, normalize_planes, &(planes_job){c->cx, &norm});
 }
 
 static graft_status prepare(graft_call *c) {
-    if (c->in[0].dtype != GRAFT_F32 || !((const attrs *)c->attrs)->channels_last) return GRAFT_OK;
+    if (c->in[0].dtype != GRAFT_F32) return GRAFT_OK;
     graft_use_kernel(c, "group_norm_f32", run_fast, 0);
     graft_allow_in_place(c, 0, 0);
     return graft_ctx_status(c->cx);

@@ -1,6 +1,8 @@
 /* LayerNormalization, and with `rms` RMSNormalization. What is normalised is X + residual, which is
  * also the output `sum`. */
 #include "cpu/kernels/reduce/layer_norm.h"
+#include "cpu/kernels/reduce/reduce.h"
+#include "cpu/kernels/elementwise/cast.h"
 #include "ops/broadcast.h"
 
 typedef struct attrs {
@@ -103,7 +105,7 @@ static int64_t count(const graft_tensor *t) {
 static const float *read_as(const graft_call *c, int input, const graft_shape *shape) {
     graft_tensor wide = c->in[input];
     if (!graft_present(&wide)) return NULL;
-    wide.data = (void *)graft_widen(c->cx, &wide, GRAFT_F32);
+    wide.data = (void *)graft_cast_input(c->cx, &wide, GRAFT_F32);
     wide.dtype = GRAFT_F32;
     int64_t size = graft_shape_product(shape, 0, shape->rank);
     if (count(&wide) == size || !wide.data) return wide.data;
@@ -140,13 +142,40 @@ static graft_status fast(graft_call *c) {
     graft_parallel_for(c->cx, (size_t)count(&c->out[Y]) / p.length, graft_grain(2 * p.length + 64),
                        GRAFT_KERNELS(c->cx, layer_norm)->rows, &p);
     for (int i = Y; i <= SUM; i++)
-        if (out[i]) graft_narrow(&c->out[i], GRAFT_F32, out[i]);
+        if (out[i]) graft_cast_output(c->cx, &c->out[i], GRAFT_F32, out[i]);
+    return GRAFT_OK;
+}
+
+/* A step at a time over the whole tensor, for a plain normalisation. */
+static graft_status in_steps(graft_call *c) {
+    const attrs *a = c->attrs;
+    const graft_tensor *x = &c->in[X], *y = &c->out[Y];
+    int axis = graft_resolve_axis(c->cx, y->shape.rank, a->axis);
+    graft_axes axes = graft_all_axes(y->shape.rank) & ~graft_all_axes(axis);
+    graft_tensor moment = {GRAFT_F64, graft_shape_reduce(&y->shape, axes, true), NULL};
+    size_t rows = (size_t)count(&moment), length = (size_t)count(y) / rows;
+    double *sums = moment.data = graft_scratch(c->cx, rows, sizeof *sums);
+    if (!sums) return graft_ctx_status(c->cx);
+    if (!a->rms) {
+        GRAFT_TRY(graft_reduce(c->cx, GRAFT_FOLD_SUM, GRAFT_F64, sums, x->data, &x->shape, axes));
+        for (size_t r = 0; r < rows; r++) sums[r] /= (double)length;
+        graft_map_pair(c->cx, "Sub", y, x, &moment);
+        x = y;
+    }
+    GRAFT_TRY(graft_reduce(c->cx, GRAFT_FOLD_SQUARES, GRAFT_F64, sums, x->data, &x->shape, axes));
+    for (size_t r = 0; r < rows; r++) sums[r] = 1 / sqrt(sums[r] / (double)length + a->epsilon);
+    graft_map_pair(c->cx, "Mul", y, x, &moment);
+    if (graft_present(&c->in[SCALE])) graft_map_pair(c->cx, "Mul", y, y, &c->in[SCALE]);
+    if (graft_present(&c->in[BIAS])) graft_map_pair(c->cx, "Add", y, y, &c->in[BIAS]);
     return GRAFT_OK;
 }
 
 static graft_status prepare(graft_call *c) {
     graft_shape row = row_shape(c);
     bool has_residual = graft_present(&c->in[RESIDUAL]), has_sum = graft_present(&c->out[SUM]);
+    if (c->in[X].dtype == GRAFT_F64 && c->out[Y].dtype == GRAFT_F64 && !has_residual && !has_sum &&
+        !graft_present(&c->out[MEAN]) && !graft_present(&c->out[INV_STD_DEV]))
+        graft_use_kernel(c, "layer_norm_f64", in_steps, 0);
     if (c->in[X].dtype == GRAFT_F64 || c->out[Y].dtype == GRAFT_F64 || count(&c->out[Y]) == 0 ||
         (has_sum && !has_residual))
         return GRAFT_OK;

@@ -1,8 +1,10 @@
 /* Operators that draw one number for each element. Elements 2i and 2i + 1 share counter i. */
+#include "cpu/kernels/random.h"
+#include "cpu/kernels/elementwise/cast.h"
 #include "ops/elementwise/map.h"
 #include "ops/random/stream.h"
 
-#define BLOCK 256 /* elements that are drawn at a time; even */
+#define BLOCK GRAFT_RANDOM_BLOCK /* elements that are drawn at a time */
 
 typedef struct {
     double seed, low, high, mean, scale;
@@ -11,7 +13,7 @@ typedef struct {
 } attrs;
 
 typedef struct job job;
-/* Turns `n` uniform numbers, for the elements from `first` on, into results. */
+/* Turns `n` uniform or standard normal numbers, for the elements from `first` on, into results. */
 typedef void shape_fn(const job *j, double *u, size_t first, size_t n);
 
 struct job {
@@ -20,11 +22,16 @@ struct job {
     graft_stream stream;
     shape_fn *shape;
     double ratio;
+    const graft_random_kernels *kernels; /* NULL in the reference kernel */
 };
+
+static void convert(const job *j, graft_dtype to, void *dst, graft_dtype from, const void *src, size_t n) {
+ if (j->kernels) graft_cast_span(j->call->cx, to, dst, from, src, n); else graft_convert(to, dst, from, src, n);
+}
 
 static void read_input(const job *j, double *x, size_t first, size_t n) {
     const graft_tensor *in = &j->call->in[0];
-    graft_convert(GRAFT_F64, x, in->dtype,
+    convert(j, GRAFT_F64, x, in->dtype,
                   (const char *)in->data + first * graft_dtype_size(in->dtype), n);
 }
 
@@ -35,19 +42,15 @@ static void uniform(const job *j, double *u, size_t first, size_t n) {
     graft_dtype dtype = j->call->out[0].dtype;
     double low = j->attrs->low, high = j->attrs->high, narrow[BLOCK];
     for (size_t i = 0; i < n; i++) u[i] = low + (high - low) * u[i];
-    graft_convert(dtype, narrow, GRAFT_F64, u, n);
-    graft_convert(GRAFT_F64, u, dtype, narrow, n);
+    convert(j, dtype, narrow, GRAFT_F64, u, n);
+    convert(j, GRAFT_F64, u, dtype, narrow, n);
     for (size_t i = 0; i < n; i++) u[i] = u[i] >= high && low < high ? low : u[i];
 }
 
-/* Box and Muller's transform, which takes and gives pairs. */
 static void normal(const job *j, double *u, size_t first, size_t n) {
     (void)first;
-    for (size_t i = 0; i < n; i += 2) {
-        double radius = j->attrs->scale * sqrt(-2 * log(1 - u[i])), angle = 2 * M_PI * u[i + 1];
-        u[i] = j->attrs->mean + radius * cos(angle);
-        u[i + 1] = j->attrs->mean + radius * sin(angle);
-    }
+    double mean = j->attrs->mean, scale = j->attrs->scale;
+    for (size_t i = 0; i < n; i++) u[i] = mean + scale * u[i];
 }
 
 static void bernoulli(const job *j, double *u, size_t first, size_t n) {
@@ -67,6 +70,19 @@ static void dropout(const job *j, double *u, size_t first, size_t n) {
     }
 }
 
+/* As graft_random_kernels.draw. */
+static void draw_pairs(double *u, graft_stream stream, uint64_t first, size_t n, bool is_normal) {
+    for (size_t i = 0; i < n; i += 2) {
+        graft_random_bits bits = graft_philox(stream, first + i / 2);
+        u[i] = graft_unit(bits.low);
+        u[i + 1] = graft_unit(bits.high);
+        if (!is_normal) continue;
+        double radius = sqrt(-2 * log(1 - u[i])), angle = 2 * M_PI * u[i + 1];
+        u[i] = radius * cos(angle);
+        u[i + 1] = radius * sin(angle);
+    }
+}
+
 static void draw_blocks(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const job *j = arg;
@@ -74,20 +90,19 @@ static void draw_blocks(void *arg, size_t begin, size_t end, int worker) {
     double u[BLOCK];
     for (size_t first = begin; first < end; first += BLOCK) {
         size_t n = GRAFT_MIN(BLOCK, end - first);
-        for (size_t i = 0; i < n; i += 2) {
-            graft_random_bits bits = graft_philox(j->stream, (first + i) / 2);
-            u[i] = graft_unit(bits.low);
-            u[i + 1] = graft_unit(bits.high);
-        }
+        if (j->kernels)
+            j->kernels->draw(u, j->stream, first / 2, n, j->shape == normal);
+        else
+            draw_pairs(u, j->stream, first / 2, n, j->shape == normal);
         j->shape(j, u, first, n);
-        graft_convert(out->dtype, (char *)out->data + first * graft_dtype_size(out->dtype),
+        convert(j, out->dtype, (char *)out->data + first * graft_dtype_size(out->dtype),
                       GRAFT_F64, u, n);
     }
 }
 
 static graft_status draw(graft_call *c, shape_fn *shape, double ratio) {
     const attrs *a = c->attrs;
-    job j = {c, a, graft_next_stream(c, a->seed), shape, ratio};
+    job j = {c, a, graft_next_stream(c, a->seed), shape, ratio, c->state ? GRAFT_KERNELS(c->cx, random) : NULL};
     graft_parallel_for(c->cx, graft_tensor_count(&c->out[0]), (size_t)4 * BLOCK, draw_blocks, &j);
     return GRAFT_OK;
 }
@@ -101,6 +116,12 @@ static graft_status draw_dropout(graft_call *c) {
     double ratio = !training ? 0 : graft_present(&c->in[1]) ? graft_load(&c->in[1], 0) : 0.5;
     GRAFT_REQUIRE(c->cx, ratio >= 0 && ratio < 1, "ratio is %g, outside [0, 1)", ratio);
     return draw(c, dropout, ratio);
+}
+
+/* The same kernel, which a state tells to use vectors. */
+static graft_status prepare(graft_call *c) {
+    graft_use_kernel(c, "random_philox", *(graft_kernel_fn *const *)c->variant, 1);
+    return graft_ctx_status(c->cx);
 }
 
 static graft_status declare(graft_call *c, uint64_t types) {
@@ -139,19 +160,19 @@ static const graft_field bernoulli_fields[] = {SHARED, {0}};
 static const graft_field dropout_fields[] = {GRAFT_SEED_FIELD(attrs), {0}};
 
 #define REAL (GRAFT_FLOAT | GRAFT_FLOAT8)
-#define FLAGS (GRAFT_OP_RANDOM | GRAFT_OP_ANY_SHAPE)
+#define DRAWN(kernel) kernel, prepare, &(graft_kernel_fn *const){kernel}, .flags = GRAFT_OP_RANDOM | GRAFT_OP_ANY_SHAPE
 static const graft_port like[] = {{"like", GRAFT_ANY_TENSOR | GRAFT_SHAPE_ONLY | GRAFT_MAY_OMIT},
                                   {0}};
 static const graft_port result[] = {{"y", GRAFT_NUMERIC | GRAFT_BOOLEAN}, {0}};
 
 const graft_op graft_ops_random[] = {
-    {"RandomUniform", like, result, uniform_fields, infer_real, draw_uniform, .flags = FLAGS},
-    {"RandomNormal", like, result, normal_fields, infer_real, draw_normal, .flags = FLAGS},
+    {"RandomUniform", like, result, uniform_fields, infer_real, DRAWN(draw_uniform)},
+    {"RandomNormal", like, result, normal_fields, infer_real, DRAWN(draw_normal)},
     {"Bernoulli", GRAFT_PORTS({"p", GRAFT_FLOAT}), result, bernoulli_fields, infer_bernoulli,
-     draw_bernoulli, .flags = FLAGS},
+     DRAWN(draw_bernoulli)},
     {"Dropout",
      GRAFT_PORTS({"x", REAL}, {"ratio", REAL | GRAFT_MAY_OMIT},
                  {"training_mode", GRAFT_BOOLEAN | GRAFT_MAY_OMIT}),
      GRAFT_PORTS({"y", REAL}, {"mask", GRAFT_BOOLEAN | GRAFT_MAY_OMIT}), dropout_fields,
-     infer_dropout, draw_dropout, .flags = FLAGS},
+     infer_dropout, DRAWN(draw_dropout)},
     {0}};

@@ -89,8 +89,60 @@ static graft_status reference(graft_call *c) {
     return GRAFT_OK;
 }
 
+static void add_run(float *restrict y, const float *restrict x, int64_t count, int64_t stride) {
+    typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
+    int64_t i = 0;
+    for (; stride == 1 && i + 4 <= count; i += 4) *(four *)(y + i) += *(const four *)(x + i);
+    for (; i < count; i++) y[i * stride] += x[i];
+}
+
+/* The blocks in which a tap lies on the image. */
+static graft_tap_range blocks_of(const graft_window_axis *a, int64_t tap) {
+    graft_window_axis swapped = {.kernel = a->out, .stride = a->dilation, .dilation = a->stride,
+                                 .before = a->before};
+    return graft_axis_taps(&swapped, tap, 0, a->in);
+}
+
+static void sum_planes(void *arg, size_t begin, size_t end, int worker) {
+    (void)worker;
+    const graft_call *c = arg;
+    const graft_window *w = c->state;
+    const graft_window_axis *h = &w->axis[GRAFT_HEIGHT], *a = &w->axis[GRAFT_WIDTH];
+    for (int64_t plane = (int64_t)begin; plane < (int64_t)end; plane++) {
+        const float *x = (const float *)c->in[0].data + plane * w->taps * w->outputs;
+        float *y = (float *)c->out[0].data + plane * w->inputs;
+        memset(y, 0, (size_t)w->inputs * sizeof *y);
+        for (int64_t i = 0; i < h->kernel; i++) {
+            graft_tap_range rows = blocks_of(h, i);
+            for (int64_t k = 0; k < a->kernel; k++, x += w->outputs) {
+                graft_tap_range columns = blocks_of(a, k);
+                for (int64_t r = 0; columns.count && r < rows.count; r++)
+                    add_run(y + (rows.start + r * h->stride) * a->in + columns.start,
+                            x + (rows.first + r) * a->out + columns.first, columns.count, a->stride);
+            }
+        }
+    }
+}
+
+static graft_status fast(graft_call *c) {
+    const graft_window *w = c->state;
+    return graft_parallel_items(c->cx, graft_tensor_count(&c->out[0]) / (size_t)w->inputs,
+                                (size_t)(w->taps * w->outputs + w->inputs), sum_planes, c);
+}
+
+static graft_status prepare(graft_call *c) {
+    graft_shape shape;
+    graft_window w = {0};
+    GRAFT_TRY(resolve(c, &shape, &w));
+    if (c->in[0].dtype != GRAFT_F32 || w.rank > 2 || !graft_tensor_count(&c->in[0])) return GRAFT_OK;
+    graft_window_widen(&w);
+    graft_window *kept = graft_use_kernel(c, "col2im_f32", fast, sizeof w);
+    if (kept) *kept = w;
+    return graft_ctx_status(c->cx);
+}
+
 const graft_op graft_ops_col2im[] = {{"Col2Im", .inputs = GRAFT_PORTS({"x", GRAFT_SAMPLED_TYPES}),
                                       .outputs = GRAFT_PORTS({"y", GRAFT_SAMPLED_TYPES}),
-                                      .fields = fields, .infer = infer, .reference = reference,
+                                      .fields = fields, .infer = infer, .reference = reference, .prepare = prepare,
                                       .flags = GRAFT_OP_SYMBOLIC},
                                      {0}};

@@ -1,4 +1,5 @@
 /* GridSample, and AffineGrid, which makes its grids. */
+#include "cpu/kernels/elementwise/cast.h"
 #include "ops/choice.h"
 #include "ops/sampling/sampler.h"
 
@@ -156,22 +157,26 @@ static graft_status reference_affine(graft_call *c) {
     double *y = graft_wide_output(c->cx, &c->out[0], GRAFT_F64);
     if (!theta || !y) return graft_ctx_status(c->cx);
     size_t rank = a->size.len - 2, points = graft_tensor_count(&c->out[0]) / rank;
-    for (size_t point = 0; point < points; point++) {
+    size_t width = (size_t)a->size.data[a->size.len - 1];
+    double *across = graft_scratch(c->cx, width, sizeof *across);
+    if (!across) return graft_ctx_status(c->cx);
+    for (size_t i = 0; i < width; i++) across[i] = unit_coordinate(i, width, a->align_corners);
+    for (size_t line = 0; line < points / width; line++) {
         double base[3] = {0};
-        size_t rest = point;
-        for (size_t k = 0; k < rank; k++) {
+        size_t rest = line;
+        for (size_t k = 1; k < rank; k++) {
             size_t n = (size_t)a->size.data[a->size.len - 1 - k];
             base[k] = unit_coordinate(rest % n, n, a->align_corners);
             rest /= n;
         }
         for (size_t i = 0; i < rank; i++) {
             const double *row = theta + (rest * rank + i) * (rank + 1);
-            double sum = row[rank];
-            for (size_t k = 0; k < rank; k++) sum += row[k] * base[k];
-            y[point * rank + i] = sum;
+            double sum = row[rank], slope = row[0], *to = y + line * width * rank + i;
+            for (size_t k = 1; k < rank; k++) sum += row[k] * base[k];
+            for (size_t k = 0; k < width; k++) to[k * rank] = sum + slope * across[k];
         }
     }
-    graft_narrow(&c->out[0], GRAFT_F64, y);
+    graft_cast_output(c->cx, &c->out[0], GRAFT_F64, y);
     return GRAFT_OK;
 }
 

@@ -33,10 +33,13 @@ static graft_status infer_window(graft_call *c) {
 static graft_status reference_window(graft_call *c) {
     const window_attrs *a = c->attrs;
     double period = (double)(a->periodic ? a->size : a->size - 1);
+    double *y = graft_wide_output(c->cx, &c->out[0], GRAFT_F64);
+    if (!y) return graft_ctx_status(c->cx);
     for (size_t i = 0; i < (size_t)a->size; i++) {
-        double t = 2 * M_PI * (double)i / period;
-        graft_store(&c->out[0], i, a->a0 - a->a1 * cos(t) + a->a2 * cos(2 * t));
+        double cosine = cos(2 * M_PI * (double)i / period);
+        y[i] = a->a0 - a->a1 * cosine + a->a2 * (2 * cosine * cosine - 1);
     }
+    graft_narrow(&c->out[0], GRAFT_F64, y);
     return GRAFT_OK;
 }
 
@@ -78,12 +81,14 @@ static graft_status reference_mel(graft_call *c) {
     GRAFT_REQUIRE(c->cx, rate > 0, "sample_rate %g is not positive", rate);
     size_t rows = (size_t)c->out[0].shape.dims[0], filters = (size_t)a->num_mel_bins;
     double step = (high - low) / (double)(filters + 2), corners[3] = {0};
+    memset(c->out[0].data, 0, graft_tensor_bytes(&c->out[0]));
     for (size_t i = 0; i < filters + 2; i++) {
         memmove(corners, corners + 1, 2 * sizeof *corners);
         corners[2] = floor((double)(a->dft_length + 1) * to_hertz(low + (double)i * step) / rate);
         GRAFT_REQUIRE(c->cx, corners[2] >= 0 && corners[2] <= (double)rows,
                       "the edges lie outside the spectrum");
-        for (size_t row = 0; i >= 2 && row < rows; row++)
+        size_t first = (size_t)fmin(corners[0], corners[1]), last = (size_t)fmax(corners[1], corners[2]);
+        for (size_t row = first; i >= 2 && row < rows && row <= last; row++)
             graft_store(&c->out[0], row * filters + i - 2, triangle((double)row, corners));
     }
     return GRAFT_OK;

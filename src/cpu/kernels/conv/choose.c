@@ -102,6 +102,10 @@ static bool subpixel_pays(const graft_ctx *cx, const graft_conv_shape *shape) {
 const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv_shape *shape,
                                            bool transforms) {
     if (shape->window.channels <= 0 || shape->filters <= 0 || shape->window.taps <= 0) return NULL;
+    int64_t row = shape->window.axis[GRAFT_WIDTH].out;
+    if (graft_conv_few_filters.serves(shape) && !graft_conv_is_pointwise(shape) &&
+        (row <= 0 || row > shape->filters))
+        return &graft_conv_few_filters;
     if (shape->groups > 1 && shape->filters / shape->groups < 16 &&
         graft_conv_depthwise.serves(shape))
         return &graft_conv_depthwise;
@@ -125,7 +129,7 @@ const graft_conv_method *graft_conv_method_named(const char *name, const graft_c
         &graft_conv_direct,    &graft_conv_bf16,           &graft_conv_transposed,
         &graft_conv_depthwise, &graft_conv_stem,           &graft_conv_winograd2,
         &graft_conv_winograd4, &graft_conv_winograd4_lean, &graft_conv_winograd_line,
-        &graft_conv_subpixel,  &graft_conv_grouped};
+        &graft_conv_subpixel,  &graft_conv_grouped, &graft_conv_few_filters};
     for (size_t i = 0; name && i < GRAFT_LEN(methods); i++)
         if (strcmp(name, methods[i]->name) == 0 && methods[i]->serves(shape)) return methods[i];
     return NULL;

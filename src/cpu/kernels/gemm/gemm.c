@@ -16,6 +16,7 @@
  *
  * A strip is a block of rows times one block of k of one panel. Between blocks of k the sums wait
  * in C, and the last applies the epilogue. Threads divide rows and panels, never k. */
+#include "cpu/kernels/gemm/gemm_typed.h"
 #include "base/os/pool.h"
 #include "cpu/kernels/gemm/gemm_narrow.h"
 #include "cpu/kernels/gemm/gemm_pairs.h"
@@ -281,9 +282,22 @@ static graft_prefetcher look_past(const graft_gemm *g, size_t m0, size_t m1) {
     return ahead;
 }
 
+static bool are_points(const graft_ctx *cx, const graft_gemm *g, size_t rows) {
+    const size_t many = 64;
+    return g->n <= GRAFT_POINT_SIZE && g->k <= GRAFT_POINT_SIZE && g->k && rows >= many &&
+           g->lda == g->k && g->ldc == g->n && g->a_step <= 1 && !g->offsets && !g->accumulate &&
+           !g->residual && !g->narrow && !g->pairs && GRAFT_KERNELS(cx, gemm_typed)->points;
+}
+
 static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_t m1, size_t n0,
                       size_t n1, pair_buffer *buffer, float *widened) {
     const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
+    if (are_points(cx, g, m1 - m0)) {
+        float *c = g->c + m0 * g->n;
+        GRAFT_KERNELS(cx, gemm_typed)->points(g, m0, m1);
+        GRAFT_KERNELS(cx, activation)->apply(&g->activation, c, g->n, c, g->n, m1 - m0, g->n);
+        return;
+    }
     size_t height = m1 - m0, deepest = widened ? DEEPEST : SIZE_MAX;
     if (buffer) {
         height = even_part(height, tallest_block(cx, graft_pair_depth(g->k)), GRAFT_PAIR_ROWS);
