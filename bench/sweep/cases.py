@@ -63,7 +63,7 @@ class Case(NamedTuple):
     domain: str
     op: str
     dtype: str
-    inputs: Sequence[Any]  # Random, Parts, None, or a constant; Python's floats are float32
+    inputs: Sequence[Any]  # Random, Parts, a dict, None, or a constant, whose floats are float32
     attributes: Mapping[str, Any]
     outputs: int
     opset: int | None
@@ -93,6 +93,11 @@ class Case(NamedTuple):
                 feed[name] = [value.each.draw(rng, self.dtype) for _ in range(value.length)]
                 kind = helper.np_dtype_to_tensor_dtype(feed[name][0].dtype)
                 declared.append(helper.make_tensor_sequence_value_info(name, kind, None))
+            elif isinstance(value, dict):
+                feed[name] = value
+                number = helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, [])
+                mapping = helper.make_map_type_proto(onnx.TensorProto.INT64, number)
+                declared.append(helper.make_value_info(name, mapping))
             elif isinstance(value, Random) and not value.constant:
                 feed[name] = value.draw(rng, self.dtype)
                 kind = helper.np_dtype_to_tensor_dtype(feed[name].dtype)

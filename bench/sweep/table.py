@@ -307,6 +307,25 @@ def contributed() -> Rows:
     yield microsoft("DynamicTimeWarping", "f32", x(100, 500))
     yield microsoft("MurmurHash3", "i32 str", x(5000))
     splitting = {"mark": 0, "mincharnum": 1, "pad_value": "#", "separators": [" "]}
+    experts = [x(16, 256), x(16, 8)]
+    yield microsoft("MoE", "f32", *experts, w(8, 512, 256), None, w(8, 256, 512), k=2)
+    packed = [w(8, 1024, 128, of="u8"), w(8, 1024), None, w(8, 256, 256, of="u8"), w(8, 256)]
+    gating = {"activation_type": "swiglu", "swiglu_fusion": 1, "comparable": False}
+    yield microsoft("QMoE", "f32", *experts, *packed, k=2, **gating)
+    zero, pixels = [0.05, np.uint8(128)], x(1, 28, 28, 64)
+    filters = [w(64, 64, 3, 3, of="i8", within=(-64, 64)), 0.01, np.int8(0), 1.0, zero[1]]
+    yield microsoft("QLinearConv", "u8", pixels, *zero, *filters, channels_last=1, **SAME)
+    yield microsoft("NhwcMaxPool", "u8", pixels, kernel_shape=[3, 3])
+    words = [x(1, 128, of="i32", within=(0, 1000)), None, w(1000, 384), w(128, 384), None]
+    scales = [None if i == 2 else value for value in zero for i in range(5)]
+    norm = [w(384), w(384), None, *scales]
+    yield microsoft("QEmbedLayerNormalization", "u8", *words, *norm, outputs=2)
+    blocked = partial(row, domain="com.microsoft.nchwc", comparable=False)
+    yield blocked("ReorderInput GlobalAveragePool GlobalMaxPool", "f32", FEATURES)
+    yield blocked("ReorderOutput", "f32", FEATURES, channels=64)
+    yield blocked("MaxPool AveragePool", "f32", FEATURES, kernel_shape=[3, 3], strides=[2, 2])
+    yield blocked("Upsample", "f32", upwards[0], scales=[1, 1, 2, 2])
+    yield blocked("Conv", "f32", upwards[0], w(64, 64, 3, 3), **SAME)
     yield microsoft("Tokenizer", "str", x(5000), **splitting)
 
 
@@ -397,6 +416,17 @@ def tables() -> Rows:
     yield ml("LinearRegressor", "f32", TABLE, coefficients=factors)
     classes = {"coefficients": np.sin(range(60)), "intercepts": [0.0] * 3, "outputs": 2}
     yield ml("LinearClassifier", "f32", TABLE, classlabels_ints=[0, 1, 2], **classes)
+    machine: dict[str, Any] = {
+        "support_vectors": np.sin(range(2000)),
+        "coefficients": np.cos(range(100)),
+    }
+    machine |= {"kernel_type": "RBF", "kernel_params": [0.05, 0.0, 3.0], "rho": [0.1]}
+    yield ml("SVMRegressor", "f32", x(1000, 20), n_supports=100, **machine)
+    two = {"classlabels_ints": [0, 1], "vectors_per_class": [50, 50], "outputs": 2}
+    yield ml("SVMClassifier", "f32", x(1000, 20), **two, **machine)
+    yield ml("FeatureVectorizer", "f32", TABLE, TABLE, inputdimensions=[20, 20])
+    yield ml("DictVectorizer", "f32", dict.fromkeys(keys, 0.5), int64_vocabulary=keys)
+    yield ml("CastMap", "f32", dict.fromkeys(keys, 0.5))
     yield ml("ZipMap", "f32", x(1000, 3), classlabels_int64s=[0, 1, 2])
     for op, trees in _trees(50, 6):
         version = 5 if op == "TreeEnsemble" else 3

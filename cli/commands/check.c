@@ -98,7 +98,7 @@ static void list_slow_steps(checker *c, const cli_plan *plan) {
     for (size_t i = 0; i < plan->segments.len; i++) {
         for (size_t k = 0; k < plan->segments.at[i].n_steps; k++) {
             const cli_step *step = &plan->segments.at[i].steps[k];
-            if (!cli_is_reference(step) || step->moves) continue;
+            if (!cli_is_plain(step)) continue;
             finding like = {.subject = cli_format(c->app, "%s", step->node->op->name)};
             finding *f = note(c->app, &c->slow, like, step->node->name);
             if (f) f->bytes += step->bytes;

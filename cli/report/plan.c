@@ -29,6 +29,8 @@ cli_step cli_copy_step(cli *app, const graft_step_view *view) {
 
 bool cli_is_reference(const cli_step *step) { return strcmp(step->kernel, "reference") == 0; }
 
+bool cli_is_plain(const cli_step *step) { return cli_is_reference(step) && !step->moves; }
+
 json_t *cli_step_json(cli *app, const cli_step *step) {
     json_t *json = cli_node_json(app, step->node);
     json_object_update_new(json, json_pack("{so ss sf sf}", "kernel",

@@ -37,6 +37,8 @@ graft_status cli_make_plan(cli_session *s, cli_planning planning, cli_plan *plan
 
 cli_step cli_copy_step(cli *app, const graft_step_view *view);
 bool cli_is_reference(const cli_step *step);
+/* Likewise, but for steps that only move data, whose one kernel is fast. */
+bool cli_is_plain(const cli_step *step);
 
 /* The step's name, type, original_type, kernel, output, flops and bytes. */
 json_t *cli_step_json(cli *app, const cli_step *step);

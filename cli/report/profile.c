@@ -118,15 +118,19 @@ static void print_cost(double seconds, double flops, const cli_profile *profile)
 void cli_print_profile(cli *app, const cli_profile *profile) {
     printf("%9s %6s %8s %6s  %-24s %-24s %s\n", "ms", "share", "GFLOP/s", "GB/s", "kernel",
            "output", "ONNX node");
+    bool marked = false;
     for (size_t i = 0; i < profile->steps.len; i++) {
         const cli_timed_step *t = &profile->steps.at[i];
         const graft_node *node = t->step.node;
         print_cost(t->seconds, t->step.flops, profile);
-        printf(" %6.1f  %-24s %-24s %s (%s)%s\n", rate(t->step.bytes, t->seconds) / 1e9,
-               t->step.kernel, t->step.output, cli_printable(app, node->name),
+        bool plain = cli_is_plain(&t->step);
+        marked |= plain;
+        printf(" %6.1f %c%-24s %-24s %s (%s)%s\n", rate(t->step.bytes, t->seconds) / 1e9,
+               plain ? '*' : ' ', t->step.kernel, t->step.output, cli_printable(app, node->name),
                node->origin ? cli_origin_text(app, node) : node->op->name,
                t->calls > 1 ? cli_format(app, " x%zu", t->calls) : "");
     }
+    if (marked) puts("* ran on a reference kernel, which is plain rather than fast");
     printf("\n%9s %6s %8s %6s  %s\n", "ms", "share", "GFLOP/s", "steps", "kernel");
     double flops = 0;
     for (size_t i = 0; i < profile->kernels.len; i++) {

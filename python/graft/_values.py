@@ -135,6 +135,9 @@ def _encode(value: Any, onnx_type: str) -> Encoded:
     if kind == "seq":
         if not isinstance(value, list | tuple):
             raise TypeError(f"expected a list for {onnx_type}, got {type(value).__name__}")
+        if inner.startswith("tensor("):
+            element = inner.removeprefix("tensor(").removesuffix(")")
+            return _container(SEQUENCE, [_encode_tensor(item, element) for item in value])
         return _container(SEQUENCE, [_encode(item, inner) for item in value])
     if kind == "map":
         if not isinstance(value, Mapping):

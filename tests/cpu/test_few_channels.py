@@ -23,7 +23,11 @@ def spoiled(*shape):
 def taps(x, fill, kernel_shape, strides=None, dilations=None, pads=None):
     """The inputs under each output, along a new last axis."""
     rank = len(kernel_shape)
-    strides, dilations, pads = strides or [1] * rank, dilations or [1] * rank, pads or [0] * 2 * rank
+    strides, dilations, pads = (
+        strides or [1] * rank,
+        dilations or [1] * rank,
+        pads or [0] * 2 * rank,
+    )
     margins = [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)]
     padded = np.pad(x.astype(np.float64), margins, constant_values=fill)
     reach = [(k - 1) * d + 1 for k, d in zip(kernel_shape, dilations, strict=True)]
@@ -39,19 +43,25 @@ def test_pools(size, window):
     greatest = taps(x, -np.inf, **window).max(-1).astype(np.float32)
     check(*one_node("MaxPool", [x], **window), greatest, 0, threads=2)
     for counts_padding in 0, 1:
-        mean = taps(x, 0, **window).sum(-1) / taps(np.ones_like(x), counts_padding, **window).sum(-1)
+        mean = taps(x, 0, **window).sum(-1) / taps(np.ones_like(x), counts_padding, **window).sum(
+            -1
+        )
         model, feed = one_node("AveragePool", [x], count_include_pad=counts_padding, **window)
         check(model, feed, mean.astype(np.float32))
 
 
-@pytest.mark.parametrize(("channels", "filters", "groups"), [(1, 1, 1), (3, 3, 3), (2, 4, 2), (3, 2, 1)])
+@pytest.mark.parametrize(
+    ("channels", "filters", "groups"), [(1, 1, 1), (3, 3, 3), (2, 4, 2), (3, 2, 1)]
+)
 @pytest.mark.parametrize(("size", "window"), WINDOWS, ids=str)
 def test_filters(size, window, channels, filters, groups):
     x, bias = spoiled(2, channels, *size), randn(filters)
     w = randn(filters, channels // groups, *window["kernel_shape"])
     under = taps(x, 0, **window)
     under = under.reshape(2, groups, channels // groups, -1, under.shape[-1])
-    y = np.einsum("ngcpt,gfct->ngfp", under, w.reshape(groups, filters // groups, *w.shape[1:2], -1))
+    y = np.einsum(
+        "ngcpt,gfct->ngfp", under, w.reshape(groups, filters // groups, *w.shape[1:2], -1)
+    )
     y = y.reshape(2, filters, -1) + bias[:, None]
     model, feed = one_node("Conv", [x, Const(w), Const(bias)], group=groups, **window)
     shape = taps(x, 0, **window).shape[2:-1]

@@ -52,7 +52,9 @@ def test_gemm(trans_a, trans_b, m, k, n, dtype):
     a, b, c = values((m, k), dtype, 1), values((k, n), dtype, 2), values((n,), dtype, 3)
     left, right = a.T.copy() if trans_a else a, b.T.copy() if trans_b else b
     for given in right, Const(right):
-        model, feed = one_node("Gemm", [left, given, Const(c)], transA=trans_a, transB=trans_b, alpha=2.0)
+        model, feed = one_node(
+            "Gemm", [left, given, Const(c)], transA=trans_a, transB=trans_b, alpha=2.0
+        )
         check(model, feed, 2 * product(a, b) + c, 0, threads=2)
 
 

@@ -80,3 +80,13 @@ def test_softmax_and_its_kin(shape, dtype, tolerance):
     check(*one_node("LogSoftmax", [x], axis=1), logarithm.astype(dtype), tolerance)
     total = np.log(np.exp(wide).sum(1, keepdims=True)).astype(dtype)
     check(*one_node("ReduceLogSumExp", [x, Const([1])]), total, tolerance)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64, np.int32, np.uint8])
+@pytest.mark.parametrize("largest", [0, 1])
+def test_top_k(dtype, largest):
+    x = values((3, 1500), dtype)
+    keys = np.nan_to_num(x.astype(np.float64), nan=2e9, posinf=1e9, neginf=-1e9)
+    order = np.argsort(-keys if largest else keys, kind="stable")[:, :7]
+    model, feed = one_node("TopK", [x, Const([7])], outputs=2, largest=largest)
+    check(model, feed, [np.take_along_axis(x, order, 1), order], 0)

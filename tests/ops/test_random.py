@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import Const, isas, load, make_model, node, node_types, one_node, randn, run
+from support import Const, check, isas, load, make_model, node, node_types, one_node, randn, run
 
 N = 100_001
 SIGMAS = 5
@@ -84,3 +84,10 @@ def test_random_nodes_are_neither_folded_nor_merged():
     draws = [y.tobytes() for _ in range(2) for y in loaded.run({})]
     assert len(set(draws)) == 4
     assert run(model, {}, seed=7)[0].tobytes() == draws[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("op", ["RandomUniformLike", "RandomNormalLike", "Bernoulli"])
+def test_every_variant_draws_what_the_reference_does(op, dtype):
+    model, feed = one_node(op, [np.full(1001, 0.3, dtype)], seed=3.0)
+    check(model, feed, run(model, feed, optimize=0), 1e-15, threads=2)

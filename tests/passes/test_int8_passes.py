@@ -147,6 +147,28 @@ def test_add(dtype, other, activation):
     g.check(["QuantizedAdd"])
 
 
+@both_types
+@pytest.mark.parametrize("other", [(2, 8, 15, 19), (8, 1, 1), (19,), ()])
+def test_mul(dtype, other):
+    g = Graph(dtype)
+    g.quantize(g.add("Mul", g.input(2, 8, 15, 19), g.input(*other, scale=0.01137, zero=50)))
+    g.check(["QuantizedMul"])
+
+
+@both_types
+@pytest.mark.parametrize("function", ["Sigmoid", "LeakyRelu", "Exp", "Identity"])
+def test_a_function_of_quantised_values_is_a_table(dtype, function):
+    g = Graph(dtype)
+    g.quantize(g.add(function, g.input(3, 1001)), scale=0.00713, zero=-100)
+    g.check(["QuantizedTable"])
+
+
+def test_a_function_that_another_node_reads_is_no_table():
+    g = Graph()
+    y = g.add("Sigmoid", g.input(3, 11))
+    g.check(["DequantizeLinear", "Sigmoid", "QuantizeLinear"], [y, g.quantize(y)])
+
+
 def test_a_residual_that_broadcasts_is_added_apart():
     g = Graph()
     y = g.round_trip(g.conv(g.input(1, 8, 1, 1), 8, 8, 1, 1), 0.01931)
@@ -202,7 +224,7 @@ def test_inputs_scaled_by_channel_stay_in_float():
 def test_only_the_same_coding_cancels(scale, zero):
     g = Graph()
     g.quantize(g.add("Transpose", g.input(9, 30)), scale, zero)
-    g.check(["DequantizeLinear", "QuantizeLinear"])
+    g.check(["QuantizedTable"])
 
 
 def dynamic_layer(op, x, w, w_scale, bias, **attributes):

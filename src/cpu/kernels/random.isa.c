@@ -25,7 +25,8 @@ VEC_INLINE void philox(graft_stream stream, vu64 index, vf64 *low, vf64 *high) {
     *high = unit(c3, c2);
 }
 
-static void draw(double *y, graft_stream stream, uint64_t first, size_t count, bool normal) {
+VEC_INLINE void draw_kind(double *y, graft_stream stream, uint64_t first, size_t count,
+                          bool normal) {
     vu64 index = (vu64)vi32_load((const uint64_t[]){0, 1, 2, 3, 4, 5, 6, 7}) + first;
     for (size_t i = 0; i < count; i += 2 * DOUBLES, index += DOUBLES) {
         vf64 even, odd;
@@ -36,8 +37,18 @@ static void draw(double *y, graft_stream stream, uint64_t first, size_t count, b
             even *= radius;
             odd *= radius;
         }
-        UNROLL for (size_t k = 0; k < DOUBLES; k++) y[i + 2 * k] = even[k], y[i + 2 * k + 1] = odd[k];
+        UNROLL for (size_t k = 0; k < DOUBLES; k++) y[i + 2 * k] = even[k],
+                                                              y[i + 2 * k + 1] = odd[k];
     }
+}
+
+/* Two loops also because GCC 12 for AVX-512 applies a test of `normal` inside one to the first lane
+ * alone. */
+static void draw(double *y, graft_stream stream, uint64_t first, size_t count, bool normal) {
+    if (normal)
+        draw_kind(y, stream, first, count, true);
+    else
+        draw_kind(y, stream, first, count, false);
 }
 
 const graft_random_kernels ISA(random) = {draw};

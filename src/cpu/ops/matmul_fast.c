@@ -133,8 +133,11 @@ static graft_status run(graft_call *c) {
 
 static method choose(const graft_product *p, graft_gemm_tiling tiling) {
     if (p->n == 1 && p->a_column == 1) return ROWS_OF_A;
-    if ((size_t)p->m <= tiling.rows && (p->m == 1 || p->a_column == 1) && p->b_row == 1 && (p->m == 1 || p->b_column > 1)) return COLUMNS_OF_B;
-    bool readable = p->b_column == 1 && ((size_t)p->n % tiling.lanes == 0 || (size_t)p->n > tiling.panel);
+    if ((size_t)p->m <= tiling.rows && (p->m == 1 || p->a_column == 1) && p->b_row == 1 &&
+        (p->m == 1 || p->b_column > 1))
+        return COLUMNS_OF_B;
+    bool readable =
+        p->b_column == 1 && ((size_t)p->n % tiling.lanes == 0 || (size_t)p->n > tiling.panel);
     bool brief = (size_t)p->m <= 2 * tiling.rows || (size_t)p->n <= tiling.panel;
     return readable && brief ? IN_PLACE : PACKED;
 }

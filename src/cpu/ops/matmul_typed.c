@@ -41,7 +41,8 @@ static void multiply_part(const job *j, graft_panel_product part, char *packed) 
             j->kernels->dots((char *)part.c + i * part.ldc * j->size, part.b, part.n,
                              (const char *)part.a + i * part.lda * j->size, part.k);
     } else {
-        if (p->m > FEW_ROWS || p->b_column != 1 || part.n < j->kernels->panel) pack(j, &part, packed);
+        if (p->m > FEW_ROWS || p->b_column != 1 || part.n < j->kernels->panel)
+            pack(j, &part, packed);
         j->kernels->multiply(&part);
     }
 }

@@ -24,7 +24,7 @@ static bool read_weights(const graft_node *node, graft_matrix *w) {
     *w = graft_get_bool(node, "transB")
              ? (graft_matrix){weights->tensor.data, columns, rows, 1, columns, NULL}
              : (graft_matrix){weights->tensor.data, rows, columns, columns, 1, NULL};
-    return rows && columns;
+    return w->rows && w->columns > 1; /* one column is faster as a dot product with each row */
 }
 
 static graft_value pack(graft_weights_cache *cache, graft_graph *graph, const graft_matrix *w) {

@@ -77,9 +77,10 @@ static graft_status reference(graft_call *c) {
             index /= grid.dims[axis];
         }
         if (size == sizeof(float)) /* without a call */
- ((float *)y->data)[at] = ((const float *)x->data)[i];
- else
-        memcpy((char *)y->data + (size_t)at * size, (const char *)x->data + (size_t)i * size, size);
+            ((float *)y->data)[at] = ((const float *)x->data)[i];
+        else
+            memcpy((char *)y->data + (size_t)at * size, (const char *)x->data + (size_t)i * size,
+                   size);
     }
     return GRAFT_OK;
 }

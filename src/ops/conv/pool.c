@@ -113,9 +113,9 @@ static double pool_window(const graft_call *c, const double *x, int64_t step, co
     double sum = 0;
     for (int64_t k = 0; k < f->count; k++) {
         double value = x[f->at[k] * step];
-        sum += v->kind == AVERAGE ? value : pow(fabs(value), a->p);
+        sum += v->kind == AVERAGE ? value : a->p == 2 ? value * value : pow(fabs(value), a->p);
     }
-    if (v->kind == NORM) return pow(sum, 1 / a->p);
+    if (v->kind == NORM) return a->p == 2 ? sqrt(sum) : pow(sum, 1 / a->p);
     return sum / (a->count_include_pad ? f->padded : (double)f->count);
 }
 

@@ -132,7 +132,9 @@ static graft_status run_fast(graft_call *c) {
         c->out[0].data};
     GRAFT_TRY(graft_ctx_status(c->cx));
     if (a->channels_last) return graft_normalize_groups(c->cx, &norm);
-    return graft_parallel_items(c->cx, norm.batch * norm.groups, 3 * norm.channels / norm.groups * norm.pixels, normalize_planes, &(planes_job){c->cx, &norm});
+    return graft_parallel_items(c->cx, norm.batch * norm.groups,
+                                3 * norm.channels / norm.groups * norm.pixels, normalize_planes,
+                                &(planes_job){c->cx, &norm});
 }
 
 static graft_status prepare(graft_call *c) {

@@ -1,8 +1,8 @@
 /* LayerNormalization, and with `rms` RMSNormalization. What is normalised is X + residual, which is
  * also the output `sum`. */
 #include "cpu/kernels/reduce/layer_norm.h"
-#include "cpu/kernels/reduce/reduce.h"
 #include "cpu/kernels/elementwise/cast.h"
+#include "cpu/kernels/reduce/reduce.h"
 #include "ops/broadcast.h"
 
 typedef struct attrs {

@@ -194,7 +194,13 @@ static void dequantize_slice(const graft_call *c, const table *t, float *y, size
     size_t row = (size_t)t->shape.dims[t->shape.rank - 1], block = (size_t)t->block;
     if (t->in_byte == 1)
         graft_convert(GRAFT_F32, y, data->dtype, (const char *)data->data + first, count);
-    for (size_t i = 0, bits = 8 / (size_t)t->in_byte; bits < 8 && i < count; i++)
+    size_t done = 0;
+    for (; t->in_byte == 2 && first % 2 == 0 && done + 2 <= count; done += 2) {
+        uint8_t pair = ((const uint8_t *)data->data)[(first + done) / 2];
+        y[done] = (float)(pair & 15);
+        y[done + 1] = (float)(pair >> 4);
+    }
+    for (size_t i = done, bits = 8 / (size_t)t->in_byte; bits < 8 && i < count; i++)
         y[i] = (float)graft_unpack_quant(data->data, bits, first + i);
     for (size_t i = 0; i < count;) {
         size_t at = scale_of(t, &scales->shape, first + i), column = (first + i) % row;

@@ -25,14 +25,18 @@ struct job {
     const graft_random_kernels *kernels; /* NULL in the reference kernel */
 };
 
-static void convert(const job *j, graft_dtype to, void *dst, graft_dtype from, const void *src, size_t n) {
- if (j->kernels) graft_cast_span(j->call->cx, to, dst, from, src, n); else graft_convert(to, dst, from, src, n);
+static void convert(const job *j, graft_dtype to, void *dst, graft_dtype from, const void *src,
+                    size_t n) {
+    if (j->kernels)
+        graft_cast_span(j->call->cx, to, dst, from, src, n);
+    else
+        graft_convert(to, dst, from, src, n);
 }
 
 static void read_input(const job *j, double *x, size_t first, size_t n) {
     const graft_tensor *in = &j->call->in[0];
     convert(j, GRAFT_F64, x, in->dtype,
-                  (const char *)in->data + first * graft_dtype_size(in->dtype), n);
+            (const char *)in->data + first * graft_dtype_size(in->dtype), n);
 }
 
 /* A number that the output's type would round up to `high` becomes `low`, to keep the range open.
@@ -95,14 +99,15 @@ static void draw_blocks(void *arg, size_t begin, size_t end, int worker) {
         else
             draw_pairs(u, j->stream, first / 2, n, j->shape == normal);
         j->shape(j, u, first, n);
-        convert(j, out->dtype, (char *)out->data + first * graft_dtype_size(out->dtype),
-                      GRAFT_F64, u, n);
+        convert(j, out->dtype, (char *)out->data + first * graft_dtype_size(out->dtype), GRAFT_F64,
+                u, n);
     }
 }
 
 static graft_status draw(graft_call *c, shape_fn *shape, double ratio) {
     const attrs *a = c->attrs;
-    job j = {c, a, graft_next_stream(c, a->seed), shape, ratio, c->state ? GRAFT_KERNELS(c->cx, random) : NULL};
+    job j = {c,     a,     graft_next_stream(c, a->seed),
+             shape, ratio, c->state ? GRAFT_KERNELS(c->cx, random) : NULL};
     graft_parallel_for(c->cx, graft_tensor_count(&c->out[0]), (size_t)4 * BLOCK, draw_blocks, &j);
     return GRAFT_OK;
 }
@@ -160,7 +165,9 @@ static const graft_field bernoulli_fields[] = {SHARED, {0}};
 static const graft_field dropout_fields[] = {GRAFT_SEED_FIELD(attrs), {0}};
 
 #define REAL (GRAFT_FLOAT | GRAFT_FLOAT8)
-#define DRAWN(kernel) kernel, prepare, &(graft_kernel_fn *const){kernel}, .flags = GRAFT_OP_RANDOM | GRAFT_OP_ANY_SHAPE
+#define DRAWN(kernel)                                   \
+    kernel, prepare, &(graft_kernel_fn *const){kernel}, \
+        .flags = GRAFT_OP_RANDOM | GRAFT_OP_ANY_SHAPE
 static const graft_port like[] = {{"like", GRAFT_ANY_TENSOR | GRAFT_SHAPE_ONLY | GRAFT_MAY_OMIT},
                                   {0}};
 static const graft_port result[] = {{"y", GRAFT_NUMERIC | GRAFT_BOOLEAN}, {0}};

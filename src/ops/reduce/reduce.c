@@ -124,6 +124,14 @@ static graft_status fast(graft_call *c) {
         GRAFT_KERNELS(c->cx, chain)
             ->compute(v->finish, y.data, &(graft_operand){y.data, 0, 1},
                       &(graft_operand){&(float){(float)n}, 0, 0}, 1, count);
+    else if (v->finish && wide == GRAFT_F64)
+        graft_map_pair(
+            c->cx,
+            v->finish == GRAFT_DO_DIV   ? "Div"
+            : v->finish == GRAFT_DO_LOG ? "Log"
+                                        : "Sqrt",
+            &y, &y,
+            v->finish == GRAFT_DO_DIV ? &(graft_tensor){wide, .data = &(double){(double)n}} : NULL);
     else if (v->finish)
         for (size_t i = 0; i < count; i++) numbers[i] = finish(v->finish, wide, numbers[i], n);
     graft_cast_output(c->cx, &c->out[0], wide, y.data);

@@ -98,8 +98,8 @@ static void add_run(float *restrict y, const float *restrict x, int64_t count, i
 
 /* The blocks in which a tap lies on the image. */
 static graft_tap_range blocks_of(const graft_window_axis *a, int64_t tap) {
-    graft_window_axis swapped = {.kernel = a->out, .stride = a->dilation, .dilation = a->stride,
-                                 .before = a->before};
+    graft_window_axis swapped = {
+        .kernel = a->out, .stride = a->dilation, .dilation = a->stride, .before = a->before};
     return graft_axis_taps(&swapped, tap, 0, a->in);
 }
 
@@ -118,7 +118,8 @@ static void sum_planes(void *arg, size_t begin, size_t end, int worker) {
                 graft_tap_range columns = blocks_of(a, k);
                 for (int64_t r = 0; columns.count && r < rows.count; r++)
                     add_run(y + (rows.start + r * h->stride) * a->in + columns.start,
-                            x + (rows.first + r) * a->out + columns.first, columns.count, a->stride);
+                            x + (rows.first + r) * a->out + columns.first, columns.count,
+                            a->stride);
             }
         }
     }
@@ -134,7 +135,8 @@ static graft_status prepare(graft_call *c) {
     graft_shape shape;
     graft_window w = {0};
     GRAFT_TRY(resolve(c, &shape, &w));
-    if (c->in[0].dtype != GRAFT_F32 || w.rank > 2 || !graft_tensor_count(&c->in[0])) return GRAFT_OK;
+    if (c->in[0].dtype != GRAFT_F32 || w.rank > 2 || !graft_tensor_count(&c->in[0]))
+        return GRAFT_OK;
     graft_window_widen(&w);
     graft_window *kept = graft_use_kernel(c, "col2im_f32", fast, sizeof w);
     if (kept) *kept = w;
@@ -143,6 +145,6 @@ static graft_status prepare(graft_call *c) {
 
 const graft_op graft_ops_col2im[] = {{"Col2Im", .inputs = GRAFT_PORTS({"x", GRAFT_SAMPLED_TYPES}),
                                       .outputs = GRAFT_PORTS({"y", GRAFT_SAMPLED_TYPES}),
-                                      .fields = fields, .infer = infer, .reference = reference, .prepare = prepare,
-                                      .flags = GRAFT_OP_SYMBOLIC},
+                                      .fields = fields, .infer = infer, .reference = reference,
+                                      .prepare = prepare, .flags = GRAFT_OP_SYMBOLIC},
                                      {0}};

@@ -69,9 +69,27 @@ static size_t tap_at(double position, double weight, int64_t length, graft_tap *
     return 1;
 }
 
-static size_t axis_taps(const grid *g, double unit, int64_t length, graft_tap *taps) {
+static double pixel_at(const grid *g, double unit, int64_t length) {
     double n = (double)length;
-    double at = g->align_corners ? (unit + 1) / 2 * (n - 1) : ((unit + 1) * n - 1) / 2;
+    return g->align_corners ? (unit + 1) / 2 * (n - 1) : ((unit + 1) * n - 1) / 2;
+}
+
+/* The usual case: the four taps of a linear sample, if all lie on the image. */
+static bool inner_taps(const grid *g, const float *units, graft_tap *taps) {
+    int64_t height = g->dims[0], width = g->dims[1];
+    double x = pixel_at(g, units[0], width), y = pixel_at(g, units[1], height);
+    if (!(x >= 0 && x < (double)(width - 1) && y >= 0 && y < (double)(height - 1))) return false;
+    int64_t corner = (int64_t)y * width + (int64_t)x;
+    double right = x - (double)(int64_t)x, below = y - (double)(int64_t)y;
+    taps[0] = (graft_tap){corner, (1 - below) * (1 - right)};
+    taps[1] = (graft_tap){corner + 1, (1 - below) * right};
+    taps[2] = (graft_tap){corner + width, below * (1 - right)};
+    taps[3] = (graft_tap){corner + width + 1, below * right};
+    return true;
+}
+
+static size_t axis_taps(const grid *g, double unit, int64_t length, graft_tap *taps) {
+    double at = pixel_at(g, unit, length);
     if (g->mode == LINEAR) return graft_taps_linear(pad(g, at, length), length, taps);
     if (g->mode == NEAREST) { /* a tie in the grid's own precision is a tie */
         double nearest = nearbyint(g->narrow ? (double)(float)at : at);
@@ -88,6 +106,10 @@ static size_t axis_taps(const grid *g, double unit, int64_t length, graft_tap *t
 static graft_point locate(const void *arg, size_t point, graft_tap *taps) {
     const grid *g = arg;
     size_t image = point / g->points, count = 1;
+    graft_point result = {image * g->x_batch, image * g->y_batch + point % g->points, 4};
+    if (g->mode == LINEAR && g->rank == 2 && g->narrow &&
+        inner_taps(g, g->narrow + 2 * point, taps))
+        return result;
     taps[0] = (graft_tap){0, 1};
     for (int axis = 0; axis < g->rank; axis++) { /* a grid lists the last axis first */
         size_t i = (point + 1) * (size_t)g->rank - 1 - (size_t)axis;
@@ -95,7 +117,8 @@ static graft_point locate(const void *arg, size_t point, graft_tap *taps) {
         size_t n = axis_taps(g, g->narrow ? g->narrow[i] : g->wide[i], g->dims[axis], along);
         count = graft_taps_cross(taps, count, along, n, g->dims[axis]);
     }
-    return (graft_point){image * g->x_batch, image * g->y_batch + point % g->points, count};
+    result.taps = count;
+    return result;
 }
 
 static graft_status reference(graft_call *c) {

@@ -204,6 +204,7 @@ static graft_status reference_pool(graft_call *c) {
     const int64_t *x = c->in[0].shape.dims, *y = c->out[0].shape.dims;
     size_t channels = (size_t)x[1], width = (size_t)x[3], bins = (size_t)(y[2] * y[3]);
     const double *pixels = graft_widen(c->cx, &c->in[0], GRAFT_F64);
+    double *maxima = graft_wide_output(c->cx, &c->out[0], GRAFT_F64);
     GRAFT_TRY(graft_ctx_status(c->cx));
     for (size_t point = 0; point < (size_t)y[0] * bins; point++) {
         size_t index = point / bins, bin = point % bins;
@@ -219,9 +220,10 @@ static graft_status reference_pool(graft_call *c) {
             for (size_t i = top + rows.begin; i < top + rows.end; i++)
                 for (size_t k = columns.begin; k < columns.end; k++)
                     best = GRAFT_MAX(pixels[i * width + k], best);
-            graft_store(&c->out[0], (index * channels + channel) * bins + bin, best);
+            maxima[(index * channels + channel) * bins + bin] = best;
         }
     }
+    graft_narrow(&c->out[0], GRAFT_F64, maxima);
     return GRAFT_OK;
 }
 

@@ -1,4 +1,5 @@
 /* TopK and Hardmax. Of equal elements the earliest wins. */
+#include "cpu/kernels/elementwise/span.h"
 #include "ops/select/order.h"
 
 typedef struct {
@@ -45,6 +46,7 @@ struct job {
     uint64_t flip; /* of keys, to find the smallest */
     const char *rows;
     candidate *heaps;
+    graft_span_fn *loses; /* a comparison in the type of the rows, or NULL */
 };
 
 static inline void offer(const job *j, candidate *heap, uint64_t key, size_t index) {
@@ -58,10 +60,23 @@ static inline void offer(const job *j, candidate *heap, uint64_t key, size_t ind
     }
 }
 
+enum { BLOCK_OF_ANY = 64 };
+
+/* Whether a vector comparison shows that none of `count` elements beats the one at `worst`. */
+static bool all_lose(const job *j, const char *row, size_t first, size_t count, size_t worst) {
+    uint64_t verdicts[BLOCK_OF_ANY / sizeof(uint64_t)], all = UINT64_MAX;
+    if (!j->loses || count < BLOCK_OF_ANY) return false;
+    j->loses(&(graft_span){
+        verdicts, {row + first * j->size, row + worst * j->size}, {1, 0}, count, NULL});
+    for (size_t i = 0; i < GRAFT_LEN(verdicts); i++) all &= verdicts[i];
+    return all == UINT64_MAX / UINT8_MAX;
+}
+
 static void scan_any(const job *j, const char *row, candidate *heap) {
-    uint64_t keys[256];
+    uint64_t keys[BLOCK_OF_ANY];
     for (size_t first = 0; first < j->x.length; first += GRAFT_LEN(keys)) {
         size_t count = GRAFT_MIN(j->x.length - first, GRAFT_LEN(keys));
+        if (first >= j->k && all_lose(j, row, first, count, index_of(heap[0]))) continue;
         graft_order_keys(j->c->in[0].dtype, row + first * j->size, count, keys);
         for (size_t i = 0; i < count; i++)
             if (first + i < j->k || (keys[i] ^ j->flip) > (uint64_t)(heap[0] >> 64))
@@ -176,6 +191,9 @@ static void select_task(void *arg, size_t begin, size_t end, int worker) {
 static graft_status select_best(graft_call *c, job j) {
     j.c = c;
     j.size = graft_dtype_size(c->in[0].dtype);
+    graft_mapping test =
+        graft_mapping_for(c->cx, j.flip ? "GreaterOrEqual" : "LessOrEqual", c->in[0].dtype, 2);
+    if (test.dtype == c->in[0].dtype) j.loses = test.fn;
     j.rows = graft_move_axis(c, j.x, true);
     j.heaps = graft_scratch(c->cx, (size_t)graft_workers(c->cx) * graft_round_up(j.k, 8),
                             sizeof *j.heaps); /* rounded so that workers share no cache line */

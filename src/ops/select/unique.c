@@ -122,6 +122,23 @@ static graft_status write_outputs(graft_call *c, group **order, size_t count,
     return GRAFT_OK;
 }
 
+/* The slot of slice `i` in an open table of 2^bits: that of its group, or else an empty one. */
+static group **find_group(const slices *s, group **table, int bits, size_t i) {
+    const uint64_t golden = 0x9e3779b97f4a7c15, *keys = s->keys + i * s->width;
+    uint64_t hash = 0;
+    for (size_t k = 0; k < s->width; k++) {
+        hash = (hash ^ keys[k]) * golden;
+        hash = (hash ^ hash >> 32) * golden;
+    }
+    for (size_t at = hash >> (64 - bits);; at = (at + 1) & (((size_t)1 << bits) - 1)) {
+        if (!table[at]) return &table[at];
+        const uint64_t *known = s->keys + (size_t)table[at]->first * s->width;
+        size_t k = 0;
+        while (k < s->width && known[k] == keys[k]) k++;
+        if (k == s->width) return &table[at];
+    }
+}
+
 static graft_status unique(graft_call *c) {
     int axis;
     graft_shape shape = seen_shape(c, &axis);
@@ -131,18 +148,20 @@ static graft_status unique(graft_call *c) {
     group *groups = graft_scratch(c->cx, x.length, sizeof *groups);
     group **order = graft_scratch(c->cx, x.length, sizeof(group *));
     group **member_of = graft_scratch(c->cx, x.length, sizeof(group *));
-    if (!groups || !order || !member_of) return graft_ctx_status(c->cx);
-    graft_table seen = {0};
+    int bits = 65 - __builtin_clzll(x.length + 1);
+    group **table = GRAFT_NEW(c->cx, &c->cx->scratch, group *, (size_t)1 << bits);
+    if (!groups || !order || !member_of || !table) return graft_ctx_status(c->cx);
     size_t count = 0;
     for (size_t i = 0; i < x.length; i++) {
-        group *fresh = &groups[count];
-        *fresh = (group){.first = (int64_t)i};
-        member_of[i] =
-            (group *)intern(c->cx, &seen, s.keys + i * s.width, s.width * sizeof *s.keys, fresh);
+        group **slot = find_group(&s, table, bits, i);
+        if (!*slot) {
+            groups[count] = (group){.first = (int64_t)i};
+            *slot = order[count] = &groups[count];
+            count++;
+        }
+        member_of[i] = *slot;
         member_of[i]->count++;
-        if (member_of[i] == fresh) order[count++] = fresh;
     }
-    GRAFT_TRY(graft_ctx_status(c->cx));
     if (((const attrs *)c->attrs)->sorted) qsort_r(order, count, sizeof(group *), by_contents, &s);
     return write_outputs(c, order, count, member_of);
 }

@@ -151,13 +151,16 @@ static void read_line(const job *j, size_t line, graft_complex *workspace) {
     const lines *l = &t->from;
     size_t start = line_start(t, l, line), width = takes_reals(t) ? 1 : 2;
     const float *floats = j->x->dtype == GRAFT_F32 ? j->x->data : NULL;
+    const double *doubles = j->x->dtype == GRAFT_F64 ? j->x->data : NULL;
     double *to = (double *)workspace;
     memset(to, 0, t->n * width * sizeof *to);
     for (size_t part = 0; part < l->parts; part++) {
         double sign = part && t->inverse ? -1 : 1;
         for (size_t i = 0, at = start + part; i < l->length; i++, at += l->step)
-            to[i * width + part] =
-                (floats ? floats[at] : graft_load(j->x, at)) * (j->window ? j->window[i] : sign);
+            to[i * width + part] = (floats    ? floats[at]
+                                    : doubles ? doubles[at]
+                                              : graft_load(j->x, at)) *
+                                   (j->window ? j->window[i] : sign);
     }
     if (t->to.parts == 1) /* the other half of a real signal's spectrum */
         for (size_t i = 1; i < t->n - i; i++) workspace[t->n - i] = graft_conjugate(workspace[i]);
@@ -172,6 +175,8 @@ static void write_line(const job *j, size_t line, const graft_complex *z) {
         v += 0.0; /* the sign of a zero is an accident of the method, yet it would decide a phase */
         if (floats && l->parts == 2)
             floats[at] = (float)v[0], floats[at + 1] = (float)v[1];
+        else if (j->y->dtype == GRAFT_F64 && l->parts == 2)
+            memcpy((double *)j->y->data + at, &v, sizeof v);
         else
             for (size_t part = 0; part < l->parts; part++) graft_store(j->y, at + part, v[part]);
     }

@@ -87,7 +87,8 @@ static graft_status reference_mel(graft_call *c) {
         corners[2] = floor((double)(a->dft_length + 1) * to_hertz(low + (double)i * step) / rate);
         GRAFT_REQUIRE(c->cx, corners[2] >= 0 && corners[2] <= (double)rows,
                       "the edges lie outside the spectrum");
-        size_t first = (size_t)fmin(corners[0], corners[1]), last = (size_t)fmax(corners[1], corners[2]);
+        size_t first = (size_t)fmin(corners[0], corners[1]),
+               last = (size_t)fmax(corners[1], corners[2]);
         for (size_t row = first; i >= 2 && row < rows && row <= last; row++)
             graft_store(&c->out[0], row * filters + i - 2, triangle((double)row, corners));
     }

@@ -1,4 +1,5 @@
-/* Spells a float32 or float64 Gemm as MatMul, Mul and Add, so that later passes know one kind of product. */
+/* Spells a float32 or float64 Gemm as MatMul, Mul and Add, so that later passes know one kind of
+ * product. */
 #include "passes/match/match.h"
 
 static graft_value scaled(graft_builder *b, graft_dtype dtype, graft_value x, double factor) {

@@ -129,7 +129,7 @@ const graft_conv_method *graft_conv_method_named(const char *name, const graft_c
         &graft_conv_direct,    &graft_conv_bf16,           &graft_conv_transposed,
         &graft_conv_depthwise, &graft_conv_stem,           &graft_conv_winograd2,
         &graft_conv_winograd4, &graft_conv_winograd4_lean, &graft_conv_winograd_line,
-        &graft_conv_subpixel,  &graft_conv_grouped, &graft_conv_few_filters};
+        &graft_conv_subpixel,  &graft_conv_grouped,        &graft_conv_few_filters};
     for (size_t i = 0; name && i < GRAFT_LEN(methods); i++)
         if (strcmp(name, methods[i]->name) == 0 && methods[i]->serves(shape)) return methods[i];
     return NULL;

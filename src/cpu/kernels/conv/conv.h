@@ -56,8 +56,9 @@ typedef struct graft_conv_method {
 } graft_conv_method;
 
 extern const graft_conv_method graft_conv_direct, graft_conv_bf16, graft_conv_transposed,
-    graft_conv_depthwise, graft_conv_grouped, graft_conv_subpixel, graft_conv_stem, graft_conv_few_filters,
-    graft_conv_winograd_line, graft_conv_winograd2, graft_conv_winograd4, graft_conv_winograd4_lean;
+    graft_conv_depthwise, graft_conv_grouped, graft_conv_subpixel, graft_conv_stem,
+    graft_conv_few_filters, graft_conv_winograd_line, graft_conv_winograd2, graft_conv_winograd4,
+    graft_conv_winograd4_lean;
 
 /* The fastest method for a widened shape, as far as that is known, or NULL if none serves it.
  * Winograd's are left out unless `transforms` allows them: they pay only for weights that are

@@ -51,7 +51,7 @@ static void spread(const job *j, const graft_tile *tile, int k, const char *x, s
 static void map_rows(const job *j, const graft_tile *tile, size_t row, size_t rows) {
     const graft_mapping *m = j->m;
     stage spreads[GRAFT_SPAN_OPERANDS], widened[GRAFT_SPAN_OPERANDS], result;
-    graft_span s = {.n = rows * tile->columns, .arg = m->parameters};
+    graft_span s = {.n = rows * tile->columns, .arg = m->arg ? m->arg : m->parameters};
     for (int k = 0; k < m->operands; k++) {
         const graft_tensor *x = &j->x[k];
         size_t offset = (size_t)tile->offset[k] + row * (size_t)tile->stride[k];

@@ -42,6 +42,7 @@ typedef struct graft_mapping {
     graft_dtype dtype; /* of its operands; undefined if it takes them as they are */
     int operands;
     graft_number parameters[2];
+    const void *arg; /* in place of those, if it is set */
 } graft_mapping;
 
 /* The kernel for an IR operator, in `dtype` or the narrowest type that holds it. */

@@ -16,10 +16,10 @@
  *
  * A strip is a block of rows times one block of k of one panel. Between blocks of k the sums wait
  * in C, and the last applies the epilogue. Threads divide rows and panels, never k. */
-#include "cpu/kernels/gemm/gemm_typed.h"
 #include "base/os/pool.h"
 #include "cpu/kernels/gemm/gemm_narrow.h"
 #include "cpu/kernels/gemm/gemm_pairs.h"
+#include "cpu/kernels/gemm/gemm_typed.h"
 #include "cpu/kernels/prefetch.h"
 #include <string.h>
 

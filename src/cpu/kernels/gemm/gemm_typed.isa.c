@@ -8,45 +8,45 @@
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 
 /* A tile that passes the last row repeats it, and stores it once. */
-#define PRODUCT(name, T, V, fma)                                                                  \
-    enum { name##_lanes = sizeof(V) / sizeof(T) };                                                \
-    VEC_INLINE void name##_tiles(graft_panel_product p, size_t vectors) {                         \
-        for (size_t top = 0; top < p.m; top += ROWS) {                                            \
-            V sums[ROWS][VECTORS], weights[VECTORS];                                              \
-            const T *a[ROWS], *b = p.b;                                                           \
-            EACH(r, ROWS) a[r] = (const T *)p.a + GRAFT_MIN(top + r, p.m - 1) * p.lda;            \
-            EACH(r, ROWS) EACH(v, vectors) sums[r][v] = (V){0};                                   \
-            for (size_t left = p.k, at = 0; left; left--, at += p.a_step, b += p.ldb) {           \
-                EACH(v, vectors) weights[v] = (V)vi32_load(b + v * name##_lanes);                 \
-                EACH(r, ROWS) EACH(v, vectors) sums[r][v] =                                       \
-                    fma(a[r][at] - (V){0}, weights[v], sums[r][v]);                               \
-            }                                                                                     \
-            EACH(r, ROWS) EACH(v, vectors) {                                                      \
-                if (top + r >= p.m || v * name##_lanes >= p.n) continue;                          \
-                store_bytes((T *)p.c + (top + r) * p.ldc + v * name##_lanes, (vf32)sums[r][v],    \
-                            (p.n - v * name##_lanes) * sizeof(T));                                \
-            }                                                                                     \
-        }                                                                                         \
-    }                                                                                             \
-    static void name##_multiply(const graft_panel_product *p) {                                   \
-        p->n <= name##_lanes ? name##_tiles(*p, 1) : name##_tiles(*p, VECTORS);                   \
-    }                                                                                             \
-    static void name##_dots(void *y, const void *rows, size_t count, const void *x, size_t k) {   \
-        for (size_t top = 0; top < count; top += DOTS) {                                          \
-            V sums[DOTS] = {0};                                                                   \
-            const T *a[DOTS];                                                                     \
-            EACH(r, DOTS) a[r] = (const T *)rows + GRAFT_MIN(top + r, count - 1) * k;             \
-            for (size_t i = 0; i < k; i += name##_lanes) {                                        \
-                size_t bytes = (k - i) * sizeof(T);                                               \
-                V b = (V)load_bytes((const T *)x + i, bytes);                                     \
-                EACH(r, DOTS) sums[r] = fma((V)load_bytes(a[r] + i, bytes), b, sums[r]);          \
-            }                                                                                     \
-            for (size_t r = 0; r < GRAFT_MIN(DOTS, count - top); r++) {                           \
-                T total = 0;                                                                      \
-                EACH(i, name##_lanes) total += sums[r][i];                                        \
-                ((T *)y)[top + r] = total;                                                        \
-            }                                                                                     \
-        }                                                                                         \
+#define PRODUCT(name, T, V, fma)                                                                \
+    enum { name##_lanes = sizeof(V) / sizeof(T) };                                              \
+    VEC_INLINE void name##_tiles(graft_panel_product p, size_t vectors) {                       \
+        for (size_t top = 0; top < p.m; top += ROWS) {                                          \
+            V sums[ROWS][VECTORS], weights[VECTORS];                                            \
+            const T *a[ROWS], *b = p.b;                                                         \
+            EACH(r, ROWS) a[r] = (const T *)p.a + GRAFT_MIN(top + r, p.m - 1) * p.lda;          \
+            EACH(r, ROWS) EACH(v, vectors) sums[r][v] = (V){0};                                 \
+            for (size_t left = p.k, at = 0; left; left--, at += p.a_step, b += p.ldb) {         \
+                EACH(v, vectors) weights[v] = (V)vi32_load(b + v * name##_lanes);               \
+                EACH(r, ROWS)                                                                   \
+                EACH(v, vectors) sums[r][v] = fma(a[r][at] - (V){0}, weights[v], sums[r][v]);   \
+            }                                                                                   \
+            EACH(r, ROWS) EACH(v, vectors) {                                                    \
+                if (top + r >= p.m || v * name##_lanes >= p.n) continue;                        \
+                store_bytes((T *)p.c + (top + r) * p.ldc + v * name##_lanes, (vf32)sums[r][v],  \
+                            (p.n - v * name##_lanes) * sizeof(T));                              \
+            }                                                                                   \
+        }                                                                                       \
+    }                                                                                           \
+    static void name##_multiply(const graft_panel_product *p) {                                 \
+        p->n <= name##_lanes ? name##_tiles(*p, 1) : name##_tiles(*p, VECTORS);                 \
+    }                                                                                           \
+    static void name##_dots(void *y, const void *rows, size_t count, const void *x, size_t k) { \
+        for (size_t top = 0; top < count; top += DOTS) {                                        \
+            V sums[DOTS] = {0};                                                                 \
+            const T *a[DOTS];                                                                   \
+            EACH(r, DOTS) a[r] = (const T *)rows + GRAFT_MIN(top + r, count - 1) * k;           \
+            for (size_t i = 0; i < k; i += name##_lanes) {                                      \
+                size_t bytes = (k - i) * sizeof(T);                                             \
+                V b = (V)load_bytes((const T *)x + i, bytes);                                   \
+                EACH(r, DOTS) sums[r] = fma((V)load_bytes(a[r] + i, bytes), b, sums[r]);        \
+            }                                                                                   \
+            for (size_t r = 0; r < GRAFT_MIN(DOTS, count - top); r++) {                         \
+                T total = 0;                                                                    \
+                EACH(i, name##_lanes) total += sums[r][i];                                      \
+                ((T *)y)[top + r] = total;                                                      \
+            }                                                                                   \
+        }                                                                                       \
     }
 
 /* At most a vector, of any type. */

@@ -173,9 +173,31 @@ static void gather_task(void *arg, size_t begin, size_t end, int worker) {
     }
 }
 
+/* For a few short rows out of many tables, the long loop is that over the tables, which are the
+ * items. */
+static void gather_across_task(void *arg, size_t begin, size_t end, int worker) {
+    const gather_job *j = arg;
+    const graft_row_gather *g = j->gather;
+    (void)worker;
+    int64_t unit = (int64_t)g->row_bytes, to = (int64_t)g->count * unit;
+    int64_t from = (int64_t)g->rows * unit, most = GRAFT_MAX(TILE_BYTES / (to + from), 64);
+    for (int64_t table = (int64_t)begin; table < (int64_t)end; table += most) {
+        graft_copy_plane plane = {
+            {1, 0, 0}, {GRAFT_MIN(most, (int64_t)end - table), to, from}, unit};
+        for (int64_t i = 0; i < (int64_t)g->count; i++)
+            j->kernels->plane((char *)g->dst + table * to + i * unit,
+                              (const char *)g->src + table * from + g->indices[i] * unit, &plane);
+    }
+}
+
 void graft_gather_rows(graft_ctx *cx, const graft_row_gather *gather) {
     const size_t bytes_like_one_lookup = 8;
     if (gather->outer == 0 || gather->count == 0 || gather->row_bytes == 0) return;
+    if (gather->count <= 16 && gather->row_bytes <= 16 && gather->outer > gather->count) {
+        graft_parallel_for(cx, gather->outer, grain_for(gather->count * bytes_like_one_lookup),
+                           gather_across_task, &(gather_job){gather, graft_copy_kernels_for(cx)});
+        return;
+    }
     graft_parallel_for(cx, gather->outer * gather->count,
                        grain_for(gather->row_bytes + bytes_like_one_lookup), gather_task,
                        &(gather_job){gather, graft_copy_kernels_for(cx)});

@@ -34,36 +34,50 @@
 /* NOLINTEND(readability-duplicate-include) */
 
 #define CHAINS 4 /* lines that advance in turn, to hide the latency of a step */
+#define DEPTH 4  /* steps of neighbouring lines for each store of their totals */
 
 /* Neighbouring lines advance as vectors, and others a few at a time. */
-#define SCAN(name, T, Total)                                                                      \
-    VEC_INLINE void name##_lines(graft_scan s, size_t first, size_t lines, bool product) {        \
-        Total totals[CHAINS] = {product, product, product, product};                              \
-        const T *x = (const T *)s.x + first * s.spacing;                                          \
-        T *y = (T *)s.y + first * s.spacing;                                                      \
-        for (ptrdiff_t k = 0, at = 0; k < (ptrdiff_t)s.length; k++, at += s.step)                 \
-            UNROLL for (size_t i = 0; i < lines; i++) {                                           \
-                Total term = (x + i * s.spacing)[at];                                             \
-                totals[i] = product ? totals[i] * term : totals[i] + term;                        \
-                (y + i * s.spacing)[at] = (T)totals[i];                                           \
-            }                                                                                     \
-    }                                                                                             \
-    VEC_INLINE void name##_kind(graft_scan s, bool product) {                                     \
-        size_t side_by_side = s.spacing == 1 ? s.lines / LANES * LANES : 0, first = side_by_side; \
-        _Alignas(vf32) Total totals[GRAFT_SCAN_LINES];                                            \
-        for (size_t i = 0; i < side_by_side; i++) totals[i] = product;                            \
-        for (ptrdiff_t k = 0; side_by_side && k < (ptrdiff_t)s.length; k++) {                     \
-            const T *x = (const T *)s.x + k * s.step;                                             \
-            T *y = (T *)s.y + k * s.step;                                                         \
-            EACH_BATCHED(side_by_side, LANES, i,                                                  \
-                         y[i] = (T)(totals[i] = product ? totals[i] * x[i] : totals[i] + x[i]));  \
-        }                                                                                         \
-        for (; first + CHAINS <= s.lines; first += CHAINS)                                        \
-            name##_lines(s, first, CHAINS, product);                                              \
-        for (; first < s.lines; first++) name##_lines(s, first, 1, product);                      \
-    }                                                                                             \
-    static void name(const graft_scan *s) {                                                       \
-        s->product ? name##_kind(*s, true) : name##_kind(*s, false);                              \
+#define SCAN(name, T, Total)                                                                       \
+    VEC_INLINE void name##_lines(graft_scan s, size_t first, size_t lines, bool product) {         \
+        Total totals[CHAINS] = {product, product, product, product};                               \
+        const T *x = (const T *)s.x + first * s.spacing;                                           \
+        T *y = (T *)s.y + first * s.spacing;                                                       \
+        for (ptrdiff_t k = 0, at = 0; k < (ptrdiff_t)s.length; k++, at += s.step)                  \
+            UNROLL for (size_t i = 0; i < lines; i++) {                                            \
+                Total term = (x + i * s.spacing)[at];                                              \
+                totals[i] = product ? totals[i] * term : totals[i] + term;                         \
+                (y + i * s.spacing)[at] = (T)totals[i];                                            \
+            }                                                                                      \
+    }                                                                                              \
+    VEC_INLINE void name##_steps(graft_scan s, Total *totals, size_t lines, ptrdiff_t first,       \
+                                 ptrdiff_t steps, bool product) {                                  \
+        for (size_t done = 0; done < lines; done += LANES) {                                       \
+            const T *x = (const T *)s.x + first * s.step + done;                                   \
+            T *y = (T *)s.y + first * s.step + done;                                               \
+            EACH_OF(LANES, i) {                                                                    \
+                Total total = totals[done + i];                                                    \
+                UNROLL for (ptrdiff_t k = 0; k < steps; k++) {                                     \
+                    Total term = (x + k * s.step)[i];                                              \
+                    total = product ? total * term : total + term;                                 \
+                    (y + k * s.step)[i] = (T)total;                                                \
+                }                                                                                  \
+                totals[done + i] = total;                                                          \
+            }                                                                                      \
+        }                                                                                          \
+    }                                                                                              \
+    VEC_INLINE void name##_kind(graft_scan s, bool product) {                                      \
+        size_t first = s.spacing == 1 ? s.lines / LANES * LANES : 0;                               \
+        ptrdiff_t k = 0, length = first ? (ptrdiff_t)s.length : 0;                                 \
+        _Alignas(vf32) Total totals[GRAFT_SCAN_LINES];                                             \
+        for (size_t i = 0; i < first; i++) totals[i] = product;                                    \
+        for (; k + DEPTH <= length; k += DEPTH) name##_steps(s, totals, first, k, DEPTH, product); \
+        for (; k < length; k++) name##_steps(s, totals, first, k, 1, product);                     \
+        for (; first + CHAINS <= s.lines; first += CHAINS)                                         \
+            name##_lines(s, first, CHAINS, product);                                               \
+        for (; first < s.lines; first++) name##_lines(s, first, 1, product);                       \
+    }                                                                                              \
+    static void name(const graft_scan *s) {                                                        \
+        s->product ? name##_kind(*s, true) : name##_kind(*s, false);                               \
     }
 
 /* clang-format off */

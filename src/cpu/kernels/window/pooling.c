@@ -1,7 +1,7 @@
 #include "cpu/kernels/window/pooling.h"
+#include "base/os/pool.h"
 #include "cpu/kernels/reduce/reduce.h"
 #include "cpu/kernels/window/planar.h"
-#include "base/os/pool.h"
 #include "cpu/kernels/window/sweep.h"
 
 /* ---- Windows ---- */
@@ -67,9 +67,12 @@ static void pool_pieces(void *arg, size_t begin, size_t end, int worker) {
 
 graft_status graft_pool_windows(graft_ctx *cx, const graft_pooling *p) {
     const graft_window *w = &p->window;
-    if (w->channels <= GRAFT_FEW_CHANNELS && w->axis[GRAFT_WIDTH].out > w->channels && graft_planar_serves(w))
-        return graft_planar_run(cx, &(graft_planar){p->average ? GRAFT_PLANAR_MEAN : GRAFT_PLANAR_MAX, w, w->channels,
-                                w->channels, .x = p->x, .y = p->y, .count_include_pad = p->count_include_pad});
+    if (w->channels <= GRAFT_FEW_CHANNELS && w->axis[GRAFT_WIDTH].out > w->channels &&
+        graft_planar_serves(w))
+        return graft_planar_run(cx,
+                                &(graft_planar){p->average ? GRAFT_PLANAR_MEAN : GRAFT_PLANAR_MAX,
+                                                w, w->channels, w->channels, .x = p->x, .y = p->y,
+                                                .count_include_pad = p->count_include_pad});
     int64_t width = w->axis[GRAFT_WIDTH].out,
             piece = GRAFT_MIN(graft_sweep_piece((size_t)w->channels), width);
     window_job j = {GRAFT_KERNELS(cx, channels),
@@ -133,8 +136,11 @@ graft_status graft_pool_images(graft_ctx *cx, const graft_pooling *p) {
     size_t batch = (size_t)p->window.batch, channels = (size_t)p->window.channels;
     if (channels <= GRAFT_FEW_CHANNELS) {
         graft_shape shape = GRAFT_SHAPE(p->window.batch, p->window.inputs, p->window.channels);
-        GRAFT_TRY(graft_reduce(cx, p->average ? GRAFT_FOLD_SUM : GRAFT_FOLD_MAX, GRAFT_F32, p->y, p->x, &shape, 1 << 1));
-        if (p->average) graft_divide_all(GRAFT_KERNELS(cx, channels), p->y, batch * channels, (size_t)p->window.inputs);
+        GRAFT_TRY(graft_reduce(cx, p->average ? GRAFT_FOLD_SUM : GRAFT_FOLD_MAX, GRAFT_F32, p->y,
+                               p->x, &shape, 1 << 1));
+        if (p->average)
+            graft_divide_all(GRAFT_KERNELS(cx, channels), p->y, batch * channels,
+                             (size_t)p->window.inputs);
         return GRAFT_OK;
     }
     chunks c = cut_into_chunks(cx, p->x, batch, (size_t)p->window.inputs, channels);

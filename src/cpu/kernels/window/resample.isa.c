@@ -41,12 +41,28 @@ VEC_INLINE void single_floats(float *y, const float *x, const graft_resample_axi
     }
 }
 
+/* For pixels of a few channels. */
+VEC_INLINE void single_vectors(float *y, const float *x, graft_resample_axis axis, size_t taps,
+                               size_t inner) {
+    for (size_t i = 0; i < axis.out; i++, axis.index += taps, axis.weight += taps) {
+        vf32 sum = axis.weight[0] * vf32_load_upto(x + axis.index[0] * inner, inner);
+        for (size_t t = 1; t < taps; t++)
+            sum = vf32_fma(vf32_splat(axis.weight[t]),
+                           vf32_load_upto(x + axis.index[t] * inner, inner), sum);
+        vf32_store_upto(y + i * inner, sum, inner);
+    }
+}
+
 static void positions(float *y, const float *x, const graft_resample_axis *axis, size_t inner) {
     size_t taps = axis->taps;
     if (inner == 1 && taps == 2)
         single_floats(y, x, axis, 2);
     else if (inner == 1)
         single_floats(y, x, axis, taps);
+    else if (inner <= LANES && taps == 2)
+        single_vectors(y, x, *axis, 2, inner);
+    else if (inner <= LANES)
+        single_vectors(y, x, *axis, taps, inner);
     else
         for (size_t i = 0; i < axis->out; i++)
             blend(y + i * inner, x, axis->index + i * taps, axis->weight + i * taps, taps, inner);
