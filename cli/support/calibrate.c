@@ -16,6 +16,8 @@ const cli_option cli_calibrate_options[] = {
 typedef struct range {
     const char *name; /* as an item of an option */
     float bounds[2];
+    size_t channels; /* 0 once their number has varied */
+    float *greatest; /* of each */
 } range;
 
 typedef struct calibration {
@@ -28,6 +30,8 @@ typedef struct calibration {
 /* Only tensors that a convolution could read are of interest. */
 static void widen_range(calibration *c, const char *name, const graft_tensor *tensor) {
     if (!name || tensor->dtype != GRAFT_F32 || tensor->shape.rank < 3) return;
+    size_t channels = (size_t)tensor->shape.dims[1], count = graft_tensor_count(tensor),
+           area = (size_t)graft_shape_product(&tensor->shape, 2, tensor->shape.rank);
     range *r = graft_table_get(&c->by_name, name);
     if (!r) {
         const char *key = graft_arena_copy(c->cx, &c->arena, name, strlen(name));
@@ -35,11 +39,18 @@ static void widen_range(calibration *c, const char *name, const graft_tensor *te
         r->name = graft_escape_item(c->cx, &c->arena, name);
         graft_table_put(c->cx, &c->arena, &c->by_name, key, r);
         (void)GRAFT_PUSH(c->cx, &c->arena, c->ranges, r);
+        r->channels = channels;
+        r->greatest = GRAFT_NEW(c->cx, &c->arena, float, channels);
     }
-    float seen[2] = {0, 0};
-    graft_find_range(c->cx, tensor->data, graft_tensor_count(tensor), seen);
-    r->bounds[0] = fminf(r->bounds[0], seen[0]);
-    r->bounds[1] = fmaxf(r->bounds[1], seen[1]);
+    if (r->channels != channels) r->channels = 0;
+    for (size_t at = 0; at < count && c->cx->status == GRAFT_OK; at += area) {
+        float seen[2] = {0, 0};
+        GRAFT_KERNELS(c->cx, quantize)->range((const float *)tensor->data + at, area, seen);
+        r->bounds[0] = fminf(r->bounds[0], seen[0]);
+        r->bounds[1] = fmaxf(r->bounds[1], seen[1]);
+        size_t channel = at / area % channels;
+        if (r->channels) r->greatest[channel] = fmaxf(r->greatest[channel], seen[1]);
+    }
 }
 
 static void see(void *user, const cli_sighting *sighting) {
@@ -80,16 +91,21 @@ static graft_status run_samples(calibration *c, cli_session *s, const char *fold
     return app->cx->status;
 }
 
-/* A tensor that held an infinity gets no range, so its readers stay in float32. */
+/* A tensor that held an infinity gets no range, so its readers stay in float32. Only those
+ * that were never negative can have their channels evened out. */
 static const char *ranges_text(cli *app, const calibration *c) {
-    const size_t numbers = sizeof ":-1.23456789e-38,-1.23456789e-38;";
+    const size_t number = sizeof ",-1.23456789e-38";
     size_t size = 1;
-    for (size_t i = 0; i < c->ranges.len; i++) size += strlen(c->ranges.at[i]->name) + numbers;
+    for (size_t i = 0; i < c->ranges.len; i++)
+        size += strlen(c->ranges.at[i]->name) + (2 + c->ranges.at[i]->channels) * number;
     char *text = CLI_NEW(app, char, size), *end = text;
     for (size_t i = 0; text && i < c->ranges.len; i++) {
         const range *r = c->ranges.at[i];
-        if (isfinite(r->bounds[1] - r->bounds[0]))
-            end += sprintf(end, "%s:%.9g,%.9g;", r->name, r->bounds[0], r->bounds[1]);
+        if (!isfinite(r->bounds[1] - r->bounds[0])) continue;
+        end += sprintf(end, "%s:%.9g,%.9g", r->name, r->bounds[0], r->bounds[1]);
+        for (size_t k = 0; r->bounds[0] == 0 && k < r->channels; k++)
+            end += sprintf(end, ",%.3g", r->greatest[k]);
+        *end++ = ';';
     }
     return text;
 }

@@ -158,12 +158,32 @@ def test_calibration_holds_on_any_processor(tmp_path, samples):
     assert node_types(compiled).count("PackedConvInteger") == 2
 
 
+@pytest.mark.parametrize(("groups", "spread"), [(1, 50), (16, 50), (4, 3)])
+def test_calibration_evens_out_channels(tmp_path, samples, groups, spread):
+    """Four groups cannot undo the gains, so they must get none."""
+    sizes = np.where(np.arange(16) % 4, 1, spread).astype(np.float32)
+    first = randn(16, 3, 3, 3) * sizes[:, None, None, None]
+    second = randn(32, 16 // groups, 3, 3)
+    second /= np.repeat(sizes.reshape(groups, -1), 32 // groups, 0)[..., None, None]
+    nodes = [
+        node("Conv", "x first", "a"),
+        node("Relu", "a", "b"),
+        node("Conv", "b second", "y", group=groups),
+    ]
+    feed = {"x": randn(1, 3, 12, 12, seed=3)}
+    source = save(tmp_path, make_model(nodes, feed, constants={"first": first, "second": second}))
+    call("compile", source, "-o", compiled := tmp_path / "model.graft", "--calibrate", samples)
+    assert relative_error(run(compiled, feed)[0], run(source, feed)[0]) < 0.035
+
+
 def test_calibration_names_what_is_wrong(tmp_path, samples):
     command = ["compile", save(tmp_path, residual_network()), "-o", tmp_path / "model.graft"]
     assert "holds no .npy" in fault(*command, "--calibrate", tmp_path)
     np.save(samples / "small.npy", randn(1, 3, 2, 2))
     assert "small.npy: input 'x;1:0': expected the shape" in fault(*command, "--calibrate", samples)
     call(*command, "--calibrate", samples, "--precision", "int4", status=2)
+    with pytest.warns(UserWarning, match="--calibrate"):
+        load(residual_network(), precision="int8")
     for ranges in ("a", "a:1", "a:2,1", "a:0,inf", ":0,1"):
         with pytest.raises(graft.Error, match="expected TENSOR:LEAST,GREATEST"):
             load(residual_network(), ranges=ranges)

@@ -96,7 +96,8 @@ static bool reads_halves(const graft_call *c, const graft_attention_layout *l) {
             a->owns_cache ? graft_own_cache_dtype(c, i) : c->in[GRAFT_ATTN_PAST_KEY + i].dtype;
         if (cached != GRAFT_F16) return false;
     }
-    return l->in[GRAFT_ATTN_Q].stride[GRAFT_FEATURE] == 1 &&
+    return !graft_present(&c->in[GRAFT_ATTN_QUERY_TABLE]) &&
+           l->in[GRAFT_ATTN_Q].stride[GRAFT_FEATURE] == 1 &&
            graft_queries_are_few(c->cx, l->scores.dims[GRAFT_TOKEN]);
 }
 

@@ -45,7 +45,8 @@ static graft_status check_packed(const graft_call *c, graft_row_grid g,
 static graft_status infer(graft_call *c) {
     const attrs *a = c->attrs;
     GRAFT_REQUIRE(c->cx,
-                  !a->fixed_cache && !graft_present(&c->in[GRAFT_ATTN_PAST_KEY]) &&
+                  !a->fixed_cache && !a->owns_cache &&
+                      !graft_present(&c->in[GRAFT_ATTN_PAST_KEY]) &&
                       !graft_present(&c->in[GRAFT_ATTN_LENGTHS]),
                   "packed texts have no cache");
     graft_row_grid g;

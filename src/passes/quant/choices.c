@@ -65,32 +65,42 @@ static size_t name_length(const char *item, size_t len) {
     return len;
 }
 
-/* From ":least,greatest". */
-static bool parse_range(const char *text, size_t len, float range[2]) {
-    char copy[64] = {0};
-    if (*text != ':' || len >= sizeof copy) return false;
-    char *comma = strchr(memcpy(copy, text, len), ',');
-    if (comma) *comma = '\0';
-    return comma && graft_parse_float(copy + 1, &range[0]) &&
-           graft_parse_float(comma + 1, &range[1]) && range[0] <= range[1] && isfinite(range[0]) &&
-           isfinite(range[1]);
+/* From ":least,greatest,...". It is empty if that is malformed. */
+static graft_floats parse_range(graft_ctx *cx, const char *text, size_t len) {
+    char *word = graft_arena_copy(cx, &cx->scratch, text, len);
+    float *numbers = graft_scratch(cx, len, sizeof *numbers);
+    size_t count = 0;
+    if (!word || !numbers || *word != ':') return (graft_floats){0};
+    for (bool more = true; more; word += strlen(word), count++) {
+        word++;
+        char *end = word + strcspn(word, ",");
+        more = *end == ',';
+        *end = '\0';
+        if (!graft_parse_float(word, &numbers[count]) || !isfinite(numbers[count]))
+            return (graft_floats){0};
+    }
+    return (graft_floats){numbers, count >= 2 && numbers[0] <= numbers[1] ? count : 0};
 }
 
-bool graft_calibrated_range(graft_value value, float range[2]) {
+graft_floats graft_calibrated_range(graft_value value) {
+    graft_ctx *cx = graft_graph_ctx(value->graph);
     size_t len;
-    EACH_ITEM (item, len, value->named ? graft_graph_ctx(value->graph)->options->ranges : NULL) {
+    EACH_ITEM (item, len, value->named ? cx->options->ranges : NULL) {
         size_t name = name_length(item, len);
-        if (spells(item, name, value->name)) return parse_range(item + name, len - name, range);
+        if (spells(item, name, value->name)) return parse_range(cx, item + name, len - name);
     }
-    return false;
+    return (graft_floats){0};
 }
 
 graft_status graft_check_ranges(graft_ctx *cx, const char *list) {
     size_t len;
     EACH_ITEM (item, len, list) {
         size_t name = name_length(item, len);
-        GRAFT_REQUIRE(cx, name && parse_range(item + name, len - name, (float[2]){0}),
-                      "expected TENSOR:LEAST,GREATEST, not '%.*s'", (int)GRAFT_MIN(len, 300), item);
+        graft_mark mark = graft_arena_mark(&cx->scratch);
+        bool valid = name && parse_range(cx, item + name, len - name).len;
+        graft_arena_rewind(&cx->scratch, mark);
+        GRAFT_REQUIRE(cx, valid, "expected TENSOR:LEAST,GREATEST, not '%.*s'",
+                      (int)GRAFT_MIN(len, 300), item);
     }
     return GRAFT_OK;
 }

@@ -10,10 +10,12 @@ bool graft_wants_precision(const graft_node *node, const char *precision);
 /* Fails if "keep_float" names a node that the graph, as it was lowered, does not have. */
 graft_status graft_check_kept_nodes(graft_graph *graph);
 
-/* The least and the greatest element that calibration saw in a value, if "ranges" lists it. */
-bool graft_calibrated_range(graft_value value, float range[2]);
+/* What calibration saw in a value, in scratch memory: the least element, the greatest, and perhaps
+ * the greatest of each channel. It is empty unless "ranges" lists the value. */
+graft_floats graft_calibrated_range(graft_value value);
 
-/* Checks a value of "ranges": "a:-1.5,2;b:0,6", with a backslash before a name's semicolons. */
+/* Checks a value of "ranges": "a:-1.5,2;b:0,6,6,0.5", with a backslash before a name's semicolons.
+ */
 graft_status graft_check_ranges(graft_ctx *cx, const char *list);
 
 #endif
