@@ -204,6 +204,14 @@ def test_bench_profiles_each_step(tmp_path):
     assert (event["name"], event["ph"], event["args"]["kernel"]) == ("product", "X", step["kernel"])
 
 
+def test_a_profile_marks_the_steps_on_reference_kernels(tmp_path):
+    nodes = [node("Transpose", "x", "t"), node("Relu", "t", "r"), node("Det", "r", "y")]
+    path = save(tmp_path, make_model(nodes, {"x": randn(3, 3)}))
+    lines = call("bench", path, "--seconds", 0, "--profile").stdout.splitlines()
+    step, legend = (line for line in lines if "*" in line)
+    assert "*reference" in step and "(Det)" in step and legend.startswith("* ran on a reference")
+
+
 def test_a_profile_sums_the_steps_of_a_loop(tmp_path):
     x, count, go = randn(4), np.array(3), np.array(True)
     body = helper.make_graph(

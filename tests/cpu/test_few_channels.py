@@ -10,6 +10,8 @@ WINDOWS = [
     ((40, 70), {"kernel_shape": [2, 2], "strides": [2, 2]}),
     ((90, 2300), {"kernel_shape": [3, 5], "strides": [3, 2], "pads": [2, 0, 1, 4]}),
     ((21, 99), {"kernel_shape": [2, 4], "strides": [1, 3], "dilations": [3, 2], "pads": [1] * 4}),
+    ((6, 9, 40), {"kernel_shape": [3, 2, 4], "strides": [2, 1, 2], "pads": [1, 0, 1, 2, 1, 0]}),
+    ((5, 9), {"kernel_shape": [5, 9]}),
     ((5000,), {"kernel_shape": [255], "pads": [100, 7]}),
 ]
 
@@ -51,7 +53,7 @@ def test_pools(size, window):
 
 
 @pytest.mark.parametrize(
-    ("channels", "filters", "groups"), [(1, 1, 1), (3, 3, 3), (2, 4, 2), (3, 2, 1)]
+    ("channels", "filters", "groups"), [(1, 1, 1), (3, 3, 3), (2, 4, 2), (3, 2, 1), (18, 1, 1)]
 )
 @pytest.mark.parametrize(("size", "window"), WINDOWS, ids=str)
 def test_filters(size, window, channels, filters, groups):
@@ -66,7 +68,7 @@ def test_filters(size, window, channels, filters, groups):
     model, feed = one_node("Conv", [x, Const(w), Const(bias)], group=groups, **window)
     shape = taps(x, 0, **window).shape[2:-1]
     check(model, feed, y.reshape(2, filters, *shape).astype(np.float32), threads=2)
-    assert "conv_few_filters_f32" in [step["kernel"] for step in plan_steps(model)]
+    assert "conv_few_filters_f32" in [step["kernel"] for step in plan_steps(model)] or shape[-1] == 1
 
 
 def test_a_few_channels_that_are_last():

@@ -125,3 +125,23 @@ def test_every_cast_gives_what_the_reference_does(source):
 def test_these_leave_the_reference_kernel(op, dtype):
     (step,) = plan_steps(one_node(op, [values(dtype)])[0])
     assert step["kernel"] == "elementwise_typed"
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint16, np.int8, ml_dtypes.int4])
+@pytest.mark.parametrize(
+    ("shape", "attributes"),
+    [
+        ((), {}),
+        ((6,), {"axis": 0}),
+        ((500,), {"axis": 1}),
+        ((6, 5), {"axis": 1, "block_size": 100}),
+        ((2, 500), {"axis": 0, "block_size": 3}),
+    ],
+)
+def test_quantising_and_back(dtype, shape, attributes):
+    x = np.resize(values(np.float32), (6, 500))
+    scale, zero = np.abs(randn(*shape)).round() / 4 + 0.5, np.abs(randn(*shape)).astype(dtype)
+    parameters = [Const(np.float32(scale)), Const(zero)]
+    check_exactly("QuantizeLinear", [x, *parameters], **attributes)
+    (quantised,) = run(*one_node("QuantizeLinear", [x, *parameters], **attributes))
+    check_exactly("DequantizeLinear", [quantised, *parameters], **attributes)

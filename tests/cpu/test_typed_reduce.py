@@ -7,7 +7,7 @@ from support import Const, check, one_node, randn
 
 TYPES = [np.float32, np.float64, np.int64, np.int32, np.uint8, np.int8]
 # Along axis 1: long rows, short rows, many columns, few columns, and few short columns.
-SHAPES = [(5, 4500), (7, 67), (301, 3), (2, 300, 277), (2, 700, 3), (70, 5, 2), (3, 1, 4)]
+SHAPES = [(5, 4500), (7, 67), (3, 139), (301, 3), (2, 300, 277), (2, 700, 3), (70, 5, 2), (3, 1, 4)]
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 

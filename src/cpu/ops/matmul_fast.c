@@ -15,6 +15,7 @@ typedef struct recipe {
     size_t count; /* of matrices */
     method method;
     size_t first, columns; /* of B */
+    bool swapped;          /* the operands are */
 } recipe;
 
 typedef struct job {
@@ -119,10 +120,11 @@ static graft_status run(graft_call *c) {
              graft_cast_input(c->cx, &c->in[1], GRAFT_F32),
              graft_wide_output(c->cx, &c->out[0], GRAFT_F32), .plan = c->state};
     GRAFT_TRY(graft_ctx_status(c->cx));
+    if (j.plan->swapped) j = (job){c->cx, j.b, j.a, j.y, .plan = j.plan};
     GRAFT_TRY(multiply(c->cx, j));
     if (j.plan->columns < (size_t)j.plan->p.n) { /* those that cannot be read in place */
         recipe rest = {j.plan->p, j.plan->count, PACKED, j.plan->columns,
-                       (size_t)j.plan->p.n - j.plan->columns};
+                       (size_t)j.plan->p.n - j.plan->columns, j.plan->swapped};
         job second = j;
         second.plan = &rest;
         GRAFT_TRY(multiply(c->cx, second));
@@ -154,6 +156,11 @@ graft_status graft_product_prepare(graft_call *c, const graft_product *p) {
     }
     if (!graft_dtype_in(c->in[0].dtype, GRAFT_FLOAT & ~GRAFT_TYPE(GRAFT_F64)))
         return graft_product_prepare_typed(c, &plan.p);
+    if (p->n == 1 && p->a_column > 1) { /* A' x is x' A, which reads A along its rows */
+        plan.p = (graft_product){1, p->m, p->k, p->k, 1, p->a_column, 1, p->b_batch, p->a_batch, p->batch, p->result};
+        plan.columns = (size_t)p->m;
+        plan.swapped = true;
+    }
     graft_gemm_tiling tiling = graft_gemm_tiles(c->cx);
     plan.method = choose(&plan.p, tiling);
     if (plan.method == IN_PLACE) plan.columns -= plan.columns % tiling.lanes;

@@ -125,7 +125,8 @@ static bool fills_vectors(const graft_node *node) {
 /* Whether the kernel for channels first fills its vectors too, from the rows. */
 static bool has_long_rows(const graft_node *node) {
     const graft_shape *y = &node->out[0]->tensor.shape;
-    return y->rank >= 3 && y->rank <= 4 && (y->dims[y->rank - 1] < 0 || y->dims[y->rank - 1] >= 24);
+    if (y->rank >= 3 && graft_shape_product(y, 2, y->rank) == 1) return true; /* one long row */
+    return y->rank >= 3 && (y->dims[y->rank - 1] < 0 || y->dims[y->rank - 1] >= 24);
 }
 
 static bool on_many_quants(const graft_node *node) {

@@ -73,8 +73,8 @@ static void add_or_multiply(const batch *b, graft_dtype wide, bool add) {
 
 static void keep_extreme(const batch *b, graft_dtype wide, bool max) {
     switch (wide) {
-    case GRAFT_F32: UPDATE(float, (max ? u > x : u < x) || isnan(u) ? u : x) break;
-    case GRAFT_F64: UPDATE(double, (max ? u > x : u < x) || isnan(u) ? u : x) break;
+    case GRAFT_F32: UPDATE(float, isnan(u) ? u : max ? GRAFT_MAX(u, x) : GRAFT_MIN(u, x)) break;
+    case GRAFT_F64: UPDATE(double, isnan(u) ? u : max ? GRAFT_MAX(u, x) : GRAFT_MIN(u, x)) break;
     case GRAFT_U64: UPDATE(uint64_t, (u > x) == max ? u : x) break;
     default: UPDATE(int64_t, (u > x) == max ? u : x)
     }

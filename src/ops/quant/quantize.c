@@ -1,6 +1,7 @@
 /* QuantizeLinear and DequantizeLinear as in ONNX, and QuantizeRange: the scale and the zero point
  * that DynamicQuantizeLinear chooses. */
 #include "ops/quant/quantize.h"
+#include "cpu/kernels/elementwise/span.h"
 #include "cpu/kernels/quant/quantize.h"
 #include <inttypes.h>
 
@@ -181,6 +182,45 @@ static void dequantize_chunk(const graft_call *c, chunk *k) {
 static graft_status quantize(graft_call *c) { return run(c, quantize_chunk); }
 static graft_status dequantize(graft_call *c) { return run(c, dequantize_chunk); }
 
+/* ---- The fast kernel for any integers that float32 holds, by tensor, axis or whole blocks ---- */
+
+#define SHORT_INTEGERS (GRAFT_BYTES | GRAFT_TYPE(GRAFT_I16) | GRAFT_TYPE(GRAFT_U16) | GRAFT_NARROW_INTEGER)
+
+/* Sees each tensor as [outer, blocks, block, inner], over which the parameters broadcast. */
+static graft_status map(graft_call *c) {
+    const attrs *a = c->attrs;
+    graft_tensor y = c->out[0], x[] = {c->in[X], c->in[SCALE], c->in[ZERO]};
+    if (!graft_present(&x[ZERO])) x[ZERO] = (graft_tensor){GRAFT_F32, .data = &(float){0}};
+    for (int k = SCALE; k <= ZERO; k++) {
+        const graft_shape *shape = &c->in[X].shape;
+        if (graft_is_single(&x[k])) {
+            x[k].shape.rank = 0;
+            continue;
+        }
+        int axis = graft_resolve_axis(c->cx, shape->rank, a->axis);
+        int64_t outer = graft_shape_product(shape, 0, axis), block = GRAFT_MAX(a->block_size, 1);
+        int64_t blocks = shape->dims[axis] / block, inner = graft_shape_product(shape, axis + 1, shape->rank);
+        y.shape = x[X].shape = GRAFT_SHAPE(outer, blocks, block, inner);
+        x[k].shape = a->block_size ? GRAFT_SHAPE(outer, blocks, 1, inner) : GRAFT_SHAPE(blocks, 1, 1);
+    }
+    graft_mapping_run(c->cx, c->state, &y, x);
+    return GRAFT_OK;
+}
+
+static graft_status prepare_map(graft_call *c, const char *op) {
+    const attrs *a = c->attrs;
+    const graft_shape *x = &c->in[X].shape;
+    bool varies = !graft_is_single(&c->in[SCALE]) || !graft_is_single_or_absent(&c->in[ZERO]);
+    if (varies && a->block_size && x->dims[graft_resolve_axis(c->cx, x->rank, a->axis)] % a->block_size)
+        return GRAFT_OK;
+    graft_mapping *m = graft_use_kernel(c, "elementwise_typed", map, sizeof *m);
+    if (!m) return graft_ctx_status(c->cx);
+    *m = graft_mapping_for(c->cx, op, GRAFT_F32, 3);
+    m->parameters[0].real = graft_dtype_lowest(c->out[0].dtype);
+    m->parameters[1].real = graft_dtype_highest(c->out[0].dtype);
+    return GRAFT_OK;
+}
+
 /* ---- The fast kernels, between float32 and 8 bits ---- */
 
 static graft_status quantize_fast(graft_call *c) {
@@ -196,6 +236,8 @@ static graft_status prepare_quantize(graft_call *c) {
         precision_of(c) == GRAFT_F32 && graft_dtype_in(c->out[0].dtype, GRAFT_BYTES) &&
         graft_is_single(&c->in[SCALE]) && graft_is_single_or_absent(&c->in[ZERO]))
         graft_use_kernel(c, "quantize_f32", quantize_fast, 0);
+    else if (precision_of(c) == GRAFT_F32 && c->in[X].dtype != GRAFT_I32 && graft_dtype_in(c->out[0].dtype, SHORT_INTEGERS))
+        return prepare_map(c, "QuantizeLinear");
     return graft_ctx_status(c->cx);
 }
 
@@ -213,14 +255,15 @@ static graft_status prepare_dequantize(graft_call *c) {
     const attrs *a = c->attrs;
     const graft_tensor *x = &c->in[X], *zero = &c->in[ZERO];
     size_t count = graft_tensor_count(x), length = graft_tensor_count(&c->in[SCALE]);
-    if (!graft_dtype_in(x->dtype, GRAFT_BYTES) || c->in[SCALE].dtype != GRAFT_F32 ||
-        c->out[0].dtype != GRAFT_F32 || a->block_size ||
-        (graft_present(zero) && graft_tensor_count(zero) != length))
-        return GRAFT_OK;
+    bool is_bias = x->dtype == GRAFT_I32 && !graft_present(zero);
+    if (!is_bias && !graft_dtype_in(x->dtype, SHORT_INTEGERS)) return GRAFT_OK;
     int axis = length == 1 ? -1 : graft_resolve_axis(c->cx, x->shape.rank, a->axis);
     size_t inner = (size_t)graft_shape_product(&x->shape, axis + 1, x->shape.rank);
-    graft_dequantization *d =
-        inner > 1 ? graft_use_kernel(c, "dequantize_f32", dequantize_fast, sizeof *d) : NULL;
+    if (!graft_dtype_in(x->dtype, GRAFT_BYTES) || c->in[SCALE].dtype != GRAFT_F32 ||
+        c->out[0].dtype != GRAFT_F32 || a->block_size || inner == 1 ||
+        (graft_present(zero) && graft_tensor_count(zero) != length))
+        return prepare_map(c, "DequantizeLinear");
+    graft_dequantization *d = graft_use_kernel(c, "dequantize_f32", dequantize_fast, sizeof *d);
     if (d)
         *d = (graft_dequantization){
             .is_signed = x->dtype == GRAFT_I8, .count = count, .inner = inner, .length = length};

@@ -80,7 +80,7 @@ static void search(void *arg, size_t begin, size_t end, int worker) {
 
 static graft_status fast(graft_call *c) {
     graft_dtype wide = graft_reduced_type(c->in[0].dtype);
-    size_t size = graft_dtype_size(wide), shortest = wide == GRAFT_F32 ? 16 : 64;
+    size_t size = graft_dtype_size(wide), shortest = wide == GRAFT_F32 ? 16 : 32;
     graft_turn turn =
         graft_turn_for(graft_slab_around(&c->in[0].shape, axis_of(c)), size, shortest);
     graft_slab s = turn.slab;

@@ -104,7 +104,7 @@ const graft_conv_method *graft_conv_choose(const graft_ctx *cx, const graft_conv
     if (shape->window.channels <= 0 || shape->filters <= 0 || shape->window.taps <= 0) return NULL;
     int64_t row = shape->window.axis[GRAFT_WIDTH].out;
     if (graft_conv_few_filters.serves(shape) && !graft_conv_is_pointwise(shape) &&
-        (row <= 0 || row > shape->filters))
+        (row <= 0 || row > GRAFT_MIN(shape->window.channels, 12)))
         return &graft_conv_few_filters;
     if (shape->groups > 1 && shape->filters / shape->groups < 16 &&
         graft_conv_depthwise.serves(shape))

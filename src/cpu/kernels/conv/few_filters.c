@@ -1,10 +1,11 @@
-/* Convolution of a few channels into a few, such as a blur or a FIR filter. The weights stay in
+/* Convolution into a few channels: a blur, a FIR filter, or the last layer of a mask. The weights stay in
  * ONNX's layout. */
 #include "cpu/kernels/conv/conv.h"
 #include "cpu/kernels/window/planar.h"
 
 static bool serves(const graft_conv_shape *shape) {
-    return shape->filters <= GRAFT_FEW_CHANNELS && shape->window.channels <= GRAFT_FEW_CHANNELS &&
+    int64_t most_channels = shape->filters <= 2 ? 64 : GRAFT_FEW_CHANNELS;
+    return shape->filters <= GRAFT_FEW_CHANNELS && shape->window.channels <= most_channels &&
            graft_planar_serves(&shape->window);
 }
 

@@ -18,6 +18,23 @@
                 a += a_step, b += b_step);                                             \
     }
 
+/* From x, a scale and a zero point. The parameters bound the result, and NaN becomes the least. */
+VEC_INLINE float quantized(float x, float scale, float zero, float low, float high) {
+    const float rounder = 0x1.8p23f, far = 0x1p22f;
+    float ratio = x / scale, near = GRAFT_MIN(GRAFT_MAX(ratio, -far), far);
+    return GRAFT_MIN(GRAFT_MAX(near + rounder - rounder + zero, low), high);
+}
+
+#define SCALED(name, expression) \
+    static void name(const graft_span *s) { \
+        const graft_number *bounds = s->arg; \
+        const float low = (float)bounds[0].real, high = (float)bounds[1].real; \
+        OPERAND(float, x, 0) \
+        OPERAND(float, scale, 1) \
+        OPERAND(float, zero, 2) \
+        BATCHES(float, y[i] = (expression), x += x_step, scale += scale_step, zero += zero_step); \
+    }
+
 /* A double holds the quotient closely enough, and unlike integers it divides in vectors. */
 VEC_INLINE uint32_t quotient(int32_t a, int32_t b) {
     uint32_t whole = (uint32_t)(int32_t)((double)a / (b == 0 || b == -1 ? 1 : b));
@@ -105,6 +122,8 @@ SIGNED(i8, int8_t, uint8_t) SIGNED(i32, int32_t, uint32_t) SIGNED(i64, int64_t, 
 SHIFTS(i32, int32_t, uint32_t, 32) SHIFTS(i64, int64_t, uint64_t, 64)
 REAL(f32, float, fabsf) REAL(f64, double, fabs)
 
+SCALED(quantize_f32, quantized(x[i], scale[i], zero[i], low, high))
+SCALED(dequantize_f32, ((void)low, (void)high, (x[i] - zero[i]) * scale[i]))
 BINARY(div_i32, uint32_t, int32_t, quotient(a, b))
 BINARY(remainder_i32, int32_t, int32_t, remainder_of(a, b))
 BINARY(modulo_i32, int32_t, int32_t, modulo(a, b))
@@ -128,6 +147,7 @@ static const graft_span_kernel list[] = {
     SHIFT_ROWS(i64, T(I64)), SHIFT_ROWS(i32, T(I32)),
     {"Div", T(I32), div_i32}, {"Remainder", T(I32), remainder_i32}, {"Mod", T(I32), modulo_i32},
     {"Where", T(U16), where_16},
+    {"QuantizeLinear", T(F32), quantize_f32}, {"DequantizeLinear", T(F32), dequantize_f32},
     COMPARISON_ROWS(f32, T(F32)), REAL_ROWS(f32, T(F32)),
     RING_ROWS(f64, T(F64)), ORDER_ROWS(f64, T(F64)), REAL_ROWS(f64, T(F64)),
     {"Div", T(F64), div_f64}, {"PRelu", T(F64), prelu_f64}, {"Abs", T(F64), abs_f64},

@@ -86,7 +86,7 @@ graft_status graft_reduce(graft_ctx *cx, graft_fold_kind kind, graft_dtype dtype
                graft_dtype_size(dtype), .x = x};
     graft_slab next = take_run(&rest, axes);
     for (;;) {
-        graft_turn turn = graft_turn_for(l.slab, l.size, dtype == GRAFT_F32 ? 5 : 64);
+        graft_turn turn = graft_turn_for(l.slab, l.size, dtype == GRAFT_F32 ? 5 : 64 / l.size);
         graft_slab s = l.slab = turn.slab;
         l.x = graft_turned(cx, &turn, l.x);
         size_t piece = s.inner == 1 ? ROW_PIECE : COLUMN_PIECE;

@@ -1,4 +1,5 @@
 #include "cpu/kernels/reduce/reduce.h"
+#include "cpu/kernels/reduce/vec_kinds.h"
 #include "cpu/vec/vec.h"
 #include <math.h>
 
@@ -6,6 +7,7 @@
 #define DEPTH 4  /* rows that are read for each store of the running results */
 
 VEC_INLINE vf32 start(graft_fold_kind kind) {
+    if (kind == GRAFT_FOLD_PRODUCT) __builtin_unreachable();
     return vf32_splat(kind == GRAFT_FOLD_MAX ? -INFINITY : kind == GRAFT_FOLD_MIN ? INFINITY : 0);
 }
 
@@ -65,23 +67,6 @@ VEC_INLINE void fold_columns(graft_fold_kind kind, float *y, const float *x, siz
     vf32_store_upto(y + whole, acc, columns - whole);
 }
 
-#define CASE(name, statement)               \
-    case name: {                            \
-        const graft_fold_kind fixed = name; \
-        statement;                          \
-        break;                              \
-    }
-/* Compiles `statement` once for each kind, which it knows as `fixed`. */
-#define SPECIALISE(kind, statement)            \
-    switch (kind) {                            \
-        CASE(GRAFT_FOLD_SUM, statement)        \
-        CASE(GRAFT_FOLD_SQUARES, statement)    \
-        CASE(GRAFT_FOLD_MAGNITUDES, statement) \
-        CASE(GRAFT_FOLD_MAX, statement)        \
-        CASE(GRAFT_FOLD_MIN, statement)        \
-    default: break;                            \
-    }
-
 static void reduce_rows(graft_fold_kind kind, void *results, const void *data, size_t rows,
                         size_t length) {
     const float *x = data;
@@ -95,11 +80,8 @@ static void reduce_columns(graft_fold_kind kind, void *y, const void *x, size_t 
     SPECIALISE(kind, fold_columns(fixed, y, x, stride, rows, columns))
 }
 
-/* Finds the extreme, and then looks for it. */
-static int64_t arg_row(const void *data, size_t length, float sign, bool last) {
-    const float *x = data;
-    float extreme;
-    reduce_rows(sign > 0 ? GRAFT_FOLD_MAX : GRAFT_FOLD_MIN, &extreme, x, 1, length);
+/* The first or last place of the extreme, which is there. */
+static int64_t find(const float *x, size_t length, float extreme, bool last) {
     size_t vectors = graft_ceil_div(length, LANES);
     for (size_t k = 0; k < vectors; k++) {
         size_t i = (last ? vectors - 1 - k : k) * LANES;
@@ -110,6 +92,23 @@ static int64_t arg_row(const void *data, size_t length, float sign, bool last) {
         if (found) return (int64_t)i + (last ? 31 - __builtin_clz(found) : __builtin_ctz(found));
     }
     return 0;
+}
+
+/* Finds the block that holds the extreme, and then looks for it there. */
+static int64_t arg_row(const void *data, size_t length, float sign, bool last) {
+    const size_t block = 1024;
+    const float *x = data;
+    float best = 0;
+    size_t at = 0;
+    for (size_t i = 0; i < length; i += block) {
+        float next;
+        reduce_rows(sign > 0 ? GRAFT_FOLD_MAX : GRAFT_FOLD_MIN, &next, x + i, 1,
+                    GRAFT_MIN(block, length - i));
+        bool wins = isnan(best) ? last && isnan(next)
+                                : isnan(next) || sign * next > sign * best || (last && next == best);
+        if (i == 0 || wins) best = next, at = i;
+    }
+    return (int64_t)at + find(x + at, GRAFT_MIN(block, length - at), best, last);
 }
 
 /* An integer that orders floats, with the zeros equal and every NaN on top. */

@@ -1,6 +1,7 @@
 /* Reductions in the types other than float32, and running totals. */
 #include "cpu/kernels/batch.h"
 #include "cpu/kernels/reduce/reduce.h"
+#include "cpu/kernels/reduce/vec_kinds.h"
 #include <math.h>
 
 /* NOLINTBEGIN(readability-duplicate-include) */
@@ -69,7 +70,7 @@
         size_t first = s.spacing == 1 ? s.lines / LANES * LANES : 0;                               \
         ptrdiff_t k = 0, length = first ? (ptrdiff_t)s.length : 0;                                 \
         _Alignas(vf32) Total totals[GRAFT_SCAN_LINES];                                             \
-        for (size_t i = 0; i < first; i++) totals[i] = product;                                    \
+        EACH_BATCHED(first, LANES, i, totals[i] = product);                                    \
         for (; k + DEPTH <= length; k += DEPTH) name##_steps(s, totals, first, k, DEPTH, product); \
         for (; k < length; k++) name##_steps(s, totals, first, k, 1, product);                     \
         for (; first + CHAINS <= s.lines; first += CHAINS)                                         \

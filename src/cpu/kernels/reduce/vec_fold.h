@@ -18,51 +18,54 @@ VEC_INLINE T NAME(step)(graft_fold_kind kind, T acc, T x) {
     }
 }
 
-VEC_INLINE void NAME(fold_kind)(graft_fold_kind kind, T *acc, const T *x, size_t stride,
-                                size_t rows, size_t columns) {
+VEC_INLINE T NAME(start)(graft_fold_kind kind) {
+    if (kind == GRAFT_FOLD_PRODUCT) return 1;
+    return kind == GRAFT_FOLD_MAX ? LOWEST : kind == GRAFT_FOLD_MIN ? HIGHEST : 0;
+}
+
+VEC_INLINE void NAME(fold_columns)(graft_fold_kind kind, T *acc, const T *x, size_t stride,
+                                   size_t rows, size_t columns) {
     for (; rows; rows--, x += stride)
         EACH_BATCHED(columns, VECTOR, i, acc[i] = NAME(step)(kind, acc[i], x[i]));
 }
 
-static void NAME(fold)(graft_fold_kind kind, T *acc, const T *x, size_t stride, size_t rows,
-                       size_t columns) {
-    switch (kind) {
-#define KIND(kind) \
-    case kind: NAME(fold_kind)(kind, acc, x, stride, rows, columns); break
-        KIND(GRAFT_FOLD_SUM);
-        KIND(GRAFT_FOLD_SQUARES);
-        KIND(GRAFT_FOLD_MAGNITUDES);
-        KIND(GRAFT_FOLD_MAX);
-        KIND(GRAFT_FOLD_MIN);
-        KIND(GRAFT_FOLD_PRODUCT);
-#undef KIND
-    }
-}
-
 static void NAME(columns)(graft_fold_kind kind, void *y, const void *x, size_t stride, size_t rows,
                           size_t columns) {
-    T start = kind == GRAFT_FOLD_MAX ? LOWEST : kind == GRAFT_FOLD_MIN ? HIGHEST : 0, *acc = y;
-    if (kind == GRAFT_FOLD_PRODUCT) start = 1;
+    T start = NAME(start)(kind), *acc = y;
     EACH_BATCHED(columns, VECTOR, i, acc[i] = start);
-    NAME(fold)(kind, acc, x, stride, rows, columns);
+    SPECIALISE(kind, NAME(fold_columns)(fixed, acc, x, stride, rows, columns))
 }
 
-/* A row is folded as a matrix a few vectors wide, and then half onto half. */
-static void NAME(rows)(graft_fold_kind kind, void *y, const void *data, size_t rows,
-                       size_t length) {
-    _Alignas(vf32) T acc[8 * VECTOR];
-    size_t width = GRAFT_LEN(acc);
-    while (width > 1 && 2 * width > length) width /= 2;
-    size_t height = length / width, rest = length % width;
+/* A row is folded onto two vectors, and those half onto half. */
+VEC_INLINE T NAME(fold_row)(graft_fold_kind kind, const T *x, size_t length) {
     graft_fold_kind join = kind < GRAFT_FOLD_MAX ? GRAFT_FOLD_SUM : kind;
-    for (size_t r = 0; r < rows; r++) {
-        const T *x = (const T *)data + r * length;
-        NAME(columns)(kind, acc, x, width, height, width);
-        if (rest) NAME(fold)(kind, acc, x + length - rest, 0, 1, rest);
-        for (size_t half = width / 2; half; half /= 2)
-            NAME(fold)(join, acc, acc + half, 0, 1, half);
-        ((T *)y)[r] = acc[0];
+    T total = NAME(start)(kind);
+    size_t done = 0;
+    if (length >= VECTOR) {
+        _Alignas(vf32) T even[VECTOR], odd[VECTOR];
+        EACH_OF(VECTOR, i) even[i] = odd[i] = total;
+        for (; done + 2 * VECTOR <= length; done += 2 * VECTOR) EACH_OF(VECTOR, i) {
+                even[i] = NAME(step)(kind, even[i], x[done + i]);
+                odd[i] = NAME(step)(kind, odd[i], x[done + VECTOR + i]);
+            }
+        if (done + VECTOR <= length) {
+            EACH_OF(VECTOR, i) even[i] = NAME(step)(kind, even[i], x[done + i]);
+            done += VECTOR;
+        }
+        EACH_OF(VECTOR, i) even[i] = NAME(step)(join, even[i], odd[i]);
+        UNROLL for (int level = 1; level <= __builtin_ctz(VECTOR); level++) {
+            size_t half = VECTOR >> level;
+            EACH_OF(half, i) even[i] = NAME(step)(join, even[i], even[half + i]);
+        }
+        total = even[0];
     }
+    for (; done < length; done++) total = NAME(step)(kind, total, x[done]);
+    return total;
+}
+
+static void NAME(rows)(graft_fold_kind kind, void *y, const void *x, size_t rows, size_t length) {
+    SPECIALISE(kind, for (size_t r = 0; r < rows; r++)((T *)y)[r] =
+                         NAME(fold_row)(fixed, (const T *)x + r * length, length))
 }
 
 VEC_INLINE bool NAME(matches)(T x, T extreme) { return (x == extreme) | NAME(is_nan)(x); }

@@ -39,7 +39,9 @@ typedef struct graft_tap_block {
     float *y;
     size_t x_pitch, y_pitch, rows, columns, taps;
     float start;
-    const float *row_counts, *column_counts; /* a mean divides by their product */
+    /* A mean divides by the product of these three, and without the lists is only a sum. */
+    float count;
+    const float *row_counts, *column_counts;
 } graft_tap_block;
 
 typedef struct graft_planar_kernels {

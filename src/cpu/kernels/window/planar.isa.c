@@ -24,8 +24,8 @@ VEC_INLINE void fold_kind(graft_planar_kind kind, graft_tap_block b) {
             }
         EACH_CHAIN(k) {
             if (rows[k] >= b.rows) break;
-            if (kind == GRAFT_PLANAR_MEAN)
-                acc[k] /= b.row_counts[rows[k]] * vf32_load(b.column_counts + columns[k]);
+            if (kind == GRAFT_PLANAR_MEAN && b.row_counts)
+                acc[k] /= b.count * b.row_counts[rows[k]] * vf32_load(b.column_counts + columns[k]);
             vf32_store_upto(b.y + rows[k] * b.y_pitch + columns[k], acc[k], b.columns - columns[k]);
         }
     }

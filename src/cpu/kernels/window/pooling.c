@@ -65,8 +65,15 @@ static void pool_pieces(void *arg, size_t begin, size_t end, int worker) {
     }
 }
 
+static bool covers_image(const graft_window *w) {
+    for (const graft_window_axis *a = w->axis; a < w->axis + w->rank; a++)
+        if (a->kernel != a->in || a->out != 1 || a->before || a->dilation != 1) return false;
+    return true;
+}
+
 graft_status graft_pool_windows(graft_ctx *cx, const graft_pooling *p) {
     const graft_window *w = &p->window;
+    if (covers_image(w)) return graft_pool_images(cx, p);
     if (w->channels <= GRAFT_FEW_CHANNELS && w->axis[GRAFT_WIDTH].out > w->channels &&
         graft_planar_serves(w))
         return graft_planar_run(cx,
