@@ -56,22 +56,15 @@ bool native_bind_outputs(native_outputs *call) {
     return bind_to_caller(call);
 }
 
-/* A view of the block if the tensor fills most of it; else a copy. A tensor that the runner left
- * elsewhere, such as a reshaped input, is copied into the block. */
+/* A view of the block if the tensor lies in it and fills most of it; else a copy. */
 static PyObject *view_or_copy(PyObject *block, const graft_tensor *tensor) {
     Py_buffer view;
-    if (PyObject_GetBuffer(block, &view, PyBUF_WRITABLE) < 0) return NULL;
+    if (PyObject_GetBuffer(block, &view, PyBUF_SIMPLE) < 0) return NULL;
     size_t offset = (uintptr_t)tensor->data - (uintptr_t)view.buf, size = (size_t)view.len;
-    size_t bytes = graft_tensor_bytes(tensor);
-    if (offset >= size && bytes >= size / 2 && bytes <= size - ALIGNMENT) {
-        offset = -(uintptr_t)view.buf % ALIGNMENT;
-        PyThreadState *state = PyEval_SaveThread();
-        memcpy((char *)view.buf + offset, tensor->data, bytes);
-        PyEval_RestoreThread(state);
-    }
     PyBuffer_Release(&view);
-    return offset < ALIGNMENT && bytes >= size / 2 ? native_view_of(block, offset, tensor)
-                                                   : native_copy(tensor);
+    return offset < ALIGNMENT && graft_tensor_bytes(tensor) >= size / 2
+               ? native_view_of(block, offset, tensor)
+               : native_copy(tensor);
 }
 
 static bool came_earlier(PyObject *indices, Py_ssize_t place, size_t index) {
@@ -88,9 +81,8 @@ static PyObject *take(native_outputs *call, Py_ssize_t place) {
     if (given) return native_view_of(given, 0, tensor);
     bool plain = tensor->dtype != GRAFT_STRING && tensor->dtype < GRAFT_SEQUENCE;
     call->guesses[index] = plain ? graft_tensor_bytes(tensor) : 0;
-    return block && plain && !came_earlier(call->indices, place, index)
-               ? view_or_copy(block, tensor)
-               : native_copy(tensor);
+    return block && !came_earlier(call->indices, place, index) ? view_or_copy(block, tensor)
+                                                               : native_copy(tensor);
 }
 
 PyObject *native_take_outputs(native_outputs *call) {

@@ -100,8 +100,11 @@ static graft_status collect_outputs(graft_frame *frame) {
         frame->output_stores[i] = holder >= 0 ? holder : graph->n_values + (int)i;
         if (holder >= 0) continue;
         graft_buffer *copy = &frame->stores[frame->output_stores[i]].buffer;
-        GRAFT_TRY(graft_buffer_reserve(frame->engine->cx, copy, graft_tensor_bytes(out)));
-        out->data = memcpy(copy->data, out->data, graft_tensor_bytes(out));
+        graft_export whole = {.output = (int)i, .over = -1, .bytes = graft_tensor_bytes(out)};
+        void *offered =
+            frame->bound && frame->bound[i].offered ? bound_memory(frame, &whole) : NULL;
+        if (!offered) GRAFT_TRY(graft_buffer_reserve(frame->engine->cx, copy, whole.bytes));
+        out->data = memcpy(offered ? offered : copy->data, out->data, whole.bytes);
     }
     return GRAFT_OK;
 }

@@ -68,7 +68,9 @@ def test_filters(size, window, channels, filters, groups):
     model, feed = one_node("Conv", [x, Const(w), Const(bias)], group=groups, **window)
     shape = taps(x, 0, **window).shape[2:-1]
     check(model, feed, y.reshape(2, filters, *shape).astype(np.float32), threads=2)
-    assert "conv_few_filters_f32" in [step["kernel"] for step in plan_steps(model)] or shape[-1] == 1
+    assert (
+        "conv_few_filters_f32" in [step["kernel"] for step in plan_steps(model)] or shape[-1] == 1
+    )
 
 
 def test_a_few_channels_that_are_last():

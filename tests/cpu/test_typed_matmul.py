@@ -46,7 +46,9 @@ def test_matmul(shapes, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize(("m", "k", "n"), [(4, 70, 131), (29, 21, 45), (5, 1, 9), (83, 20, 1), (99, 3, 3)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(4, 70, 131), (29, 21, 45), (5, 1, 9), (83, 20, 1), (99, 3, 3)]
+)
 @pytest.mark.parametrize(("trans_a", "trans_b"), [(0, 0), (0, 1), (1, 0), (1, 1)])
 def test_gemm(trans_a, trans_b, m, k, n, dtype):
     a, b, c = values((m, k), dtype, 1), values((k, n), dtype, 2), values((n,), dtype, 3)

@@ -71,6 +71,14 @@ def test_every_element_type_comes_back(code):
         assert_close(model.run({"x": value}), [value], 0)
 
 
+def test_a_large_output_that_is_the_input_is_a_copy_each_time():
+    model, _ = one_node("Flatten", [np.zeros((2, 9000, 3), np.float32)])
+    session, inputs = load(model), [randn(2, 9000, 3, seed=seed) for seed in range(3)]
+    outputs = [session.run({"x0": x})[0] for x in inputs]
+    for x, y in zip(inputs, outputs, strict=True):
+        assert np.array_equal(y, x.reshape(2, -1)) and not np.shares_memory(x, y)
+
+
 def test_arrays_that_cannot_be_read_in_place():
     misaligned = np.frombuffer(b"\0" + X.tobytes(), np.float32, offset=1)
     for x in (misaligned, X[:, ::2], X.astype(">f4"), np.broadcast_to(X, (2, 2, 3))):

@@ -123,8 +123,12 @@ static graft_status run(graft_call *c) {
     if (j.plan->swapped) j = (job){c->cx, j.b, j.a, j.y, .plan = j.plan};
     GRAFT_TRY(multiply(c->cx, j));
     if (j.plan->columns < (size_t)j.plan->p.n) { /* those that cannot be read in place */
-        recipe rest = {j.plan->p, j.plan->count, PACKED, j.plan->columns,
-                       (size_t)j.plan->p.n - j.plan->columns, j.plan->swapped};
+        recipe rest = {j.plan->p,
+                       j.plan->count,
+                       PACKED,
+                       j.plan->columns,
+                       (size_t)j.plan->p.n - j.plan->columns,
+                       j.plan->swapped};
         job second = j;
         second.plan = &rest;
         GRAFT_TRY(multiply(c->cx, second));
@@ -157,7 +161,8 @@ graft_status graft_product_prepare(graft_call *c, const graft_product *p) {
     if (!graft_dtype_in(c->in[0].dtype, GRAFT_FLOAT & ~GRAFT_TYPE(GRAFT_F64)))
         return graft_product_prepare_typed(c, &plan.p);
     if (p->n == 1 && p->a_column > 1) { /* A' x is x' A, which reads A along its rows */
-        plan.p = (graft_product){1, p->m, p->k, p->k, 1, p->a_column, 1, p->b_batch, p->a_batch, p->batch, p->result};
+        plan.p = (graft_product){1, p->m,       p->k,       p->k,     1,        p->a_column,
+                                 1, p->b_batch, p->a_batch, p->batch, p->result};
         plan.columns = (size_t)p->m;
         plan.swapped = true;
     }

@@ -184,12 +184,15 @@ static graft_status dequantize(graft_call *c) { return run(c, dequantize_chunk);
 
 /* ---- The fast kernel for any integers that float32 holds, by tensor, axis or whole blocks ---- */
 
-#define SHORT_INTEGERS (GRAFT_BYTES | GRAFT_TYPE(GRAFT_I16) | GRAFT_TYPE(GRAFT_U16) | GRAFT_NARROW_INTEGER)
+#define SHORT_INTEGERS \
+    (GRAFT_BYTES | GRAFT_TYPE(GRAFT_I16) | GRAFT_TYPE(GRAFT_U16) | GRAFT_NARROW_INTEGER)
 
 /* Sees each tensor as [outer, blocks, block, inner], over which the parameters broadcast. */
 static graft_status map(graft_call *c) {
     const attrs *a = c->attrs;
     graft_tensor y = c->out[0], x[] = {c->in[X], c->in[SCALE], c->in[ZERO]};
+    x[X].data = (void *)graft_widen(c->cx, &x[X], x[X].dtype); /* aligned */
+    GRAFT_TRY(graft_ctx_status(c->cx));
     if (!graft_present(&x[ZERO])) x[ZERO] = (graft_tensor){GRAFT_F32, .data = &(float){0}};
     for (int k = SCALE; k <= ZERO; k++) {
         const graft_shape *shape = &c->in[X].shape;
@@ -199,9 +202,11 @@ static graft_status map(graft_call *c) {
         }
         int axis = graft_resolve_axis(c->cx, shape->rank, a->axis);
         int64_t outer = graft_shape_product(shape, 0, axis), block = GRAFT_MAX(a->block_size, 1);
-        int64_t blocks = shape->dims[axis] / block, inner = graft_shape_product(shape, axis + 1, shape->rank);
+        int64_t blocks = shape->dims[axis] / block,
+                inner = graft_shape_product(shape, axis + 1, shape->rank);
         y.shape = x[X].shape = GRAFT_SHAPE(outer, blocks, block, inner);
-        x[k].shape = a->block_size ? GRAFT_SHAPE(outer, blocks, 1, inner) : GRAFT_SHAPE(blocks, 1, 1);
+        x[k].shape =
+            a->block_size ? GRAFT_SHAPE(outer, blocks, 1, inner) : GRAFT_SHAPE(blocks, 1, 1);
     }
     graft_mapping_run(c->cx, c->state, &y, x);
     return GRAFT_OK;
@@ -211,7 +216,8 @@ static graft_status prepare_map(graft_call *c, const char *op) {
     const attrs *a = c->attrs;
     const graft_shape *x = &c->in[X].shape;
     bool varies = !graft_is_single(&c->in[SCALE]) || !graft_is_single_or_absent(&c->in[ZERO]);
-    if (varies && a->block_size && x->dims[graft_resolve_axis(c->cx, x->rank, a->axis)] % a->block_size)
+    if (varies && a->block_size &&
+        x->dims[graft_resolve_axis(c->cx, x->rank, a->axis)] % a->block_size)
         return GRAFT_OK;
     graft_mapping *m = graft_use_kernel(c, "elementwise_typed", map, sizeof *m);
     if (!m) return graft_ctx_status(c->cx);
@@ -236,7 +242,8 @@ static graft_status prepare_quantize(graft_call *c) {
         precision_of(c) == GRAFT_F32 && graft_dtype_in(c->out[0].dtype, GRAFT_BYTES) &&
         graft_is_single(&c->in[SCALE]) && graft_is_single_or_absent(&c->in[ZERO]))
         graft_use_kernel(c, "quantize_f32", quantize_fast, 0);
-    else if (precision_of(c) == GRAFT_F32 && c->in[X].dtype != GRAFT_I32 && graft_dtype_in(c->out[0].dtype, SHORT_INTEGERS))
+    else if (precision_of(c) == GRAFT_F32 && c->in[X].dtype != GRAFT_I32 &&
+             graft_dtype_in(c->out[0].dtype, SHORT_INTEGERS))
         return prepare_map(c, "QuantizeLinear");
     return graft_ctx_status(c->cx);
 }

@@ -106,6 +106,22 @@ static graft_dtype working_type(const graft_call *c) {
     return graft_reduced_type(dtype);
 }
 
+static void finish_all(graft_call *c, graft_opcode code, const graft_tensor *y) {
+    size_t count = graft_tensor_count(y), n = terms(c);
+    graft_number *numbers = y->data;
+    if (y->dtype == GRAFT_F32)
+        GRAFT_KERNELS(c->cx, chain)
+            ->compute(code, y->data, &(graft_operand){y->data, 0, 1},
+                      &(graft_operand){&(float){(float)n}, 0, 0}, 1, count);
+    else if (y->dtype == GRAFT_I64)
+        for (size_t i = 0; i < count; i++) numbers[i].integer /= (int64_t)n;
+    else if (code == GRAFT_DO_DIV)
+        graft_map_pair(c->cx, "Div", y, y,
+                       &(graft_tensor){GRAFT_F64, .data = &(double){(double)n}});
+    else
+        graft_map_pair(c->cx, code == GRAFT_DO_LOG ? "Log" : "Sqrt", y, y, NULL);
+}
+
 static graft_status fast(graft_call *c) {
     const variant *v = c->variant;
     graft_dtype wide = working_type(c);
@@ -118,22 +134,7 @@ static graft_status fast(graft_call *c) {
     GRAFT_TRY(v->fold == &graft_fold_log_sum_exp
                   ? log_sum_exp(c, &y, &x)
                   : graft_reduce(c->cx, v->kind, wide, y.data, x.data, &x.shape, axes));
-    size_t count = graft_tensor_count(&y), n = terms(c);
-    graft_number *numbers = y.data;
-    if (v->finish && wide == GRAFT_F32)
-        GRAFT_KERNELS(c->cx, chain)
-            ->compute(v->finish, y.data, &(graft_operand){y.data, 0, 1},
-                      &(graft_operand){&(float){(float)n}, 0, 0}, 1, count);
-    else if (v->finish && wide == GRAFT_F64)
-        graft_map_pair(
-            c->cx,
-            v->finish == GRAFT_DO_DIV   ? "Div"
-            : v->finish == GRAFT_DO_LOG ? "Log"
-                                        : "Sqrt",
-            &y, &y,
-            v->finish == GRAFT_DO_DIV ? &(graft_tensor){wide, .data = &(double){(double)n}} : NULL);
-    else if (v->finish)
-        for (size_t i = 0; i < count; i++) numbers[i] = finish(v->finish, wide, numbers[i], n);
+    if (v->finish) finish_all(c, v->finish, &y);
     graft_cast_output(c->cx, &c->out[0], wide, y.data);
     return GRAFT_OK;
 }

@@ -1,5 +1,5 @@
-/* Convolution into a few channels: a blur, a FIR filter, or the last layer of a mask. The weights stay in
- * ONNX's layout. */
+/* Convolution into a few channels: a blur, a FIR filter, or the last layer of a mask. The weights
+ * stay in ONNX's layout. */
 #include "cpu/kernels/conv/conv.h"
 #include "cpu/kernels/window/planar.h"
 

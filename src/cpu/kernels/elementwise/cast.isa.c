@@ -38,6 +38,7 @@
     X(I32, int32_t, I16, int16_t) \
     X(I32, int32_t, I64, int64_t) X(I32, int32_t, F32, float) X(I32, int32_t, F64, double) \
     X(I64, int64_t, I32, int32_t) X(I64, int64_t, F32, float) X(I64, int64_t, F64, double) \
+    X(I8, int8_t, F32, float) X(U16, uint16_t, F32, float) X(I16, int16_t, F32, float) \
     X(F32, float, F64, double) X(F64, double, F32, float)
 #define TRUTH(X) \
     X(U8, uint8_t, BOOL, uint8_t) X(I32, int32_t, BOOL, uint8_t) X(I64, int64_t, BOOL, uint8_t) \
@@ -46,6 +47,7 @@
     X(BOOL, uint8_t, F32, float)
 #define TRUNCATED(X) \
     X(F32, float, U8, uint8_t) X(F32, float, I32, int32_t) X(F32, float, I64, int64_t) \
+    X(F32, float, U16, uint16_t) X(F32, float, I16, int16_t) \
     X(F64, double, I32, int32_t) X(F64, double, I64, int64_t)
 
 #define DEFINE_PLAIN(from, From, to, To) UNARY(from##_to_##to, To, From, a)

@@ -25,13 +25,13 @@ VEC_INLINE float quantized(float x, float scale, float zero, float low, float hi
     return GRAFT_MIN(GRAFT_MAX(near + rounder - rounder + zero, low), high);
 }
 
-#define SCALED(name, expression) \
-    static void name(const graft_span *s) { \
-        const graft_number *bounds = s->arg; \
-        const float low = (float)bounds[0].real, high = (float)bounds[1].real; \
-        OPERAND(float, x, 0) \
-        OPERAND(float, scale, 1) \
-        OPERAND(float, zero, 2) \
+#define SCALED(name, expression)                                                                  \
+    static void name(const graft_span *s) {                                                       \
+        const graft_number *bounds = s->arg;                                                      \
+        const float low = (float)bounds[0].real, high = (float)bounds[1].real;                    \
+        OPERAND(float, x, 0)                                                                      \
+        OPERAND(float, scale, 1)                                                                  \
+        OPERAND(float, zero, 2)                                                                   \
         BATCHES(float, y[i] = (expression), x += x_step, scale += scale_step, zero += zero_step); \
     }
 

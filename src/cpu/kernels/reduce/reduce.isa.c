@@ -104,8 +104,9 @@ static int64_t arg_row(const void *data, size_t length, float sign, bool last) {
         float next;
         reduce_rows(sign > 0 ? GRAFT_FOLD_MAX : GRAFT_FOLD_MIN, &next, x + i, 1,
                     GRAFT_MIN(block, length - i));
-        bool wins = isnan(best) ? last && isnan(next)
-                                : isnan(next) || sign * next > sign * best || (last && next == best);
+        bool wins = isnan(best)
+                        ? last && isnan(next)
+                        : isnan(next) || sign * next > sign * best || (last && next == best);
         if (i == 0 || wins) best = next, at = i;
     }
     return (int64_t)at + find(x + at, GRAFT_MIN(block, length - at), best, last);

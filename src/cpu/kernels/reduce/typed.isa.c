@@ -70,7 +70,7 @@
         size_t first = s.spacing == 1 ? s.lines / LANES * LANES : 0;                               \
         ptrdiff_t k = 0, length = first ? (ptrdiff_t)s.length : 0;                                 \
         _Alignas(vf32) Total totals[GRAFT_SCAN_LINES];                                             \
-        EACH_BATCHED(first, LANES, i, totals[i] = product);                                    \
+        EACH_BATCHED(first, LANES, i, totals[i] = product);                                        \
         for (; k + DEPTH <= length; k += DEPTH) name##_steps(s, totals, first, k, DEPTH, product); \
         for (; k < length; k++) name##_steps(s, totals, first, k, 1, product);                     \
         for (; first + CHAINS <= s.lines; first += CHAINS)                                         \

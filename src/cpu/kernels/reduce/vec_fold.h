@@ -11,8 +11,8 @@ VEC_INLINE T NAME(step)(graft_fold_kind kind, T acc, T x) {
     switch (kind) {
     case GRAFT_FOLD_SQUARES: return (T)(a + b * b);
     case GRAFT_FOLD_MAGNITUDES: return (T)(a + (x > 0 || !LOWEST ? b : (Wrapping)-b));
-    case GRAFT_FOLD_MAX: return (x > acc) | NAME(is_nan)(x) ? x : acc;
-    case GRAFT_FOLD_MIN: return (x < acc) | NAME(is_nan)(x) ? x : acc;
+    case GRAFT_FOLD_MAX: return NAME(is_nan)(x) ? x : GRAFT_MAX(x, acc);
+    case GRAFT_FOLD_MIN: return NAME(is_nan)(x) ? x : GRAFT_MIN(x, acc);
     case GRAFT_FOLD_PRODUCT: return (T)(a * b);
     default: return (T)(a + b);
     }

@@ -4,20 +4,20 @@
 
 #include "cpu/kernels/reduce/reduce.h"
 
-#define KIND(name, ...) \
-    case name: { \
+#define KIND(name, ...)                     \
+    case name: {                            \
         const graft_fold_kind fixed = name; \
-        __VA_ARGS__; \
-        break; \
+        __VA_ARGS__;                        \
+        break;                              \
     }
-#define SPECIALISE(kind, ...) \
-    switch (kind) { \
-        KIND(GRAFT_FOLD_SUM, __VA_ARGS__) \
-        KIND(GRAFT_FOLD_SQUARES, __VA_ARGS__) \
+#define SPECIALISE(kind, ...)                    \
+    switch (kind) {                              \
+        KIND(GRAFT_FOLD_SUM, __VA_ARGS__)        \
+        KIND(GRAFT_FOLD_SQUARES, __VA_ARGS__)    \
         KIND(GRAFT_FOLD_MAGNITUDES, __VA_ARGS__) \
-        KIND(GRAFT_FOLD_MAX, __VA_ARGS__) \
-        KIND(GRAFT_FOLD_MIN, __VA_ARGS__) \
-        KIND(GRAFT_FOLD_PRODUCT, __VA_ARGS__) \
+        KIND(GRAFT_FOLD_MAX, __VA_ARGS__)        \
+        KIND(GRAFT_FOLD_MIN, __VA_ARGS__)        \
+        KIND(GRAFT_FOLD_PRODUCT, __VA_ARGS__)    \
     }
 
 #endif

@@ -46,11 +46,13 @@ static void copy_slice(const job *j, patch at, const float *x, float *planes) {
     const graft_window *w = j->p->window;
     const int64_t unit = sizeof(float), step = j->w->stride;
     int64_t pixel = j->p->x_in_planes ? 1 : w->channels, plane = j->p->x_in_planes ? w->inputs : 1;
-    graft_copy_axis channels = {w->channels, (int64_t)j->planes_size / w->channels * unit, plane * unit};
+    graft_copy_axis channels = {w->channels, (int64_t)j->planes_size / w->channels * unit,
+                                plane * unit};
     graft_tap_range rows = on_axis(j->h, at.top * j->h->stride - j->h->before, 1, j->rows);
     graft_copy_axis down = {rows.count, j->pitch * unit, j->w->in * pixel * unit};
     for (int64_t phase = 0; rows.count && phase < step; phase++) {
-        graft_tap_range columns = on_axis(j->w, at.left * step - j->w->before + phase, step, j->pitch);
+        graft_tap_range columns =
+            on_axis(j->w, at.left * step - j->w->before + phase, step, j->pitch);
         if (!columns.count) continue;
         const char *from = (const char *)(x + (rows.start * j->w->in + columns.start) * pixel);
         char *to = (char *)(planes + (phase * j->rows + rows.first) * j->pitch + columns.first);
@@ -59,28 +61,35 @@ static void copy_slice(const job *j, patch at, const float *x, float *planes) {
         if (step * pixel == 1) part = (graft_copy_plane){{1, 0, 0}, down, columns.count * unit};
         graft_copy_axis outer = pixel > 1 ? down : channels;
         for (int64_t i = 0; i < outer.count; i++)
-            (pixel > 1 ? copy->transpose : copy->plane)(to + i * outer.dst, from + i * outer.src, &part);
+            (pixel > 1 ? copy->transpose : copy->plane)(to + i * outer.dst, from + i * outer.src,
+                                                        &part);
     }
 }
 
 static void copy_patch(const job *j, patch at, float *planes) {
     const graft_window *w = j->p->window;
-    const int64_t unit = sizeof(float), slice = j->h->in * j->w->in * (j->p->x_in_planes ? 1 : w->channels);
+    const int64_t unit = sizeof(float),
+                  slice = j->h->in * j->w->in * (j->p->x_in_planes ? 1 : w->channels);
     float padding = j->p->kind == GRAFT_PLANAR_MAX ? -INFINITY : 0;
-    GRAFT_KERNELS(j->cx, copy)->plane((char *)planes, (const char *)&padding,
+    GRAFT_KERNELS(j->cx, copy)
+        ->plane((char *)planes, (const char *)&padding,
                 &(graft_copy_plane){{1, 0, 0}, {(int64_t)j->planes_size, unit, 0}, unit});
     graft_tap_range taps = graft_axis_taps(j->d, at.slice, 0, j->d->in);
     for (int64_t i = 0; i < taps.count; i++)
-        copy_slice(j, at, j->p->x + at.image * w->channels * w->inputs + (taps.start + i * j->d->dilation) * slice,
+        copy_slice(j, at,
+                   j->p->x + at.image * w->channels * w->inputs +
+                       (taps.start + i * j->d->dilation) * slice,
                    planes + (taps.first + i) * j->w->stride * j->rows * j->pitch);
 }
 
 /* Folds the taps that lie above each other, and gives the block that is left to fold. */
 static graft_tap_block fold_upright(const job *j, graft_tap_block b, float *folded) {
     for (int64_t phase = 0; phase < j->w->stride; phase++)
-        GRAFT_KERNELS(j->cx, planar)->fold(j->p->kind, &(graft_tap_block){
-            b.x + phase * j->rows * j->pitch, NULL, b.offsets, folded + phase * j->height * j->pitch,
-            b.x_pitch, (size_t)j->pitch, b.rows, (size_t)j->pitch, j->upright, .start = b.start});
+        GRAFT_KERNELS(j->cx, planar)
+            ->fold(j->p->kind, &(graft_tap_block){b.x + phase * j->rows * j->pitch, NULL, b.offsets,
+                                                  folded + phase * j->height * j->pitch, b.x_pitch,
+                                                  (size_t)j->pitch, b.rows, (size_t)j->pitch,
+                                                  j->upright, .start = b.start});
     b.x = folded;
     b.x_pitch = (size_t)j->pitch;
     b.offsets += j->upright;
@@ -122,7 +131,8 @@ static void run_patch(const job *j, patch at, float *planes) {
         b.y = results + f * (size_t)(j->height * j->width);
         b.weights = p->weights ? p->weights + f * j->taps : NULL;
         b.start = p->kind == GRAFT_PLANAR_MAX ? -INFINITY : p->bias ? p->bias[f] : 0;
-        graft_tap_block rest = j->upright ? fold_upright(j, b, planes + j->planes_size + j->results_size) : b;
+        graft_tap_block rest =
+            j->upright ? fold_upright(j, b, planes + j->planes_size + j->results_size) : b;
         GRAFT_KERNELS(j->cx, planar)->fold(p->kind, &rest);
     }
     if (filters > 1) interleave(j, y, results, &b);
@@ -160,9 +170,11 @@ static void list_taps(const job *j) {
     for (int64_t slice = 0; slice < j->p->window->channels / j->p->groups * j->d->kernel; slice++)
         for (int64_t y = 0; y < j->h->kernel; y++)
             for (int64_t x = 0; x < (j->upright ? 1 : j->w->kernel); x++)
-                *offset++ = (size_t)((slice * j->w->stride * j->rows + y * j->h->dilation) * j->pitch) +
-                            column_offset(j, x, j->rows);
-    for (int64_t x = 0; j->upright && x < j->w->kernel; x++) *offset++ = column_offset(j, x, j->height);
+                *offset++ =
+                    (size_t)((slice * j->w->stride * j->rows + y * j->h->dilation) * j->pitch) +
+                    column_offset(j, x, j->rows);
+    for (int64_t x = 0; j->upright && x < j->w->kernel; x++)
+        *offset++ = column_offset(j, x, j->height);
 }
 
 /* The size of the fewest equal parts that are at most `most`. */
@@ -178,18 +190,24 @@ static void cut_into_patches(job *j) {
     j->width = (int64_t)graft_round_up((size_t)even_part(j->w->out, widest), VECTOR);
     j->pitch = j->width + (graft_axis_reach(j->w, 1) - 1) / j->w->stride;
     j->pitch = (int64_t)graft_round_up((size_t)j->pitch, VECTOR);
-    j->height = even_part(j->h->out, GRAFT_MAX(PATCH / (planes * j->pitch), 2 * overlap) / j->h->stride);
+    j->height =
+        even_part(j->h->out, GRAFT_MAX(PATCH / (planes * j->pitch), 2 * overlap) / j->h->stride);
     j->rows = graft_axis_reach(j->h, j->height);
     j->down = (j->h->out + j->height - 1) / j->height;
     j->across = (j->w->out + j->width - 1) / j->width;
     j->planes_size = (size_t)(planes * j->rows * j->pitch);
     j->results_size = (size_t)(j->height * j->width * j->p->filters);
-    j->workspace_size = j->planes_size + j->results_size + (size_t)(j->w->stride * j->height * j->pitch);
+    j->workspace_size =
+        j->planes_size + j->results_size + (size_t)(j->w->stride * j->height * j->pitch);
 }
 
 graft_status graft_planar_run(graft_ctx *cx, const graft_planar *p) {
     const graft_window *w = p->window;
-    job j = {cx, p, w->axis, &w->axis[GRAFT_HEIGHT], &w->axis[GRAFT_WIDTH],
+    job j = {cx,
+             p,
+             w->axis,
+             &w->axis[GRAFT_HEIGHT],
+             &w->axis[GRAFT_WIDTH],
              .taps = (size_t)(w->channels / p->groups * w->taps)};
     cut_into_patches(&j);
     int64_t upright = j.d->kernel * j.h->kernel;
