@@ -7,6 +7,12 @@ from pathlib import Path
 from bench.sweep import table
 from bench.sweep.cases import Case, sample
 
+# The first four run a whole decoder. ONNX Runtime runs the last only on a cache bound in place.
+UNTIMED = {
+    ("com.microsoft", op)
+    for op in ("BeamSearch", "GreedySearch", "Sampling", "WhisperBeamSearch", "SparseAttention")
+}
+
 
 def shared_operators(command: Path) -> set[tuple[str, str]]:
     """Domains and names: those that `graft ops` lists, if ONNX Runtime has a kernel for the CPU."""
@@ -15,7 +21,7 @@ def shared_operators(command: Path) -> set[tuple[str, str]]:
     listed = json.loads(subprocess.check_output([command, "ops", "--json"]))["operators"]
     ours = {("" if op["domain"] == "ai.onnx" else op["domain"], op["operator"]) for op in listed}
     kernels = [k for k in get_all_opkernel_def() if k.provider == "CPUExecutionProvider"]
-    return ours & {(kernel.domain, kernel.op_name) for kernel in kernels}
+    return (ours & {(kernel.domain, kernel.op_name) for kernel in kernels}) - UNTIMED
 
 
 def all_cases(command: Path) -> list[Case]:

@@ -329,6 +329,31 @@ def contributed() -> Rows:
     yield microsoft("Tokenizer", "str", x(5000), **splitting)
 
 
+def decoders() -> Rows:
+    """ONNX Runtime's operators for the layers of language models."""
+    streams, gate = x(1, 128, 4, 192), x(1, 128, 1)
+    yield microsoft("GatedAdd", "f32", TOKENS, TOKENS, gate)
+    yield microsoft("ScaledSiLU", "f32", TOKENS, alpha=0.5)
+    yield microsoft("GatedRMSNorm", "f32", TOKENS, w(64), TOKENS)
+    yield microsoft("BranchwiseRMSNorm", "f32", streams, w(192))
+    yield microsoft("LinearAttentionGate", "f32", TOKENS, w(768), w(768), TOKENS, outputs=2)
+    yield microsoft("EngramGate", "f32", streams, streams, x(1, 128, 192), *[w(4, 192)] * 3)
+    yield microsoft("HyperConnectionPreMix", "f32", streams, x(1, 128, 4))
+    yield microsoft("HyperConnectionPostMix", "f32", streams, x(1, 128, 192), x(1, 128, 4))
+    yield microsoft("CausalConvWithState", "f32", x(1, 768, 128), w(768, 1, 4), outputs=2)
+    small, decay = x(1, 64, 256, within=(-0.1, 0.1)), x(1, 64, 4, within=(-1, 0))
+    gates = [decay, x(1, 64, 4, within=(0, 1))]
+    linear = [small, small, small, None, *gates]
+    yield microsoft("LinearAttention", "f32", *linear, q_num_heads=4, kv_num_heads=4, outputs=2)
+    heads = x(1, 64, 4, 64, within=(-0.1, 0.1))
+    yield microsoft("GatedDeltaNet", "f32", heads, heads, heads, None, *gates, outputs=2)
+    rotary = [x(1, 12, 128, 64), indices(128, 3, 1, 128), w(128, 32), w(128, 32)]
+    yield microsoft("MRotaryEmbedding", "f32", *rotary, mrope_section=[8, 12, 12])
+    cache = x(1, 12, 512, 64)
+    across = [x(1, 1, 768), cache, cache]
+    yield microsoft("DecoderMaskedMultiHeadAttention", "f32", *across, num_heads=12)
+
+
 def _body(inputs: str, *nodes: tuple[str, str, str]) -> Any:
     """A subgraph whose outputs are those of all its nodes."""
     made = [helper.make_node(op, names.split(), [output]) for op, names, output in nodes]
@@ -443,4 +468,4 @@ def tables() -> Rows:
 
 
 SECTIONS = [elementwise, reductions, moves, products, windows, signals, quantised]
-SECTIONS += [contributed, control, tables]
+SECTIONS += [contributed, decoders, control, tables]

@@ -23,28 +23,30 @@ static graft_status prepare_table(graft_call *c) {
 }
 
 typedef struct attrs {
-    double factor;
+    graft_floats scales;
     graft_ints zeros;
 } attrs;
-static const graft_field fields[] = {GRAFT_FIELD(attrs, factor), GRAFT_FIELD(attrs, zeros), {0}};
+static const graft_field fields[] = {GRAFT_FIELD(attrs, scales), GRAFT_FIELD(attrs, zeros), {0}};
 
 static graft_status infer_mul(graft_call *c) {
     const attrs *a = c->attrs;
     graft_dtype dtype = c->in[0].dtype;
-    GRAFT_REQUIRE(c->cx, a->zeros.len == 3 && isfinite((float)a->factor),
-                  "it needs a finite factor and three zero points");
+    GRAFT_REQUIRE(c->cx, a->scales.len == 3 && a->zeros.len == 3,
+                  "it needs three scales and zero points");
     for (size_t i = 0; i < a->zeros.len; i++)
         GRAFT_REQUIRE(c->cx,
-                      a->zeros.data[i] >= graft_dtype_lowest(dtype) &&
+                      graft_is_moderate_scale(a->scales.data[i]) &&
+                          a->zeros.data[i] >= graft_dtype_lowest(dtype) &&
                           a->zeros.data[i] <= graft_dtype_highest(dtype),
-                      "a zero point is out of range");
+                      "a scale or a zero point is out of range");
     return graft_declare_broadcast(c, dtype);
 }
 
 static graft_status multiply(graft_call *c) {
     const attrs *a = c->attrs;
-    graft_quantized_product p = {(float)a->factor, .flip = c->in[0].dtype == GRAFT_I8 ? 128 : 0};
+    graft_quantized_product p = {.flip = c->in[0].dtype == GRAFT_I8 ? 128 : 0};
     for (size_t i = 0; i < GRAFT_LEN(p.zeros); i++) p.zeros[i] = (int)a->zeros.data[i] + p.flip;
+    memcpy(p.scales, a->scales.data, sizeof p.scales);
     graft_mapping m = {GRAFT_KERNELS(c->cx, bytes)->multiply, .operands = 2, .arg = &p};
     graft_mapping_run(c->cx, &m, c->out, c->in);
     return GRAFT_OK;

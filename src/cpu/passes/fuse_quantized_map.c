@@ -1,6 +1,7 @@
 /* Keeps element-wise work between a DequantizeLinear and a QuantizeLinear in 8 bits. A function of
- * one tensor, or none, becomes a table of its 256 results, and a product becomes QuantizedMul. Runs
- * after the integer products have taken the activations that they can. */
+ * one tensor, or none, becomes a table of its 256 results, and a product becomes QuantizedMul. Both
+ * are exact. Runs after the integer products have taken the activations that they can. */
+#include "cpu/kernels/quant/bytes.h"
 #include "passes/match/match_quantized.h"
 
 /* The node again, reading `x` first. */
@@ -30,12 +31,13 @@ static void fuse_product(graft_node *last, graft_quant_params y, const graft_nod
         !graft_match_quant_params(right, "DequantizeLinear", &q) || p.dtype != y.dtype ||
         q.dtype != y.dtype)
         return;
-    float factor = (float)((double)p.scale * q.scale / y.scale);
-    if (!isnormal(factor)) return;
+    const float scales[] = {p.scale, q.scale, y.scale};
+    for (size_t i = 0; i < GRAFT_LEN(scales); i++)
+        if (!graft_is_moderate_scale(scales[i])) return;
     graft_builder b = graft_builder_before(last);
     b.source = mul;
     graft_node *fused = GRAFT_EMIT(&b, "QuantizedMul", graft_input(left, 0), graft_input(right, 0));
-    graft_set_float(fused, "factor", factor);
+    graft_set_floats(fused, "scales", (graft_floats){scales, GRAFT_LEN(scales)});
     graft_set_ints(fused, "zeros", GRAFT_INTS(p.zero, q.zero, y.zero));
     graft_replace_node(last, graft_output(fused, 0));
 }

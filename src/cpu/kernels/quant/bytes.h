@@ -4,13 +4,16 @@
 
 #include "cpu/kernels/elementwise/span.h"
 
-/* y = round((a - zeros[0]) * (b - zeros[1]) * factor) + zeros[2], saturated, on bytes that `flip`
- * makes unsigned: it is 128 for int8. The zero points are of those. */
+/* The quantised product of two dequantised tensors, rounded as those steps would. The scales and
+ * zero points are of a, b and y, as bytes that `flip` has made unsigned: it is 128 for int8. */
 typedef struct graft_quantized_product {
-    float factor;
+    float scales[3];
     int zeros[3];
     uint8_t flip;
 } graft_quantized_product;
+
+/* With such scales no step gives NaN. */
+static inline bool graft_is_moderate_scale(float scale) { return scale > 0 && scale < 1e30f; }
 
 typedef struct graft_bytes_kernels {
     graft_span_fn *look_up;  /* its `arg` is a table of 256 bytes */

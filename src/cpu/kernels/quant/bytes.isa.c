@@ -22,8 +22,9 @@ static void look_up(const graft_span *s) {
 
 VEC_INLINE void multiply_vector(graft_quantized_product p, uint8_t *y, const uint8_t *a,
                                 const uint8_t *b) {
-    vf32 product = vf32_from_i32((vi32_load_u8(a) ^ p.flip) - p.zeros[0]) *
-                   vf32_from_i32((vi32_load_u8(b) ^ p.flip) - p.zeros[1]) * p.factor;
+    vf32 left = vf32_from_i32((vi32_load_u8(a) ^ p.flip) - p.zeros[0]) * p.scales[0];
+    vf32 right = vf32_from_i32((vi32_load_u8(b) ^ p.flip) - p.zeros[1]) * p.scales[1];
+    vf32 product = left * right / p.scales[2];
     vf32 held = vf32_clamp(product, vf32_splat((float)-p.zeros[2]),
                            vf32_splat((float)(UINT8_MAX - p.zeros[2])));
     vi32_store_8(y, (vi32_from_f32(vf32_round(held)) + p.zeros[2]) ^ p.flip);
