@@ -345,8 +345,8 @@ def decoders() -> Rows:
     gates = [decay, x(1, 64, 4, within=(0, 1))]
     linear = [small, small, small, None, *gates]
     yield microsoft("LinearAttention", "f32", *linear, q_num_heads=4, kv_num_heads=4, outputs=2)
-    heads = x(1, 64, 4, 64, within=(-0.1, 0.1))
-    yield microsoft("GatedDeltaNet", "f32", heads, heads, heads, None, *gates, outputs=2)
+    heads, state = x(1, 64, 4, 64, within=(-0.1, 0.1)), x(1, 4, 64, 64)
+    yield microsoft("GatedDeltaNet", "f32", heads, heads, heads, None, *gates, state, outputs=2)
     rotary = [x(1, 12, 128, 64), indices(128, 3, 1, 128), w(128, 32), w(128, 32)]
     yield microsoft("MRotaryEmbedding", "f32", *rotary, mrope_section=[8, 12, 12])
     cache = x(1, 12, 512, 64)

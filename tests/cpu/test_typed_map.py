@@ -145,3 +145,7 @@ def test_quantising_and_back(dtype, shape, attributes):
     check_exactly("QuantizeLinear", [x, *parameters], **attributes)
     (quantised,) = run(*one_node("QuantizeLinear", [x, *parameters], **attributes))
     check_exactly("DequantizeLinear", [quantised, *parameters], **attributes)
+    check_exactly("DequantizeLinear", [quantised, parameters[0]], **attributes)
+    check_exactly(
+        "DequantizeLinear", [np.resize(values(np.int32), x.shape), parameters[0]], **attributes
+    )

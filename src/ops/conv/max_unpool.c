@@ -1,3 +1,4 @@
+#include "cpu/kernels/move/copy.h"
 #include "ops/conv/window.h"
 #include <inttypes.h>
 
@@ -68,20 +69,21 @@ static graft_status reference(graft_call *c) {
     size_t size = graft_dtype_size(x->dtype);
     memset(y->data, 0, (size_t)graft_shape_product(&y->shape, 0, y->shape.rank) * size);
     const int64_t *indices = c->in[1].data;
-    for (int64_t i = 0, count = graft_shape_product(&x->shape, 0, x->shape.rank); i < count; i++) {
-        int64_t index = indices[i], at = natural ? 0 : index;
-        GRAFT_REQUIRE(c->cx, index >= 0 && index < cells, "index %" PRId64 " is outside %s", index,
-                      graft_shape_text(&grid).text);
-        for (int axis = grid.rank - 1; natural && axis >= 0; axis--) {
-            at += index % grid.dims[axis] * strides[axis];
+    size_t count = graft_tensor_count(x);
+    for (size_t i = 0; i < count; i++)
+        GRAFT_REQUIRE(c->cx, (uint64_t)indices[i] < (uint64_t)cells,
+                      "index %" PRId64 " is outside %s", indices[i], graft_shape_text(&grid).text);
+    int64_t *moved = natural ? graft_scratch(c->cx, count, sizeof *moved) : NULL;
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    for (size_t i = 0; moved && i < count; i++) {
+        int64_t index = indices[i];
+        moved[i] = 0;
+        for (int axis = grid.rank - 1; axis >= 0; axis--) {
+            moved[i] += index % grid.dims[axis] * strides[axis];
             index /= grid.dims[axis];
         }
-        if (size == sizeof(float)) /* without a call */
-            ((float *)y->data)[at] = ((const float *)x->data)[i];
-        else
-            memcpy((char *)y->data + (size_t)at * size, (const char *)x->data + (size_t)i * size,
-                   size);
     }
+    graft_copy_kernels_for(c->cx)->scatter(y->data, x->data, moved ? moved : indices, count, size);
     return GRAFT_OK;
 }
 

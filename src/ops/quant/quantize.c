@@ -193,7 +193,8 @@ static graft_status map(graft_call *c) {
     graft_tensor y = c->out[0], x[] = {c->in[X], c->in[SCALE], c->in[ZERO]};
     x[X].data = (void *)graft_widen(c->cx, &x[X], x[X].dtype); /* aligned */
     GRAFT_TRY(graft_ctx_status(c->cx));
-    if (!graft_present(&x[ZERO])) x[ZERO] = (graft_tensor){GRAFT_F32, .data = &(float){0}};
+    float no_zero = 0;
+    if (!graft_present(&x[ZERO])) x[ZERO] = (graft_tensor){GRAFT_F32, .data = &no_zero};
     for (int k = SCALE; k <= ZERO; k++) {
         const graft_shape *shape = &c->in[X].shape;
         if (graft_is_single(&x[k])) {

@@ -93,6 +93,7 @@ static void add_run(float *restrict y, const float *restrict x, int64_t count, i
     typedef float four __attribute__((vector_size(16), aligned(4), may_alias));
     int64_t i = 0;
     for (; stride == 1 && i + 4 <= count; i += 4) *(four *)(y + i) += *(const four *)(x + i);
+#pragma GCC unroll 4
     for (; i < count; i++) y[i * stride] += x[i];
 }
 
