@@ -54,19 +54,6 @@ static void finish(beams *b, size_t row, float sum) {
     admit(r, (candidate){penalized(b, sum), slot});
 }
 
-static void log_softmax(void *arg, size_t begin, size_t end, int worker) {
-    (void)worker;
-    const search *s = arg;
-    for (size_t row = begin; row < end; row++) {
-        float *x = s->scores + row * s->vocabulary, top = -FLT_MAX;
-        double sum = 0;
-        for (size_t i = 0; i < s->vocabulary; i++) top = x[i] > top ? x[i] : top;
-        for (size_t i = 0; i < s->vocabulary; i++) sum += expf(x[i] - top);
-        float log_sum = (float)log(sum);
-        for (size_t i = 0; i < s->vocabulary; i++) x[i] = x[i] - top - log_sum;
-    }
-}
-
 /* Each beam ends in at most one of the best candidates, so twice as many always fill the beams. */
 static void rank_candidates(beams *b, size_t sample) {
     const search *s = &b->s;
@@ -110,7 +97,7 @@ static void choose(beams *b, size_t sample) {
 static graft_status advance(beams *b, bool *more) {
     search *s = &b->s;
     size_t count = s->rows * s->vocabulary;
-    graft_parallel_for(s->c->cx, s->rows, 8192 / s->vocabulary + 1, log_softmax, s);
+    search_log_softmax(s);
     GRAFT_TRY(search_adjust_scores(s));
     for (size_t row = 0; row < s->rows; row++) {
         float *scores = s->scores + row * s->vocabulary, sum = b->sums[row];

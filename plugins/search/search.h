@@ -23,6 +23,7 @@ typedef struct search_attrs {
      * history. */
     int64_t id_inputs, cache_inputs;
     bool takes_hidden_states, takes_whole_sequence;
+    graft_ints broadcast_inputs; /* from a pass: whether each may have one row for all */
 
     int64_t translate_token_id, transcribe_token_id, start_of_lm_token_id, no_timestamps_token_id;
     int64_t beginning_timestamp_token_id;
@@ -95,6 +96,9 @@ void search_append(search *s, const size_t *parents, const int32_t *next);
 
 /* Runs the model on the tokens appended last, with those same parents. */
 graft_status search_step(search *s, const size_t *parents);
+
+/* Turns `scores` from logits into logarithms of probabilities. */
+void search_log_softmax(search *s);
 
 /* Applies the penalties and the masks to `scores`. */
 graft_status search_adjust_scores(const search *s);

@@ -329,3 +329,13 @@ def test_multimodal_rotary(layout, shape, sections, options):
 def test_refusals(case, message):
     with pytest.raises(graft.Error, match=message):
         run(*case)
+
+
+@pytest.mark.parametrize("mask", [None, bits(B, 7)])
+def test_samples_that_share_their_keys(mask):
+    def attention(copies):
+        shared = [np.repeat(cache[:1], copies, 0) for cache in caches(7)]
+        bias = randn(B, HEADS, 1, 7)
+        return ms("MultiHeadAttention", [qkv(1)[0], *shared, None, mask, bias], num_heads=HEADS)
+
+    check(*attention(1), run_ort(*attention(B)))

@@ -49,10 +49,32 @@ static bool suits_single_queries(const graft_ctx *cx, const graft_attention *p) 
            p->k.stride[GRAFT_FEATURE] == 1 && p->v.stride[GRAFT_FEATURE] == 1;
 }
 
+/* Samples of one query each that see all of the same keys, as the beams of a search do. */
+static bool samples_share_keys(const graft_attention *p) {
+    return p->batch > 1 && p->queries == 1 && !p->k.stride[GRAFT_BATCH] && !p->v.stride[GRAFT_BATCH] &&
+           !p->lengths && p->left < 0 && p->right < 0 && !p->halves;
+}
+
+/* As the queries of one sample they read the keys once. */
+static graft_attention as_one_sample(graft_attention p) {
+    graft_heads *by_query[] = {&p.q, &p.y, &p.mask[0], &p.mask[1]};
+    for (size_t i = 0; i < GRAFT_LEN(by_query); i++)
+        by_query[i]->stride[GRAFT_TOKEN] = by_query[i]->stride[GRAFT_BATCH];
+    p.queries = p.batch;
+    p.batch = 1;
+    return p;
+}
+
 graft_status graft_attend(graft_ctx *cx, const graft_attention *p) {
     graft_gemm_tiling tiling = graft_gemm_tiles(cx);
     size_t features = (size_t)(p->size + p->value_size);
-    if (p->halves || suits_single_queries(cx, p)) return graft_attend_rows(cx, p);
+    graft_attention joined;
+    if (samples_share_keys(p)) {
+        joined = as_one_sample(*p);
+        p = &joined;
+    } else if (p->halves || suits_single_queries(cx, p)) {
+        return graft_attend_rows(cx, p);
+    }
     job j = {cx, p, .width = tiling.panel};
     j.parts = graft_ceil_div((size_t)p->queries, j.width);
     j.workspace_size = (features + GRAFT_KEY_TILE) * tiling.panel;
