@@ -14,7 +14,18 @@ from onnx import TensorProto, helper, numpy_helper
 from bench.decoders import cache_names
 from bench.models import MODELS_DIR
 
-MICROSOFT = ("Attention", "BiasGelu", "Gelu", "Group", "Multi", "MatMulN", "MoE", "QMoE", "Skip", "Whisper")
+MICROSOFT = (
+    "Attention",
+    "BiasGelu",
+    "Gelu",
+    "Group",
+    "Multi",
+    "MatMulN",
+    "MoE",
+    "QMoE",
+    "Skip",
+    "Whisper",
+)
 
 
 class Builder:
@@ -48,7 +59,7 @@ def declare(names: list[str], *shape: Any, kind: int = TensorProto.FLOAT) -> lis
     return [helper.make_tensor_value_info(name, kind, shape) for name in names]
 
 
-# ---- A mixture of experts, with the layers of Granite 3.1 1B-A400M but fewer, and seeded weights ----
+# ---- A mixture of experts, with seeded weights ----
 
 LAYERS, WIDTH, INNER, EXPERTS, CHOSEN, WORDS = 3, 1024, 512, 32, 8, 8192
 HEADS, SHARED_HEADS, SIZE, BLOCK = 16, 8, 64, 32
@@ -79,7 +90,9 @@ def _mixture(quantised: bool, accuracy_level: int = 0) -> Any:
 
     def normalize(x: str, skip: str) -> tuple[str, str]:
         total = f"sum{len(b.nodes)}"
-        return b.emit("SkipSimplifiedLayerNormalization", skip, x, ones, more=("", "", total)), total
+        return b.emit(
+            "SkipSimplifiedLayerNormalization", skip, x, ones, more=("", "", total)
+        ), total
 
     ones, one = np.ones(WIDTH, np.float32), np.array([1])
     lengths = b.cast(b.emit("Sub", b.emit("ReduceSum", "attention_mask", one), one))
@@ -96,8 +109,18 @@ def _mixture(quantised: bool, accuracy_level: int = 0) -> Any:
         x, skip = normalize(project(x, WIDTH), skip)
         router = b.emit("Flatten", b.emit("MatMul", x, floats(EXPERTS, WIDTH).T), axis=2)
         experts = [*weights(EXPERTS, 2 * INNER, WIDTH), "", *weights(EXPERTS, WIDTH, INNER)]
-        options: Any = {"activation_type": "swiglu", "swiglu_fusion": 1} | (blocks if quantised else {})
-        x = b.emit("QMoE" if quantised else "MoE", x, router, *experts, k=CHOSEN, normalize_routing_weights=1, **options)
+        options: Any = {"activation_type": "swiglu", "swiglu_fusion": 1} | (
+            blocks if quantised else {}
+        )
+        x = b.emit(
+            "QMoE" if quantised else "MoE",
+            x,
+            router,
+            *experts,
+            k=CHOSEN,
+            normalize_routing_weights=1,
+            **options,
+        )
         x, skip = normalize(x, skip)
     project(x, WORDS, "logits")
     inputs = declare(["input_ids"], "batch", "length", kind=TensorProto.INT64)
@@ -125,13 +148,19 @@ class WhisperPart(Builder):
         return self.emit("MatMul", x, self.state[f"{layer}.weight"].T)
 
     def add_projection(self, skip: str, x: str, layer: str) -> str:
-        return self.emit("Add", skip, self.emit("Add", self.project(x, layer), self.affine(layer)[1]))
+        return self.emit(
+            "Add", skip, self.emit("Add", self.project(x, layer), self.affine(layer)[1])
+        )
 
     def attend(self, x: str, layer: str, source: Any = None, past: Any = (), **rest: Any) -> str:
         """The keys and values come from x, from another `source`, or ready from a pair of them."""
         normal = self.emit("LayerNormalization", x, *self.affine(f"{layer}_layer_norm"))
         q, v = (self.affine(f"{layer}.{part}_proj")[1] for part in "qv")
-        pair = source if isinstance(source, list) else [self.project(source or normal, f"{layer}.{part}_proj") for part in "kv"]
+        pair = (
+            source
+            if isinstance(source, list)
+            else [self.project(source or normal, f"{layer}.{part}_proj") for part in "kv"]
+        )
         inputs = [self.project(normal, f"{layer}.q_proj"), *pair, np.concatenate([q, 0 * q, v])]
         heads = self.config.decoder_attention_heads
         y = self.emit("MultiHeadAttention", *inputs, "", "", *past, num_heads=heads, **rest)
@@ -150,7 +179,9 @@ class WhisperPart(Builder):
         x = self.emit("Add", x, self.state["encoder.embed_positions.weight"])
         for layer in (f"encoder.layers.{i}" for i in range(self.config.encoder_layers)):
             x = self.feed_forward(self.attend(x, f"{layer}.self_attn"), layer)
-        return self.emit("LayerNormalization", x, *self.affine("encoder.layer_norm"), to="encoder_hidden_states")
+        return self.emit(
+            "LayerNormalization", x, *self.affine("encoder.layer_norm"), to="encoder_hidden_states"
+        )
 
     def caches(self, tense: str, kind: str, layer: int | None = None) -> list[str]:
         layers = range(self.config.decoder_layers) if layer is None else [layer]
@@ -165,9 +196,17 @@ class WhisperPart(Builder):
         x = self.emit("Add", self.emit("Gather", words, ids), places)
         for i in range(self.config.decoder_layers):
             layer, past = f"decoder.layers.{i}", [] if encoded else self.caches("past", "self", i)
-            x = self.attend(x, f"{layer}.self_attn", past=past, more=self.caches("present", "self", i), unidirectional=1)
+            x = self.attend(
+                x,
+                f"{layer}.self_attn",
+                past=past,
+                more=self.caches("present", "self", i),
+                unidirectional=1,
+            )
             across = self.caches("present" if encoded else "past", "cross", i)
-            x = self.attend(x, f"{layer}.encoder_attn", encoded or across, more=across if encoded else ())
+            x = self.attend(
+                x, f"{layer}.encoder_attn", encoded or across, more=across if encoded else ()
+            )
             x = self.feed_forward(x, layer)
         x = self.emit("LayerNormalization", x, *self.affine("decoder.layer_norm"))
         self.emit("MatMul", x, words.T, to="logits")
@@ -175,7 +214,9 @@ class WhisperPart(Builder):
     def declare_caches(self, tense: str, kind: str) -> list[Any]:
         heads = self.config.decoder_attention_heads
         length = self.config.max_source_positions if kind == "cross" else tense
-        return declare(self.caches(tense, kind), "batch", heads, length, self.config.d_model // heads)
+        return declare(
+            self.caches(tense, kind), "batch", heads, length, self.config.d_model // heads
+        )
 
 
 def _whisper() -> Any:
@@ -189,12 +230,17 @@ def _whisper() -> Any:
     first.decode("decoder_input_ids", first.encode("encoder_input_ids"))
     later.decode("input_ids")
     encoder = first.graph(
-        declare(["encoder_input_ids"], *features) + declare(["decoder_input_ids"], "batch", "length", kind=int32),
-        logits + declare(["encoder_hidden_states"], "batch", "frames", config.d_model)
-        + first.declare_caches("present", "self") + first.declare_caches("present", "cross"),
+        declare(["encoder_input_ids"], *features)
+        + declare(["decoder_input_ids"], "batch", "length", kind=int32),
+        logits
+        + declare(["encoder_hidden_states"], "batch", "frames", config.d_model)
+        + first.declare_caches("present", "self")
+        + first.declare_caches("present", "cross"),
     )
     decoder = later.graph(
-        declare(["input_ids"], "batch", 1, kind=int32) + later.declare_caches("past", "self") + later.declare_caches("past", "cross"),
+        declare(["input_ids"], "batch", 1, kind=int32)
+        + later.declare_caches("past", "self")
+        + later.declare_caches("past", "cross"),
         logits + later.declare_caches("present", "self"),
     )
     counts = ["max_length", "min_length", "num_beams", "num_return_sequences"]
@@ -202,9 +248,22 @@ def _whisper() -> Any:
     tokens = {f"{name}_token_id": config.eos_token_id for name in ("eos", "pad")}
     tokens["decoder_start_token_id"] = config.decoder_start_token_id
     b = Builder("whisper")
-    b.emit("WhisperBeamSearch", "input_features", *counts, *penalties, to="sequences", encoder=encoder, decoder=decoder, model_type=2, early_stopping=1, **tokens)
+    b.emit(
+        "WhisperBeamSearch",
+        "input_features",
+        *counts,
+        *penalties,
+        to="sequences",
+        encoder=encoder,
+        decoder=decoder,
+        model_type=2,
+        early_stopping=1,
+        **tokens,
+    )
     return b.graph(
-        declare(["input_features"], *features) + declare(counts, 1, kind=int32) + declare(penalties, 1),
+        declare(["input_features"], *features)
+        + declare(counts, 1, kind=int32)
+        + declare(penalties, 1),
         declare(["sequences"], "batch", "returned", "most", kind=int32),
     )
 

@@ -1,4 +1,4 @@
-"""Whole generations beside ONNX Runtime: a mixture of experts, and Whisper with its search inside."""
+"""Whole generations: a mixture of experts, and Whisper with its search inside."""
 
 import argparse
 import sys

@@ -352,6 +352,14 @@ def decoders() -> Rows:
     cache = x(1, 12, 512, 64)
     across = [x(1, 1, 768), cache, cache]
     yield microsoft("DecoderMaskedMultiHeadAttention", "f32", *across, num_heads=12)
+    yield microsoft("MoEGroupRouter", "f32", x(128, 64), w(64), top_k=4, n_group=8, topk_group=2)
+    starts = np.array([0, 100, 128], "i4")
+    ragged = [x(128, 768), w(768, 1, 4), starts, None, x(2, 768, 3)]
+    yield microsoft("VarlenCausalConvWithState", "f32", *ragged, outputs=2)
+    primes = [w(3), w(8, within=(50, 99))]
+    grams = {"max_ngram_size": 3, "n_head_per_ngram": 4, "pad_id": 0}
+    yield microsoft("NGramHashMapping", "i64", x(1, 128), *primes, **grams)
+    yield microsoft("VarlenNGramHashMapping", "i64", x(128), *primes, starts, **grams)
 
 
 def _body(inputs: str, *nodes: tuple[str, str, str]) -> Any:

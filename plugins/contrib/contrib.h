@@ -16,8 +16,10 @@
 DECLARE_OPERATOR(bnb4);
 DECLARE_OPERATOR(crop);
 DECLARE_OPERATOR(murmur);
+DECLARE_OPERATOR(ngram_hash);
 DECLARE_OPERATOR(repeat_block);
 graft_status bnb4_expand(const graft_node *node, graft_builder *b);
+graft_status ngram_hash_expand_ragged(const graft_node *node, graft_builder *b);
 graft_kernel_fn inverse_infer, inverse_run, warping_infer, warping_run;
 
 #endif

@@ -93,11 +93,22 @@ static void choose(beams *b, size_t sample) {
     b->done[sample] = is_done(b, sample);
 }
 
+static graft_status report_silence(const search *s) {
+    float *chances = s->c->out[NON_SPEECH].data;
+    size_t token = (size_t)s->a->no_speech_token_id;
+    GRAFT_REQUIRE(s->c->cx, !chances || token < s->vocabulary,
+                  "'non_speech_probs' needs a 'no_speech_token_id' within the vocabulary");
+    for (size_t i = 0; chances && i < s->batch; i++)
+        chances[i] = expf(s->scores[i * s->beams * s->vocabulary + token]);
+    return GRAFT_OK;
+}
+
 /* Gives every row its next token. `more` tells whether a sample still gains by that. */
 static graft_status advance(beams *b, bool *more) {
     search *s = &b->s;
     size_t count = s->rows * s->vocabulary;
     search_log_softmax(s);
+    if (s->length == s->prompt_length) GRAFT_TRY(report_silence(s));
     GRAFT_TRY(search_adjust_scores(s));
     for (size_t row = 0; row < s->rows; row++) {
         float *scores = s->scores + row * s->vocabulary, sum = b->sums[row];

@@ -25,7 +25,9 @@ static floats exponential(floats x) {
     const floats lowest = {-80, -80, -80, -80};
     x = blend(x < lowest, lowest, x);
     floats shifted = x * (float)M_LOG2E + rounder, r = x - (shifted - rounder) * (float)M_LN2;
-    floats series = 1 + r * (1 + r * (1 / 2.F + r * (1 / 6.F + r * (1 / 24.F + r * (1 / 120.F + r * (1 / 720.F))))));
+    floats series =
+        1 + r * (1 + r * (1 / 2.F +
+                          r * (1 / 6.F + r * (1 / 24.F + r * (1 / 120.F + r * (1 / 720.F))))));
     return series * (floats)((((ints)shifted + 127) & 255) << 23);
 }
 
@@ -44,7 +46,8 @@ static void normalize_rows(void *arg, size_t begin, size_t end, int worker) {
         double total = 0;
         for (size_t first = 0; first < count; first += RUN) {
             floats sums = {0};
-            for (size_t i = first; i < first + RUN && i < count; i += LANES) sums += exponential(load(x + i, count - i) - top);
+            for (size_t i = first; i < first + RUN && i < count; i += LANES)
+                sums += exponential(load(x + i, count - i) - top);
             total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
         }
         float log_total = (float)log(total);

@@ -125,7 +125,8 @@ static graft_status spread(search *s, const graft_tensor *x, graft_tensor *fed) 
     *fed = *x;
     graft_ints broadcasts = s->a->broadcast_inputs;
     size_t input = (size_t)(fed - s->feed);
-    if (s->beams == 1 || (s->batch == 1 && input < broadcasts.len && broadcasts.data[input])) return GRAFT_OK;
+    if (s->beams == 1 || (s->batch == 1 && input < broadcasts.len && broadcasts.data[input]))
+        return GRAFT_OK;
     size_t bytes = graft_tensor_count(x) / s->batch * graft_dtype_size(x->dtype);
     fed->shape.dims[0] = (int64_t)s->rows;
     fed->data = graft_scratch(s->c->cx, s->rows, bytes);

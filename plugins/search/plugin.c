@@ -17,9 +17,11 @@ static const graft_field fields[] = {FIELD(encoder),
                                      FIELD(cache_inputs),
                                      FIELD(takes_hidden_states),
                                      FIELD(takes_whole_sequence),
-                                     FIELD(broadcast_inputs), FIELD(encoder_inputs),
+                                     FIELD(broadcast_inputs),
+                                     FIELD(encoder_inputs),
                                      FIELD(init_inputs),
                                      FIELD(decoder_inputs),
+                                     TOKEN(no_speech_token_id),
                                      TOKEN(translate_token_id),
                                      TOKEN(transcribe_token_id),
                                      TOKEN(start_of_lm_token_id),
@@ -78,16 +80,17 @@ static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
 }
 
 static graft_status parse_whisper(const graft_onnx_node *src, graft_node *dst) {
-    static const char *const tokens[] = {"translate_token_id",           "transcribe_token_id",
-                                         "start_of_lm_token_id",         "no_timestamps_token_id",
-                                         "beginning_timestamp_token_id", NULL};
-    if (graft_onnx_has_input(src, 13) || graft_onnx_has_output(src, 3) ||
-        graft_onnx_has_output(src, 4))
-        return graft_fail(
-            graft_onnx_ctx(src), GRAFT_UNSUPPORTED,
-            "'extra_decoding_ids', 'cross_qk' and 'non_speech_probs' are not supported");
-    graft_onnx_has(src, "decoder_output_cross_qk"); /* these go with those outputs */
-    graft_onnx_has(src, "no_speech_token_id");
+    static const char *const tokens[] = {"no_speech_token_id",
+                                         "translate_token_id",
+                                         "transcribe_token_id",
+                                         "start_of_lm_token_id",
+                                         "no_timestamps_token_id",
+                                         "beginning_timestamp_token_id",
+                                         NULL};
+    if (graft_onnx_has_input(src, 13) || graft_onnx_has_output(src, 3))
+        return graft_fail(graft_onnx_ctx(src), GRAFT_UNSUPPORTED,
+                          "'extra_decoding_ids' and 'cross_qk' are not supported");
+    graft_onnx_has(src, "decoder_output_cross_qk"); /* goes with that output */
     copy_ints(src, dst, tokens);
     graft_set_int(dst, "model_type", WHISPER);
     return parse(src, dst);
@@ -153,6 +156,8 @@ static graft_status infer_beams(graft_call *c) {
     GRAFT_TRY(check(c));
     const int64_t batch = c->in[0].shape.dims[0], open = GRAFT_UNKNOWN;
     graft_declare_output(c, 1, GRAFT_F32, (graft_shape){2, {batch, open}});
+    graft_declare_output(c, CROSS_QK, GRAFT_F32, (graft_shape){1, {0}});
+    graft_declare_output(c, NON_SPEECH, GRAFT_F32, (graft_shape){1, {batch}});
     graft_declare_output(c, 2, GRAFT_F32, (graft_shape){4, {open, batch, open, open}});
     return graft_declare_output(c, 0, GRAFT_I32, (graft_shape){3, {batch, open, open}});
 }
@@ -193,8 +198,9 @@ static const graft_op ops[] = {
                  {"attention_mask", INTS}, {"decoder_input_ids", INTS}, {"logits_processor", INTS},
                  {"cross_qk_layer_head", INTS}, {"extra_decoding_ids", INTS},
                  {"temperature", REALS}),
-     GRAFT_PORTS({"sequences", I32}, {"sequences_scores", REALS}, {"scores", REALS}), fields,
-     infer_beams, beam_search, .variant = beam_ports, .flags = GRAFT_OP_DYNAMIC},
+     GRAFT_PORTS({"sequences", I32}, {"sequences_scores", REALS}, {"scores", REALS},
+                 {"cross_qk", REALS}, {"non_speech_probs", REALS}),
+     fields, infer_beams, beam_search, .variant = beam_ports, .flags = GRAFT_OP_DYNAMIC},
     {"GreedySearch",
      GRAFT_PORTS({"input_ids", I32}, {"max_length", I32}, {"min_length", INTS},
                  {"repetition_penalty", REALS}, {"vocab_mask", INTS}, {"prefix_vocab_mask", INTS},

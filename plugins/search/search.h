@@ -26,7 +26,7 @@ typedef struct search_attrs {
     graft_ints broadcast_inputs; /* from a pass: whether each may have one row for all */
 
     int64_t translate_token_id, transcribe_token_id, start_of_lm_token_id, no_timestamps_token_id;
-    int64_t beginning_timestamp_token_id;
+    int64_t beginning_timestamp_token_id, no_speech_token_id;
 
     bool samples, custom;
     double temperature, top_p, filter_value, presence_penalty;
@@ -52,6 +52,8 @@ enum {
     SEED,
     SEARCH_INPUTS
 };
+
+enum { CROSS_QK = 3, NON_SPEECH }; /* outputs */
 
 /* A tensor that passes from one step to the next. */
 typedef struct cache {

@@ -1,4 +1,5 @@
 /* CausalConvWithState: a depthwise convolution over a history followed by the input. */
+#include "cpu/kernels/elementwise/activation.h"
 #include "ops/ports.h"
 
 enum { X, W, BIAS, PAST };
@@ -30,6 +31,7 @@ typedef struct job {
     size_t channels, length, taps, history;
     const float *x, *w, *bias, *past;
     float *y, *present, *lines;
+    const graft_activation_kernels *kernels;
 } job;
 
 static void convolve_rows(void *arg, size_t begin, size_t end, int worker) {
@@ -50,7 +52,28 @@ static void convolve_rows(void *arg, size_t begin, size_t end, int worker) {
     }
 }
 
-static graft_status reference(graft_call *c) {
+/* In float32, a tap at a time. */
+static void convolve_rows_f32(void *arg, size_t begin, size_t end, int worker) {
+    const job *j = arg;
+    size_t n = j->length, h = j->history;
+    float *line = j->lines + (size_t)worker * (h + n);
+    for (size_t row = begin, channel = begin % j->channels; row < end; row++) {
+        float *y = j->y + row * n, bias = j->bias ? j->bias[channel] : 0;
+        for (size_t t = 0; t < h; t++) line[t] = j->past ? j->past[row * h + t] : 0;
+        for (size_t t = 0; t < n; t++) line[h + t] = j->x[row * n + t], y[t] = bias;
+        for (size_t t = 0; j->present && t < h; t++) j->present[row * h + t] = line[n + t];
+        for (size_t k = 0; k < j->taps; k++) {
+            float weight = j->w[channel * j->taps + k], *x = line + k * (size_t)j->a->dilation;
+            for (size_t t = 0; t < n; t++) y[t] += weight * x[t];
+        }
+        if (++channel == j->channels) channel = 0;
+    }
+    if (j->a->swish)
+        j->kernels->apply(&(graft_activation){GRAFT_ACT_SWISH, .alpha = 1}, j->y + begin * n, 0,
+                          j->y + begin * n, 0, 1, (end - begin) * n);
+}
+
+static graft_status run(graft_call *c, graft_task_fn *task) {
     const int64_t *dims = c->in[X].shape.dims;
     job j = {.a = c->attrs,
              .channels = (size_t)dims[1],
@@ -61,16 +84,25 @@ static graft_status reference(graft_call *c) {
              .bias = graft_input_as(c, BIAS, GRAFT_F32),
              .past = graft_input_as(c, PAST, GRAFT_F32),
              .y = graft_output_as(c, 0, GRAFT_F32),
-             .present = graft_output_as(c, 1, GRAFT_F32)};
+             .present = graft_output_as(c, 1, GRAFT_F32),
+             .kernels = GRAFT_KERNELS(c->cx, activation)};
     j.history = (j.taps - 1) * (size_t)j.a->dilation;
     j.lines = graft_scratch(c->cx, (size_t)graft_workers(c->cx) * (j.history + j.length),
                             sizeof *j.lines);
     GRAFT_TRY(graft_ctx_status(c->cx));
     GRAFT_TRY(graft_parallel_items(c->cx, (size_t)dims[0] * j.channels,
-                                   8 * j.taps * j.length + j.history, convolve_rows, &j));
+                                   8 * j.taps * j.length + j.history, task, &j));
     graft_narrow(&c->out[0], GRAFT_F32, j.y);
     graft_narrow(&c->out[1], GRAFT_F32, j.present);
     return GRAFT_OK;
+}
+
+static graft_status reference(graft_call *c) { return run(c, convolve_rows); }
+static graft_status fast(graft_call *c) { return run(c, convolve_rows_f32); }
+
+static graft_status prepare(graft_call *c) {
+    graft_use_kernel(c, "causal_conv_f32", fast, 0);
+    return graft_ctx_status(c->cx);
 }
 
 #define TYPES (GRAFT_FLOAT & ~GRAFT_TYPE(GRAFT_F64))
@@ -81,5 +113,5 @@ const graft_op graft_ops_causal_conv[] = {
      GRAFT_PORTS({"input", TYPES}, {"weight", ALIKE}, {"bias", ALIKE | GRAFT_MAY_OMIT},
                  {"past_state", ALIKE | GRAFT_MAY_OMIT}),
      GRAFT_PORTS({"output", TYPES}, {"present_state", TYPES | GRAFT_MAY_OMIT}), fields, infer,
-     reference, .flags = GRAFT_OP_SYMBOLIC},
+     reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

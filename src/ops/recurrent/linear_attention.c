@@ -1,5 +1,6 @@
 /* LinearAttention: each head keeps a matrix, which every token decays, corrects and reads. The
  * specification has it computed in float32. */
+#include "cpu/kernels/attention/delta_rule.h"
 #include "ops/ports.h"
 
 enum { Q, K, V, PAST, DECAY, BETA };
@@ -85,6 +86,7 @@ typedef struct job {
     float scale;
     const float *q, *k, *v, *past, *decay, *beta;
     float *y, *present, *states, *updates;
+    const graft_delta_rule_kernels *kernels;
 } job;
 
 /* y = x S */
@@ -135,7 +137,37 @@ static void run_heads(void *arg, size_t begin, size_t end, int worker) {
     }
 }
 
-static graft_status reference(graft_call *c) {
+/* A worker's `updates` hold the factors of decay. */
+static void run_heads_in_vectors(void *arg, size_t begin, size_t end, int worker) {
+    const job *j = arg;
+    size_t size = j->dk * j->dv, each = j->decays / j->heads;
+    float *decays = j->updates + (size_t)worker * j->dk;
+    graft_delta_step s = {j->dk, j->dv, .decays = decays, .readers = j->y_heads / j->heads,
+                          .scale = j->scale};
+    for (size_t item = begin; item < end; item++) {
+        size_t head = item % j->heads, first = item / j->heads * j->length;
+        s.to = j->present + item * size;
+        s.from = j->past ? j->past + item * size : memset(s.to, 0, size * sizeof *s.to);
+        for (size_t token = first; token < first + j->length; token++, s.from = s.to) {
+            const float *logs = j->decay ? j->decay + token * j->decays + head * each : NULL;
+            decays[0] = logs ? expf(logs[0]) : 1;
+            if (logs && each > 1)
+                for (size_t i = 1; i < j->dk; i++) decays[i] = expf(logs[i]);
+            else
+                for (size_t i = 1; i < j->dk; i++) decays[i] = decays[0];
+            s.k = j->k + (token * j->k_heads + head * j->k_heads / j->heads) * j->dk;
+            s.v = j->v + (token * j->heads + head) * j->dv;
+            s.q = j->q + (token * j->q_heads + head * j->q_heads / j->heads) * j->dk;
+            s.y = j->y + (token * j->y_heads + head * s.readers) * j->dv;
+            s.beta = j->beta ? j->beta + token * j->betas + head % j->betas : NULL;
+            j->kernels->step(&s);
+            if (j->states)
+                memcpy(j->states + (token * j->heads + head) * size, s.to, size * sizeof *s.to);
+        }
+    }
+}
+
+static graft_status run(graft_call *c, graft_task_fn *task) {
     const attrs *a = c->attrs;
     const int64_t *state = c->out[1].shape.dims;
     job j = {.length = (size_t)c->in[Q].shape.dims[1],
@@ -156,15 +188,25 @@ static graft_status reference(graft_call *c) {
              .beta = graft_input_as(c, BETA, GRAFT_F32),
              .y = graft_output_as(c, 0, GRAFT_F32),
              .present = graft_output_as(c, 1, GRAFT_F32),
-             .states = graft_output_as(c, 2, GRAFT_F32)};
-    j.updates = graft_scratch(c->cx, (size_t)graft_workers(c->cx) * j.dv, sizeof *j.updates);
+             .states = graft_output_as(c, 2, GRAFT_F32),
+             .kernels = GRAFT_KERNELS(c->cx, delta_rule)};
+    j.updates = graft_scratch(c->cx, (size_t)graft_workers(c->cx) * GRAFT_MAX(j.dk, j.dv),
+                              sizeof *j.updates);
     GRAFT_TRY(graft_ctx_status(c->cx));
     GRAFT_TRY(graft_parallel_items(c->cx, (size_t)state[0] * j.heads, 4 * j.length * j.dk * j.dv,
-                                   run_heads, &j));
+                                   task, &j));
     graft_narrow(&c->out[0], GRAFT_F32, j.y);
     graft_narrow(&c->out[1], GRAFT_F32, j.present);
     graft_narrow(&c->out[2], GRAFT_F32, j.states);
     return GRAFT_OK;
+}
+
+static graft_status reference(graft_call *c) { return run(c, run_heads); }
+static graft_status fast(graft_call *c) { return run(c, run_heads_in_vectors); }
+
+static graft_status prepare(graft_call *c) {
+    if (c->in[Q].shape.dims[1] > 0) graft_use_kernel(c, "delta_rule_f32", fast, 0);
+    return graft_ctx_status(c->cx);
 }
 
 #define TYPES (GRAFT_FLOAT & ~GRAFT_TYPE(GRAFT_F64))
@@ -176,5 +218,5 @@ const graft_op graft_ops_linear_attention[] = {
                  {"past_state", TYPES | GRAFT_MAY_OMIT}, {"decay", ALIKE | GRAFT_MAY_OMIT},
                  {"beta", ALIKE | GRAFT_MAY_OMIT}),
      GRAFT_PORTS({"output", TYPES}, {"present_state", TYPES}, {"states", TYPES | GRAFT_MAY_OMIT}),
-     fields, infer, reference, .flags = GRAFT_OP_SYMBOLIC},
+     fields, infer, reference, prepare, .flags = GRAFT_OP_SYMBOLIC},
     {0}};

@@ -1,15 +1,17 @@
-/* Tells the bundled BeamSearch which inputs of its decoder only ever serve as an Attention's keys or
- * values. Those broadcast along the batch, so the beams of one sample need no copies of them. */
+/* Tells the bundled BeamSearch which inputs of its decoder only ever serve as an Attention's keys
+ * or values. Those broadcast along the batch, so the beams of one sample need no copies of them. */
 #include "ir/edit.h"
 #include "ops/attention/attention.h"
 #include "passes/match/match.h"
 
 static bool broadcasts(const graft_use *use) {
     const graft_node *node = use->node;
-    return graft_node_is(node, "Attention") && (use->index == GRAFT_ATTN_K || use->index == GRAFT_ATTN_V) &&
+    return graft_node_is(node, "Attention") &&
+           (use->index == GRAFT_ATTN_K || use->index == GRAFT_ATTN_V) &&
            !graft_has_attr(node, "k_view") && !graft_has_attr(node, "v_view") &&
            !graft_get_bool(node, "fixed_cache") && !graft_input(node, GRAFT_ATTN_PAST_KEY) &&
-           !graft_output_wanted(node, GRAFT_ATTN_PRESENT_KEY) && !graft_output_wanted(node, GRAFT_ATTN_PRESENT_VALUE);
+           !graft_output_wanted(node, GRAFT_ATTN_PRESENT_KEY) &&
+           !graft_output_wanted(node, GRAFT_ATTN_PRESENT_VALUE);
 }
 
 static void list_inputs(graft_node *search, const graft_graph *decoder) {

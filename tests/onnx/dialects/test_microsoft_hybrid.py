@@ -5,7 +5,7 @@ import pytest
 
 from support import Const, check, one_node, randn
 
-B, T, DK, DV = 2, 5, 8, 6
+B, T, DK, DV = 2, 5, 8, 70
 
 
 def ms(op, inputs, outputs=1, **attributes):
@@ -21,7 +21,7 @@ def test_linear_attention(rule, q, k, v, past):
     inputs += [-abs(randn(B, T, v * DK if past else v)) if "gated" in rule else None]
     inputs += [abs(randn(B, T, 1 if past else v)) / 2 if "delta" in rule else None]
     attributes = {"q_num_heads": q, "kv_num_heads": v, "update_rule": rule, "scale": past / 2}
-    check(*ms("LinearAttention", inputs, 2, dynamic=past, **attributes))
+    check(*ms("LinearAttention", inputs, 2, dynamic=past, **attributes), threads=2)
 
 
 @pytest.mark.parametrize("past", [False, True])
@@ -96,3 +96,49 @@ STREAMS, FLAT = randn(B, T, 3, 4), randn(B, T, 12)
 )
 def test_gates(op, inputs, outputs, attributes):
     check(*ms(op, inputs, outputs, dynamic=True, **attributes))
+
+
+@pytest.mark.parametrize(("activation", "dilation"), [("none", 1), ("silu", 2)])
+def test_causal_convolution_of_ragged_requests(activation, dilation):
+    inputs = [randn(10, 6), Const(randn(6, 1, 3)), np.int32([0, 1, 8, 10])]
+    inputs += [Const(randn(6)) if dilation > 1 else None, randn(3, 6, 2 * dilation)]
+    check(*ms("VarlenCausalConvWithState", inputs, 2, activation=activation, dilation=dilation))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+@pytest.mark.parametrize(
+    "form",
+    ["", "past offsets", "past eos", "eos reset", "past eos reset segments", "past segments"],
+)
+def test_hashes_of_ngrams(dtype, form):
+    rng = np.random.default_rng(0)
+
+    def draw(*shape, below=5, kind=dtype, only=""):
+        return rng.integers(1, below, shape).astype(kind) if only in form else None
+
+    ids, tables = draw(2, 9), [draw(4, below=np.iinfo(dtype).max), draw(6, below=1000)]
+    rest = [draw(2, 3, only="past"), draw(6, only="offsets"), draw(only="eos")]
+    segments = draw(2, 9, below=3, kind="int32", only="segments")
+    sizes = {
+        "max_ngram_size": 4,
+        "n_head_per_ngram": 2,
+        "pad_id": 7,
+        "reset_on_eos": "reset" in form,
+    }
+    check(*ms("NGramHashMapping", [ids, *tables, *rest, segments], 2, **sizes))
+    inputs = [ids.ravel(), *tables, np.int32([0, 2, 18]), *rest]
+    if segments is not None:
+        inputs += [segments.ravel(), draw(2, 3, below=3, kind="int32", only="eos")]
+    check(*ms("VarlenNGramHashMapping", inputs, 2 + ("segments" in form), **sizes))
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {},
+        {"n_group": 4, "topk_group": 2, "router_sentinel": -50.0},
+        {"n_group": 6, "topk_group": 3, "group_topk": 5},
+    ],
+)
+def test_router_by_groups(attributes):
+    check(*ms("MoEGroupRouter", [FLAT, Const(randn(12) / 4)], top_k=3, dynamic=True, **attributes))

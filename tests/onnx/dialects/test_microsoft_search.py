@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 import graft
 from small_decoders import EOS, MS, PAD, START, WIDTH, WORDS, decoder, encoder, gpt
@@ -101,7 +101,9 @@ def test_encoder_and_decoder(form, batch, beams):
     check(*search("BeamSearch", inputs, 2, model_type=1, decoder_start_token_id=START, **graphs))
 
 
-def whisper(op="WhisperBeamSearch", prompt=None, timed=0, temperature=None, beams=3, batch=2, **form):
+def whisper(
+    op="WhisperBeamSearch", prompt=None, timed=0, temperature=None, beams=3, batch=2, **form
+):
     inputs = [
         randn(batch, WIDTH, 10),
         i32(16),
@@ -165,3 +167,14 @@ def test_the_graphs_are_optimised():
     listing = json.dumps(inspect(whisper()[0]))
     assert "PackedMatMul" in listing
     assert '"broadcast_inputs": [0, 0, 0, 1, 1]' in listing  # the caches across the sequences
+
+
+def test_the_chance_of_silence():
+    model, feed = whisper()
+    model.graph.node[0].output.extend(["", "", "silence"])
+    model.graph.node[0].attribute.append(helper.make_attribute("no_speech_token_id", 2))
+    model.graph.output.append(helper.make_empty_tensor_value_info("silence"))
+    first = helper.make_model(encoder(True), opset_imports=model.opset_import, ir_version=10)
+    prompt = np.full((2, 1), START, "int32")
+    odds = np.exp(run_ort(first, {"encoder_input_ids": feed["x0"], "decoder_input_ids": prompt})[0])
+    check(model, feed, [*run_ort(*whisper()), odds[:, 0, 2] / odds.sum((1, 2))])

@@ -51,8 +51,8 @@ static bool suits_single_queries(const graft_ctx *cx, const graft_attention *p) 
 
 /* Samples of one query each that see all of the same keys, as the beams of a search do. */
 static bool samples_share_keys(const graft_attention *p) {
-    return p->batch > 1 && p->queries == 1 && !p->k.stride[GRAFT_BATCH] && !p->v.stride[GRAFT_BATCH] &&
-           !p->lengths && p->left < 0 && p->right < 0 && !p->halves;
+    return p->batch > 1 && p->queries == 1 && !p->k.stride[GRAFT_BATCH] &&
+           !p->v.stride[GRAFT_BATCH] && !p->lengths && p->left < 0 && p->right < 0 && !p->halves;
 }
 
 /* As the queries of one sample they read the keys once. */

@@ -115,3 +115,7 @@ graft_value graft_ms_rms_norm(graft_builder *b, graft_value x, graft_value scale
     graft_set_float(node, "epsilon", epsilon);
     return graft_output(node, 0);
 }
+
+graft_value graft_ms_dims(graft_builder *b, graft_value x, int64_t start, int64_t end) {
+    return graft_ms_slice(b, GRAFT_APPLY(b, "Shape", x), 0, start, end);
+}

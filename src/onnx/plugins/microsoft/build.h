@@ -30,6 +30,8 @@ graft_value graft_ms_size(graft_builder *b, int64_t size);
 graft_value graft_ms_cast(graft_builder *b, graft_value x, graft_dtype to);
 /* The length of an axis, as an int64 of shape [1]. */
 graft_value graft_ms_dim(graft_builder *b, graft_value x, int64_t axis);
+/* The lengths of the axes from `start` up to `end`. */
+graft_value graft_ms_dims(graft_builder *b, graft_value x, int64_t start, int64_t end);
 /* 0, 1, 2 and so on below `count`, an int64 with one element. */
 graft_value graft_ms_count_to(graft_builder *b, graft_value count);
 graft_value graft_ms_flatten(graft_builder *b, graft_value x, int64_t axis);

@@ -1,4 +1,4 @@
-/* The layers of hybrid decoders: LinearAttention, GatedDeltaNet and CausalConvWithState. */
+/* The layers of hybrid decoders: LinearAttention and GatedDeltaNet. */
 #include "../copy.h"
 #include "heads.h"
 
@@ -42,49 +42,6 @@ static graft_status expand_attention(const graft_node *node, graft_builder *b) {
     return graft_yield(b, 0, graft_output(attention, 0));
 }
 
-/* ---- CausalConvWithState ---- */
-
-static graft_status parse_conv(const graft_onnx_node *src, graft_node *dst) {
-    static const char *const activations[] = {"none", "silu", "swish", NULL};
-    static const char *const for_gpus[] = {"state_window", "state_update_capacity", "state_length",
-                                           "input_channel_offset", "input_channels"};
-    for (size_t i = 0; i < GRAFT_LEN(for_gpus); i++)
-        GRAFT_TRY(graft_ms_refuse_int(src, for_gpus[i], 0));
-    GRAFT_TRY(graft_ms_refuse_int(src, "state_channels_last", -1));
-    graft_set_bool(dst, "swish", graft_onnx_choice(src, "activation", activations));
-    graft_onnx_copy_bool(src, dst, "channels_last");
-    graft_onnx_copy_int(src, dst, "dilation");
-    return graft_ms_refuse_int(src, "ndim", 1);
-}
-
-static graft_value channels_first(graft_builder *b, graft_value x) {
-    if (!x) return NULL;
-    return graft_ms_transpose(b, graft_ms_reshape(b, x, GRAFT_INTS(0, 0, -1)), GRAFT_INTS(0, 2, 1));
-}
-
-/* The dimensions of `x` from `start` up to `end`. */
-static graft_value dims_of(graft_builder *b, graft_value x, int64_t start, int64_t end) {
-    return graft_ms_slice(b, GRAFT_APPLY(b, "Shape", x), 0, start, end);
-}
-
-static graft_status expand_conv(const graft_node *node, graft_builder *b) {
-    bool last = graft_get_bool(node, "channels_last");
-    graft_value x = graft_data(b, 0), past = graft_data(b, 3);
-    graft_node *conv =
-        GRAFT_EMIT(b, "CausalConvWithState", last ? channels_first(b, x) : x, graft_data(b, 1),
-                   graft_data(b, 2), last ? channels_first(b, past) : past);
-    graft_inherit_attrs(conv, node);
-    for (int i = 0; i < 2; i++) {
-        graft_value y = graft_output(conv, i);
-        if (last) {
-            y = graft_ms_transpose(b, y, GRAFT_INTS(0, 2, 1));
-            y = GRAFT_RESHAPE_TO(b, y, dims_of(b, y, 0, 2), dims_of(b, x, 2, GRAFT_MAX_RANK));
-        }
-        graft_yield(b, i, y);
-    }
-    return graft_ctx_status(graft_node_ctx(node));
-}
-
 /* ---- GatedDeltaNet: each head of each request is a sample of a LinearAttention ---- */
 
 enum { QUERY, KEY, VALUE, STARTS, DECAY, BETA, STATE, A_LOG, DT_BIAS, INPUTS };
@@ -110,7 +67,7 @@ static graft_status parse_delta_net(const graft_onnx_node *src, graft_node *dst)
 
 /* Cuts a packed query into [..., heads, size] three times, by the shape of the state. */
 static void unpack(graft_builder *b, graft_value *in) {
-    graft_value packed = in[QUERY], tokens = dims_of(b, packed, 0, -1),
+    graft_value packed = in[QUERY], tokens = graft_ms_dims(b, packed, 0, -1),
                 end = graft_ms_dim(b, packed, -1);
     graft_value size = graft_ms_dim(b, in[STATE], 3), value_size = graft_ms_dim(b, in[STATE], 2);
     graft_value values = GRAFT_APPLY(b, "Mul", graft_ms_dim(b, in[STATE], 1), value_size);
@@ -173,10 +130,10 @@ static graft_value by_head(graft_builder *b, graft_value x, const requests *r) {
         graft_set_ints(padded, "pads", GRAFT_INTS(0, 0, 0, 1, 0, 0));
         x = GRAFT_APPLY(b, "Gather", graft_output(padded, 0), r->rows);
     } else {
-        x = GRAFT_RESHAPE_TO(b, x, r->count, graft_ms_size(b, -1), dims_of(b, x, 1, 3));
+        x = GRAFT_RESHAPE_TO(b, x, r->count, graft_ms_size(b, -1), graft_ms_dims(b, x, 1, 3));
     }
     x = graft_ms_transpose(b, x, GRAFT_INTS(0, 2, 1, 3));
-    return GRAFT_RESHAPE_TO(b, x, graft_ms_size(b, -1), dims_of(b, x, 2, 4));
+    return GRAFT_RESHAPE_TO(b, x, graft_ms_size(b, -1), graft_ms_dims(b, x, 2, 4));
 }
 
 /* Makes the operands float32 [tokens, heads of the values, size], and applies their activations. */
@@ -184,11 +141,11 @@ static void prepare_operands(const graft_node *node, graft_builder *b, graft_val
     graft_value any = graft_ms_size(b, -1), heads = graft_ms_dim(b, in[VALUE], -2);
     for (int i = QUERY; i <= VALUE; i++)
         in[i] = GRAFT_RESHAPE_TO(b, graft_ms_cast(b, in[i], GRAFT_F32), any,
-                                 dims_of(b, in[i], -2, GRAFT_MAX_RANK));
+                                 graft_ms_dims(b, in[i], -2, GRAFT_MAX_RANK));
     for (int i = DECAY; i <= BETA; i++)
         if (in[i])
             in[i] = GRAFT_RESHAPE_TO(b, graft_ms_cast(b, in[i], GRAFT_F32),
-                                     dims_of(b, in[VALUE], 0, 2), any);
+                                     graft_ms_dims(b, in[VALUE], 0, 2), any);
     for (int i = QUERY; i <= KEY; i++) {
         graft_value owner =
             GRAFT_APPLY(b, "Mul", graft_ms_count_to(b, heads), graft_ms_dim(b, in[i], 1));
@@ -212,7 +169,7 @@ static graft_status expand_delta_net(const graft_node *node, graft_builder *b) {
     for (int i = QUERY; i <= BETA; i++)
         if (in[i] && i != STARTS) in[i] = by_head(b, in[i], &r);
     if (state) { /* it has the values' features first */
-        state = GRAFT_RESHAPE_TO(b, state, any, graft_ms_size(b, 1), dims_of(b, state, 2, 4));
+        state = GRAFT_RESHAPE_TO(b, state, any, graft_ms_size(b, 1), graft_ms_dims(b, state, 2, 4));
         state = graft_ms_transpose(b, state, GRAFT_INTS(0, 1, 3, 2));
     }
     graft_node *net =
@@ -220,9 +177,9 @@ static graft_status expand_delta_net(const graft_node *node, graft_builder *b) {
     graft_inherit_attrs(net, node);
 
     state = graft_ms_transpose(b, graft_output(net, 1), GRAFT_INTS(0, 1, 3, 2));
-    graft_yield(b, 1, GRAFT_RESHAPE_TO(b, state, r.count, heads, dims_of(b, state, 2, 4)));
+    graft_yield(b, 1, GRAFT_RESHAPE_TO(b, state, r.count, heads, graft_ms_dims(b, state, 2, 4)));
     graft_value y = graft_output(net, 0);
-    y = graft_ms_transpose(b, GRAFT_RESHAPE_TO(b, y, r.count, heads, dims_of(b, y, 1, 3)),
+    y = graft_ms_transpose(b, GRAFT_RESHAPE_TO(b, y, r.count, heads, graft_ms_dims(b, y, 1, 3)),
                            GRAFT_INTS(0, 2, 1, 3));
     if (r.real)
         y = GRAFT_APPLY(b, "Compress", graft_ms_flatten(b, y, 2),
@@ -234,6 +191,5 @@ static graft_status expand_delta_net(const graft_node *node, graft_builder *b) {
 
 const graft_plugin graft_onnx_ms_linear_attention[] = {
     {"com.microsoft::1::LinearAttention", .parse = parse_attention, .expand = expand_attention},
-    {"com.microsoft::1::CausalConvWithState", .parse = parse_conv, .expand = expand_conv},
     {"com.microsoft::1::GatedDeltaNet", .parse = parse_delta_net, .expand = expand_delta_net},
     {0}};
