@@ -526,7 +526,7 @@ FAULTS = [
     ("NPURotaryMul", [THREE] * 3, {}, "not even"),
     ("NPURotaryMul", [GRID[0], GRID, GRID], {}, "does not broadcast"),
     ("NPURotaryMul", [GRID, GRID, GRID[0]], {}, "'r2' has shape"),
-    ("NPURotaryMul", [GRID] * 3, dict(rotary_mode="interleave"), "rotary_mode 'interleave'"),
+    ("NPURotaryMul", [GRID] * 3, dict(rotary_mode="quarter"), "rotary_mode.*quarter"),
     ("NPUSignBitsPack", [randn(17)], dict(size=2), "does not divide"),
     ("NPUSignBitsPack", [randn(8)], dict(size=0), "not 1 or more"),
     ("NPUSignBitsUnpack", [BITS], dict(size=1, dtype=6), "'dtype' is 6"),
@@ -563,8 +563,9 @@ FAULTS = [
     ("Corr", [IMAGE, IMAGE], {}, "Corr is refused.*no formula"),
     ("RepeatWithPad", [GRID] * 3, {}, "RepeatWithPad is refused.*padded or cut"),
     ("NPUDtypeCast", [GRID], {}, "NPUDtypeCast is refused.*target type"),
-    *((op, [GRID], dict(opset=17), f"{op} is refused.*no definition") for op in
-      ("ResizeBicubic", "SwinAttentionFFN", "SwinAttentionScore", "SwinTransformerLnQKV")),
+    ("ResizeBicubic", [GRID], dict(opset=17), "ResizeBicubic is refused.*no definition"),
+    *((op, [GRID], dict(opset=17), f"{op} is refused.*formula") for op in
+      ("SwinAttentionFFN", "SwinAttentionScore", "SwinTransformerLnQKV", "LSTMP")),
     ("addcmul", [GRID] * 3, dict(value=0.5), "no plugin"),
 ]
 # fmt: on

@@ -62,6 +62,67 @@ static graft_status parse_deformable(const graft_onnx_node *src, graft_node *dst
     return GRAFT_OK;
 }
 
+/* A pair of sizes, given as one, as two, or as the last two of four. */
+static graft_status parse_pair(const graft_onnx_node *src, const char *name, int64_t fallback, int64_t pair[2]) {
+    graft_ints list = graft_onnx_ints(src, name);
+    GRAFT_REQUIRE(graft_onnx_ctx(src), list.len <= 2 || (list.len == 4 && list.data[0] == 1 && list.data[1] == 1),
+                  "'%s' must have one or two values, or four that start with 1,1", name);
+    pair[0] = list.len ? list.data[list.len > 1 ? list.len - 2 : 0] : fallback;
+    pair[1] = list.len ? list.data[list.len - 1] : fallback;
+    return GRAFT_OK;
+}
+
+/* The variant names the strides, the dilations and the pads. */
+static graft_status parse_window(const graft_onnx_node *src, graft_node *dst) {
+    const char *const *names = graft_onnx_variant(src);
+    int64_t pair[2];
+    for (int i = 0; i < 2; i++) {
+        GRAFT_TRY(parse_pair(src, names[i], 1, pair));
+        graft_set_ints(dst, i ? "dilations" : "strides", (graft_ints){pair, 2});
+    }
+    graft_ints pads = graft_onnx_ints(src, names[2]); /* four are top, bottom, left and right */
+    if (pads.len != 4) GRAFT_TRY(parse_pair(src, names[2], 0, pair));
+    graft_set_ints(dst, "pads", pads.len == 4 ? GRAFT_INTS(pads.data[0], pads.data[2], pads.data[1], pads.data[3])
+                                              : GRAFT_INTS(pair[0], pair[1], pair[0], pair[1]));
+    return GRAFT_OK;
+}
+
+static graft_status parse_deformable_conv(const graft_onnx_node *src, graft_node *dst) {
+    graft_onnx_copy_int(src, dst, "deformable_groups");
+    graft_set_int(dst, "group", graft_onnx_int(src, "groups", 1));
+    GRAFT_TRY(graft_ms_refuse_int(src, "modulated", 1));
+    return parse_window(src, dst);
+}
+
+static graft_status expand_deformable_conv(const graft_node *node, graft_builder *b) {
+    graft_value weights = graft_data(b, 1), kernel = graft_ms_slice(b, GRAFT_APPLY(b, "Shape", weights), 0, 2, 4);
+    graft_node *samples = GRAFT_EMIT(b, "DeformableOffsets", graft_data(b, 0), graft_data(b, 2));
+    graft_inherit_attrs(samples, node);
+    graft_set_from_value(samples, "kernel_shape", kernel);
+    graft_node *conv = GRAFT_EMIT(b, "Conv", graft_output(samples, 0), weights, optional(b, 3));
+    graft_set_int(conv, "group", graft_get_int(node, "group"));
+    graft_set_from_value(conv, "strides", kernel);
+    graft_yield(b, 1, graft_output(samples, 0));
+    return graft_yield(b, 0, graft_output(conv, 0));
+}
+
+static graft_status parse_fold(const graft_onnx_node *src, graft_node *dst) {
+    int64_t kernel[2];
+    graft_onnx_require(src, "kernel_size");
+    GRAFT_TRY(parse_pair(src, "kernel_size", 1, kernel));
+    graft_set_ints(dst, "kernel_shape", (graft_ints){kernel, 2});
+    return parse_window(src, dst);
+}
+
+/* CANN's columns have an axis for the channels and one for the taps. */
+static graft_status expand_fold(const graft_node *node, graft_builder *b) {
+    graft_value x = graft_data(b, 0), image = cast(b, graft_data(b, 1), GRAFT_I64);
+    graft_node *fold = GRAFT_EMIT(b, "Col2Im", GRAFT_RESHAPE_TO(b, x, graft_ms_dim(b, x, 0), graft_const_ints(b, GRAFT_INTS(-1)), last_dim(b, x)));
+    graft_inherit_attrs(fold, node);
+    graft_set_from_value(fold, "image_shape", image);
+    return graft_yield(b, 0, graft_output(fold, 0));
+}
+
 static graft_status parse_suppression(const graft_onnx_node *src, graft_node *dst) {
     static const char *const names[][2] = {{"score_threshold", "max_size_per_class"},
                                            {"iou_threshold", "max_total_size"}};
@@ -72,7 +133,8 @@ static graft_status parse_suppression(const graft_onnx_node *src, graft_node *ds
         graft_onnx_copy_int(src, dst, names[i][1]);
     }
     graft_onnx_ints(src, "image_size"); /* it has no effect */
-    return GRAFT_OK;
+    GRAFT_TRY(graft_ms_refuse_int(src, "change_coordinate_frame", 0));
+    return graft_ms_refuse_int(src, "transpose_box", 0);
 }
 
 static graft_status expand_blend(const graft_node *node, graft_builder *b) {
@@ -140,12 +202,21 @@ static graft_status expand_iou(const graft_node *node, graft_builder *b) {
     return yield_rounded(b, 0, GRAFT_APPLY(b, "Div", shared, whole));
 }
 
+#define WINDOW(...) .variant = ((const char *const[]){__VA_ARGS__})
+#define DEFORMABLE_CONV(pads) .parse = parse_deformable_conv, .expand = expand_deformable_conv, WINDOW("strides", "dilations", pads)
+#define SUPPRESSION .op = "BatchMultiClassNonMaxSuppression", .parse = parse_suppression
+
 const graft_plugin graft_onnx_ascend_vision[] = {
     {"ai.onnx::8::AdaptiveAvgPool2d", .op = "AdaptiveAvgPool2d", .parse = parse_adaptive},
     {"ai.onnx::8::AdaptiveMaxPool2d", .op = "AdaptiveMaxPool2d", .parse = parse_adaptive_max},
     {"ai.onnx::9::DeformableOffsets", .op = "DeformableOffsets", .parse = parse_deformable},
-    {"ai.onnx::8::BatchMultiClassNMS", .op = "BatchMultiClassNonMaxSuppression",
-     .parse = parse_suppression},
+    {"ai.onnx::9::DeformableConv2D", DEFORMABLE_CONV("pads")},
+    {"npu::1::NPUDeformableConv2d", DEFORMABLE_CONV("paddings")},
+    {"ai.onnx::9::NPUDeformableConv2d", DEFORMABLE_CONV("paddings")},
+    {"ai.onnx::8::Col2im", .parse = parse_fold, .expand = expand_fold, WINDOW("stride", "dilation", "padding")},
+    {"ai.onnx::8::BatchMultiClassNMS", SUPPRESSION},
+    {"mmdeploy::1::BatchMultiClassNMS", SUPPRESSION},
+    NPU_ROWS("NPUBatchNms", SUPPRESSION),
     {"ai.onnx::11::BlendFaceBgPartTwo", .expand = expand_blend},
     NPU_ROWS("NPUIou", .parse = parse_iou, .expand = expand_iou),
     {0}};

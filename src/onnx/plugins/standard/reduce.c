@@ -53,7 +53,8 @@ const graft_plugin graft_onnx_reduce[] = {
     REDUCTION("ReduceSumSquare", 18, "SquareSumV1"),
     {"ai.onnx::1::ArgMax", "ArgMax", .parse = parse_arg},
     {"ai.onnx::1::ArgMin", "ArgMin", .parse = parse_arg},
-    {"ai.onnx::11::CumSum", "CumSum", .parse = parse_running},
+    {"ai.onnx::8::CumSum", "CumSum", .parse = parse_running}, /* for CANN */
+{"ai.onnx::11::CumSum", "CumSum", .parse = parse_running},
     {"ai.onnx::26::CumProd", "CumProd", .parse = parse_running},
     {"ai.onnx::29::LogCumSumExp", "LogCumSumExp", .parse = parse_axis},
     {0}};

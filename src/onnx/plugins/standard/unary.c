@@ -60,6 +60,7 @@ const graft_plugin graft_onnx_unary[] = {
     ROW(1, LeakyRelu, FLOATS("alpha")),
     ROW(1, ThresholdedRelu, FLOATS("alpha")),
     ROW(1, Elu, FLOATS("alpha")),
+    ROW(8, Celu, FLOATS("alpha")), /* for CANN */
     ROW(12, Celu, FLOATS("alpha")),
     ROW(24, Swish, FLOATS("alpha")),
     ROW(1, HardSigmoid, FLOATS("alpha", "beta")),
