@@ -161,6 +161,13 @@ size_t graft_model_output_count(const graft_model *model);
 const graft_info *graft_model_input(const graft_model *model, size_t index);
 const graft_info *graft_model_output(const graft_model *model, size_t index);
 
+/* An initializer that the model lists among its inputs, which a run may therefore override. */
+const graft_info *graft_model_initializer(const graft_model *model, size_t index);
+
+/* What the file says of itself: "producer_name", "producer_version", "domain", "model_version",
+ * "doc_string", "graph_name" or "graph_doc_string". NULL for another name. */
+const char *graft_model_property(const graft_model *model, const char *name);
+
 /* Gives the index-th pair of the model's metadata, or false past the last one. */
 bool graft_model_metadata(const graft_model *model, size_t index, const char **key,
                           const char **value);
@@ -189,6 +196,11 @@ graft_status graft_runner_bind_output(graft_runner *runner, size_t index, void *
 graft_status graft_runner_offer_output(graft_runner *runner, size_t index, void *buffer,
                                        size_t capacity, graft_error *error);
 
+/* Makes later runs compute only what the `count` outputs at `indices` need. The others are then
+ * NULL, and their buffers are left alone. NULL `indices` selects all again. */
+graft_status graft_runner_select_outputs(graft_runner *runner, const size_t *indices, size_t count,
+                                         graft_error *error);
+
 graft_status graft_runner_run(graft_runner *runner, graft_error *error);
 
 /* The runner owns the result until its next run. NULL unless the latest run succeeded. */
@@ -202,6 +214,15 @@ void graft_runner_cancel(graft_runner *runner);
  * graft_runner_run, and goes on unharmed if that returns false. NULL ends this. */
 typedef bool graft_confirm_fn(void *user);
 void graft_runner_on_cancel(graft_runner *runner, graft_confirm_fn *confirm, void *user);
+
+/* A flag that ends every run which watches it, under way or still to come, with GRAFT_CANCELLED for
+ * as long as it is set. Any thread may set it. It must outlive those runs. */
+typedef struct graft_flag graft_flag;
+
+graft_status graft_flag_create(graft_flag **flag, graft_error *error);
+void graft_flag_free(graft_flag *flag);
+void graft_flag_set(graft_flag *flag, bool is_set);
+void graft_runner_watch(graft_runner *runner, const graft_flag *flag); /* NULL ends that */
 
 /* Gives each later run at most `seconds`; 0 lifts the deadline. */
 void graft_runner_set_deadline(graft_runner *runner, double seconds);

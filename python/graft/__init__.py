@@ -6,7 +6,7 @@ model = graft.load("model.onnx", threads=2)
 
 from pathlib import Path
 
-from graft._model import Model, ValueInfo, compile, load
+from graft._model import Flag, Model, ValueInfo, compile, load
 from graft._native import version as __version__
 from graft.errors import (
     CancelledError,
@@ -24,6 +24,7 @@ __all__ = [
     "CancelledError",
     "Error",
     "FileError",
+    "Flag",
     "InvalidError",
     "LimitError",
     "Model",

@@ -12,6 +12,9 @@ Source = FilePath | bytes | bytearray | memoryview
 Option = bool | int | FilePath | Sequence[Any] | Mapping[str, Any] | None
 
 _BUNDLED_PLUGINS = os.path.join(os.path.dirname(__file__), "lib", "graft")
+_PROPERTIES = ("producer_name", "producer_version", "domain", "model_version", "doc_string", "graph_name", "graph_doc_string")
+
+Flag = _native.Flag
 
 
 class ValueInfo(NamedTuple):
@@ -83,7 +86,9 @@ class Model:
         )
         self.inputs = [ValueInfo(*info) for info in self._handle.inputs()]
         self.outputs = [ValueInfo(*info) for info in self._handle.outputs()]
+        self.initializers = [ValueInfo(*info) for info in self._handle.initializers()]
         self.metadata = dict(self._handle.metadata())
+        self.properties = {name: self._handle.property(name) or "" for name in _PROPERTIES}
         self._all_outputs = list(range(len(self.outputs)))
         self._output_index = {info.name: index for index, info in enumerate(self.outputs)}
 
@@ -94,16 +99,19 @@ class Model:
         timeout: float = 0.0,
         *,
         out: Mapping[str, Any] | None = None,
+        stop: Flag | None = None,
     ) -> list[Any]:
-        """Gives the outputs with these names, or all of them. They belong to the caller.
+        """Gives the outputs with these names, or all of them. They belong to the caller, and what
+        only the others need is not computed.
 
-        A run that takes more than `timeout` seconds raises CancelledError; 0 sets no limit.
+        A run that takes more than `timeout` seconds raises CancelledError; 0 sets no limit. So
+        does one whose flag `stop` is set.
 
         `out` maps names of outputs to arrays that are large enough to hold them. Those outputs are
         written there and come back as views. An input may be such a view from an earlier run.
         """
         if outputs is None and out is None:
-            return self._handle.run(feed, self._all_outputs, timeout, None)
+            return self._handle.run(feed, self._all_outputs, timeout, None, stop)
         find = self._output_index.__getitem__
         try:
             indices = self._all_outputs if outputs is None else list(map(find, outputs))
@@ -111,7 +119,7 @@ class Model:
         except KeyError as missing:
             known = ", ".join(self._output_index)
             raise InvalidError(f"the model has no output {missing}; it has {known}") from None
-        return self._handle.run(feed, indices, timeout, buffers)
+        return self._handle.run(feed, indices, timeout, buffers, stop)
 
     def trim(self) -> None:
         """Gives back the working memory of past runs."""

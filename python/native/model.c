@@ -122,6 +122,16 @@ static PyObject *model_outputs(PyObject *object, PyObject *unused) {
     return describe(object, graft_model_output);
 }
 
+static PyObject *model_initializers(PyObject *object, PyObject *unused) {
+    (void)unused;
+    return describe(object, graft_model_initializer);
+}
+
+static PyObject *model_property(PyObject *object, PyObject *name) {
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    return text ? native_text(graft_model_property(((model *)object)->handle, text)) : NULL;
+}
+
 static PyObject *model_metadata(PyObject *object, PyObject *unused) {
     (void)unused;
     PyObject *list = PyList_New(0);
@@ -176,12 +186,13 @@ static void unset_inputs(graft_runner *runner, PyObject *feed, size_t count) {
 }
 
 static PyObject *run(model *self, PyObject *feed, PyObject *indices, double timeout,
-                     PyObject *out) {
+                     PyObject *out, const graft_flag *stop) {
     PyObject *keep = PyList_New(0), *outputs = NULL;
     graft_runner *runner = keep ? take_runner(self) : NULL;
     if (runner) {
         size_t count = 0;
         graft_runner_set_deadline(runner, timeout);
+        graft_runner_watch(runner, stop);
         native_outputs wanted = {self->handle, runner, indices, out, self->guesses, NULL};
         if (set_inputs(self, runner, feed, keep, &count) && native_bind_outputs(&wanted) &&
             native_run(runner))
@@ -195,15 +206,16 @@ static PyObject *run(model *self, PyObject *feed, PyObject *indices, double time
 }
 
 static PyObject *model_run(PyObject *object, PyObject *const *args, Py_ssize_t count) {
-    if (count != 4)
-        return PyErr_Format(PyExc_TypeError, "run takes feed, indices, timeout and out");
+    if (count != 5)
+        return PyErr_Format(PyExc_TypeError, "run takes feed, indices, timeout, out and stop");
     double timeout = PyFloat_AsDouble(args[2]);
+    const graft_flag *stop = native_flag(args[4]);
     if (PyErr_Occurred()) return NULL;
     /* Our own dict holds the arrays, whatever other threads do to the caller's. */
     PyObject *feed = PyDict_CheckExact(args[0])
                          ? PyDict_Copy(args[0])
                          : PyObject_CallFunctionObjArgs((PyObject *)&PyDict_Type, args[0], NULL);
-    PyObject *outputs = feed ? run((model *)object, feed, args[1], timeout, args[3]) : NULL;
+    PyObject *outputs = feed ? run((model *)object, feed, args[1], timeout, args[3], stop) : NULL;
     Py_XDECREF(feed);
     return outputs;
 }
@@ -212,6 +224,8 @@ static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))model_run, METH_FASTCALL, NULL},
     {"inputs", model_inputs, METH_NOARGS, NULL},
     {"outputs", model_outputs, METH_NOARGS, NULL},
+    {"initializers", model_initializers, METH_NOARGS, NULL},
+    {"property", model_property, METH_O, NULL},
     {"metadata", model_metadata, METH_NOARGS, NULL},
     {"trim", model_trim, METH_NOARGS, NULL},
     {0},

@@ -104,7 +104,9 @@ PyMODINIT_FUNC PyInit__native(void) {
     if (!find_imports() || !native_interrupt_init()) return NULL;
     PyObject *module = PyModule_Create(&definition);
     PyObject *type = module ? PyType_FromSpec(&native_model_spec) : NULL;
-    if (!type || PyModule_AddObjectRef(module, "Model", type) < 0 ||
+    native_flag_type = type ? PyType_FromSpec(&native_flag_spec) : NULL;
+    if (!native_flag_type || PyModule_AddObjectRef(module, "Model", type) < 0 ||
+        PyModule_AddObjectRef(module, "Flag", native_flag_type) < 0 ||
         PyModule_AddStringConstant(module, "version", graft_version()) < 0)
         Py_CLEAR(module);
     Py_XDECREF(type);

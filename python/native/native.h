@@ -63,6 +63,14 @@ bool native_bind_outputs(native_outputs *call);
 PyObject *native_take_outputs(native_outputs *call);
 void native_unbind_outputs(native_outputs *call);
 
+/* ---- flag.c ---- */
+
+extern PyType_Spec native_flag_spec;
+extern PyObject *native_flag_type;
+
+/* The flag of a graft.Flag; NULL for None, and with an exception for anything else. */
+const graft_flag *native_flag(PyObject *object);
+
 /* ---- interrupt.c ---- */
 
 bool native_interrupt_init(void);

@@ -43,6 +43,20 @@ static bool offer(native_outputs *call, PyObject *key, size_t index) {
                         &error);
 }
 
+/* Those that are wanted, and those that the caller has arrays for. */
+static bool select_outputs(const native_outputs *call) {
+    Py_ssize_t count = PyList_Size(call->indices), position = 0;
+    Py_ssize_t bound = call->out == Py_None ? 0 : PyDict_Size(call->out);
+    size_t *indices = PyMem_Calloc((size_t)(count + bound), sizeof *indices);
+    if (!indices) return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count; i++) indices[i] = PyLong_AsSize_t(PyList_GetItem(call->indices, i));
+    for (PyObject *key; bound && PyDict_Next(call->out, &position, &key, NULL);) indices[count++] = PyLong_AsSize_t(key);
+    graft_error error;
+    graft_status status = graft_runner_select_outputs(call->runner, indices, (size_t)count, &error);
+    PyMem_Free(indices);
+    return native_check(status, &error);
+}
+
 bool native_bind_outputs(native_outputs *call) {
     size_t count = graft_model_output_count(call->model);
     for (Py_ssize_t i = 0; i < PyList_Size(call->indices); i++) {
@@ -53,7 +67,7 @@ bool native_bind_outputs(native_outputs *call) {
             !offer(call, key, index))
             return false;
     }
-    return bind_to_caller(call);
+    return bind_to_caller(call) && select_outputs(call);
 }
 
 /* A view of the block if the tensor lies in it and fills most of it; else a copy. */

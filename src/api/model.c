@@ -33,10 +33,11 @@ static graft_status choose_machine(graft_ctx *cx, graft_model *model) {
     model->threads =
         model->options.threads ? (int)model->options.threads : graft_cpu_default_threads();
     model->heap.cap = (size_t)model->options.max_memory;
-    if (model->threads > 1 && !(model->pool = graft_pool_create(cx, model->threads)))
-        return cx->status;
+    if (model->threads > 1)
+        model->pool = model->options.share_threads ? graft_pool_share(cx, model->threads)
+                                                   : graft_pool_create(cx, model->threads);
     graft_model_context(model, cx);
-    return GRAFT_OK;
+    return cx->status;
 }
 
 /* Builds the module, and lets go of the files. Most weights are packed by then, and only the rest
@@ -154,6 +155,14 @@ const graft_info *graft_model_input(const graft_model *model, size_t index) {
 
 const graft_info *graft_model_output(const graft_model *model, size_t index) {
     return index < model->io.n_outputs ? &model->io.outputs[index] : NULL;
+}
+
+const graft_info *graft_model_initializer(const graft_model *model, size_t index) {
+    return index < model->io.n_defaults ? &model->io.defaults[index] : NULL;
+}
+
+const char *graft_model_property(const graft_model *model, const char *name) {
+    return graft_onnx_property(model->source, name);
 }
 
 bool graft_model_metadata(const graft_model *model, size_t index, const char **key,

@@ -39,6 +39,7 @@ static graft_status check_precision(graft_ctx *cx, const char *text) {
 
 static const option table[] = {
     NUMBER(LOCAL, threads, 0, 1024),
+    NUMBER(LOCAL, share_threads, 0, 1),
     NUMBER(SHAPING, optimize, 0, 1),
     NUMBER(STORED, seed, -1, INT64_MAX),
     NUMBER(SHAPING, winograd, 0, 1),

@@ -15,6 +15,8 @@ struct graft_runner {
     graft_tensor *given;  /* the inputs, then those initializers; GRAFT_UNDEFINED if not set */
     graft_tensor *fed;    /* the graph's inputs in this run */
     graft_binding *bound; /* NULL until an output is bound */
+    bool *selected;       /* by output */
+    bool selects_some, selection_changed;
     /* Strings and containers. Runs take turns, so that one may read the results of the last. */
     graft_arena results[2];
     /* Initializers are compiled in as constants. Overriding some takes a module of one's own. */
@@ -63,7 +65,8 @@ static graft_status set_up(graft_runner *r) {
     size_t count = given_count(r->model);
     r->given = GRAFT_NEW(cx, &r->arena, graft_tensor, 2 * count);
     r->built_for = GRAFT_NEW(cx, &r->arena, bool, count);
-    if (!r->given || !r->built_for) return cx->status;
+    r->selected = GRAFT_NEW(cx, &r->arena, bool, 2 * r->model->io.n_outputs);
+    GRAFT_TRY(cx->status);
     r->fed = r->given + count;
     for (size_t i = 0; i < count; i++)
         GRAFT_TRY(
@@ -176,10 +179,31 @@ graft_status graft_runner_offer_output(graft_runner *runner, size_t index, void 
     return bind(runner, index, (graft_binding){buffer, capacity, true}, error);
 }
 
+static graft_status select_outputs(graft_runner *r, const size_t *indices, size_t count) {
+    size_t all = r->model->io.n_outputs;
+    bool *asked = memset(r->selected + all, !indices, all);
+    for (size_t i = 0; indices && i < count; i++) {
+        GRAFT_REQUIRE(&r->cx, indices[i] < all, "there is no output %zu: the model has %zu",
+                      indices[i], all);
+        asked[indices[i]] = true;
+    }
+    bool some = memchr(asked, false, all);
+    r->selection_changed |= some != r->selects_some || (some && memcmp(r->selected, asked, all) != 0);
+    r->selects_some = some;
+    memcpy(r->selected, asked, all);
+    return GRAFT_OK;
+}
+
+graft_status graft_runner_select_outputs(graft_runner *runner, const size_t *indices, size_t count,
+                                         graft_error *error) {
+    select_outputs(runner, indices, count);
+    return graft_take_error(&runner->cx, error);
+}
+
 const graft_tensor *graft_runner_output(const graft_runner *runner, size_t index) {
-    return runner->has_outputs && index < runner->model->io.n_outputs
-               ? &graft_frame_outputs(runner->frame)[index]
-               : NULL;
+    if (!runner->has_outputs || index >= runner->model->io.n_outputs) return NULL;
+    const graft_tensor *output = &graft_frame_outputs(runner->frame)[index];
+    return graft_present(output) ? output : NULL;
 }
 
 /* ---- Running ---- */
@@ -229,6 +253,7 @@ static graft_status make_frame(graft_runner *r) {
     if (model->options.seed < 0) GRAFT_TRY(graft_random_seed(cx, &seed));
     r->frame = graft_frame_create(&r->engine, (r->own ? r->own : model->module)->main, seed);
     r->stale = !r->frame;
+    r->selection_changed = r->selects_some;
     return cx->status;
 }
 
@@ -249,7 +274,9 @@ static graft_status execute(graft_runner *r, bool prepare_only, graft_error *err
     graft_arena_rewind(cx->results, (graft_mark){0});
 
     notice_overrides(r);
-    if (feed(r) == GRAFT_OK && (!r->stale || make_frame(r) == GRAFT_OK)) {
+    if (graft_check_cancel(cx) == GRAFT_OK && feed(r) == GRAFT_OK && (!r->stale || make_frame(r) == GRAFT_OK)) {
+        if (r->selection_changed) graft_frame_select(r->frame, r->selects_some ? r->selected : NULL);
+        r->selection_changed = false;
         graft_arena_rewind(&cx->scratch, (graft_mark){0});
         graft_first_error(cx, prepare_only ? graft_frame_prepare(r->frame, r->fed)
                                            : graft_frame_run(r->frame, r->fed, r->bound));
@@ -270,6 +297,7 @@ void graft_runner_on_cancel(graft_runner *runner, graft_confirm_fn *confirm, voi
     runner->cx.stop.confirm = confirm;
     runner->cx.stop.user = user;
 }
+void graft_runner_watch(graft_runner *runner, const graft_flag *flag) { runner->cx.stop.flag = flag; }
 void graft_runner_set_deadline(graft_runner *runner, double seconds) {
     runner->time_limit = seconds;
 }

@@ -6,6 +6,7 @@
 
 typedef struct graft_options {
     int64_t threads;  /* 0: graft_cpu_default_threads */
+    int64_t share_threads; /* models with the same number of threads have one pool */
     int64_t optimize; /* 0: the lowered graph on reference kernels */
     int64_t seed;     /* for random operators without their own; -1: from the system */
     int64_t winograd;

@@ -117,6 +117,7 @@ struct graft_onnx_model {
     size_t size; /* of the file and its external data */
     int64_t ir_version;
     const char *producer, *producer_version;
+    GRAFT_LIST(graft_pair) properties; /* as graft_model_property names them */
     graft_onnx_opsets opsets;
     graft_onnx_body *main;
     GRAFT_LIST(graft_onnx_body *) bodies; /* every graph and function */

@@ -54,6 +54,7 @@ typedef struct graft_interface {
 } graft_interface;
 
 const graft_interface *graft_onnx_interface(const graft_onnx_model *model);
+const char *graft_onnx_property(const graft_onnx_model *model, const char *name); /* or NULL */
 
 /* Fills module->main, whose constants borrow from the model. Its inputs are `inputs`, in order and
  * with those types and shapes; an initializer named there is not used. Its outputs are the tensors

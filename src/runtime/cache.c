@@ -10,10 +10,10 @@ static bool holds(const graft_condition *condition, const graft_tensor *slots) {
     return !then->data || memcmp(then->data, now->data, graft_tensor_bytes(then)) == 0;
 }
 
-static bool fits(const graft_segment *plan, const graft_tensor *slots) {
+static bool fits(const graft_segment *plan, const graft_frame *frame) {
     for (size_t i = 0; i < plan->conditions.len; i++)
-        if (!holds(&plan->conditions.at[i], slots)) return false;
-    return true;
+        if (!holds(&plan->conditions.at[i], frame->slots)) return false;
+    return plan->selection == frame->schedule.selection;
 }
 
 static graft_segment *make_plan(graft_frame *frame, int start, graft_arena arena) {
@@ -30,7 +30,7 @@ static graft_segment *make_plan(graft_frame *frame, int start, graft_arena arena
 graft_segment *graft_frame_plan(graft_frame *frame, int start) {
     graft_segment **latest = &frame->nodes[start].plans, **link = latest;
     int64_t capacity = frame->engine->cx->options->plan_cache;
-    while (*link && !fits(*link, frame->slots) && --capacity > 0) link = &(*link)->older;
+    while (*link && !fits(*link, frame) && --capacity > 0) link = &(*link)->older;
 
     graft_segment *plan = *link;
     if (plan) *link = plan->older;

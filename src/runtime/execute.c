@@ -28,8 +28,8 @@ static void protect_inputs(graft_frame *frame) {
 
 /* The caller's buffer for an export, if steps can write straight into it. */
 static void *bound_memory(const graft_frame *frame, const graft_export *export) {
-    const graft_binding *bound =
-        frame->bound && export->output >= 0 ? &frame->bound[export->output] : NULL;
+    bool is_output = export->output >= 0 && (!frame->selected || frame->selected[export->output]);
+    const graft_binding *bound = frame->bound && is_output ? &frame->bound[export->output] : NULL;
     if (!bound || !bound->data || bound->capacity < export->bytes ||
         (uintptr_t)bound->data % sizeof(int64_t))
         return NULL;
@@ -95,6 +95,10 @@ static graft_status collect_outputs(graft_frame *frame) {
     for (size_t i = 0; i < graph->outputs.len; i++) {
         graft_value value = graph->outputs.at[i]->value;
         graft_tensor *out = &frame->outputs[i];
+        if (frame->selected && !frame->selected[i]) {
+            *out = (graft_tensor){0};
+            continue;
+        }
         *out = graft_is_const(value) ? value->tensor : frame->slots[value->id];
         int holder = frame->holders[value->id];
         frame->output_stores[i] = holder >= 0 ? holder : graph->n_values + (int)i;
@@ -121,7 +125,7 @@ static graft_status fill_bound_outputs(graft_frame *frame) {
     for (size_t i = 0; i < graph->outputs.len; i++) {
         graft_tensor *out = &frame->outputs[i];
         void *data = frame->bound[i].data;
-        if (data && data != out->data && !frame->bound[i].offered)
+        if (data && graft_present(out) && data != out->data && !frame->bound[i].offered)
             out->data = memmove(data, out->data, graft_tensor_bytes(out));
     }
     return GRAFT_OK;

@@ -26,14 +26,34 @@ static void give_seeds(graft_frame *frame, uint64_t seed) {
     }
 }
 
-static void fill_schedule(graft_schedule *s) {
-    GRAFT_EACH_NODE (node, s->graph) {
-        s->nodes[node->id] = node;
-        for (int i = 0; i < node->n_uses; i++)
-            if (node->uses[i]->value) s->last_use[node->uses[i]->value->id] = node->id;
+/* A node that nothing reads is there for its checks, and one that holds a cache for later runs. */
+static bool is_needed(const graft_frame *frame, const graft_node *node) {
+    bool is_read = false;
+    for (int i = 0; i < node->n_out; i++) {
+        if (!node->out[i]) continue;
+        if (frame->schedule.last_use[node->out[i]->id]) return true;
+        GRAFT_EACH_USE (use, node->out[i]) is_read = true;
     }
-    for (size_t i = 0; i < s->graph->outputs.len; i++)
-        s->last_use[s->graph->outputs.at[i]->value->id] = s->graph->n_nodes;
+    return !is_read || frame->engine->cx->options->own_cache;
+}
+
+void graft_frame_select(graft_frame *frame, const bool *selected) {
+    graft_schedule *s = &frame->schedule;
+    const graft_graph *graph = s->graph;
+    frame->selected = selected;
+    s->selection = selected ? graft_hash(selected, graph->outputs.len, 0) : 0;
+    memset(s->last_use, 0, (size_t)graph->n_values * sizeof(int));
+    for (size_t i = 0; i < graph->outputs.len; i++)
+        if (!selected || selected[i]) s->last_use[graph->outputs.at[i]->value->id] = graph->n_nodes;
+    GRAFT_EACH_NODE (node, graph) s->nodes[node->id] = node;
+    for (int id = graph->n_nodes - 1; id >= 0; id--) {
+        const graft_node *node = s->nodes[id];
+        if (selected && !is_needed(frame, node)) s->nodes[id] = NULL;
+        for (int i = 0; s->nodes[id] && i < node->n_uses; i++) {
+            graft_value value = node->uses[i]->value;
+            if (value) s->last_use[value->id] = GRAFT_MAX(s->last_use[value->id], id);
+        }
+    }
 }
 
 graft_frame *graft_frame_create(graft_engine *engine, const graft_graph *graph, uint64_t seed) {
@@ -56,7 +76,7 @@ graft_frame *graft_frame_create(graft_engine *engine, const graft_graph *graph, 
     frame->output_stores = GRAFT_NEW(cx, memory, int, graph->outputs.len);
     if (cx->status == GRAFT_OK) {
         memset(frame->holders, 0xff, n_values * sizeof(int));
-        fill_schedule(&frame->schedule);
+        graft_frame_select(frame, NULL);
         give_seeds(frame, seed);
     }
     if (cx->status == GRAFT_OK) return frame;

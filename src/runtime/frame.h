@@ -23,6 +23,10 @@ typedef struct graft_binding {
 graft_frame *graft_frame_create(graft_engine *engine, const graft_graph *graph, uint64_t seed);
 void graft_frame_free(graft_frame *frame);
 
+/* Later runs compute only the outputs for which `selected`, which is borrowed, is true; NULL is
+ * all. The others are left absent. */
+void graft_frame_select(graft_frame *frame, const bool *selected);
+
 /* Frees plans and buffers. Random streams keep their places. */
 void graft_frame_trim(graft_frame *frame);
 

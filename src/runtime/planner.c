@@ -161,6 +161,7 @@ static graft_status plan(graft_planner *p, int start) {
         if (producer && producer->id >= start && p->schedule->last_use[e->value->id] >= s->end)
             GRAFT_TRY(add_result(p, e));
     }
+    s->selection = p->schedule->selection;
     s->view.graph = p->schedule->graph;
     s->view.last = s->end == p->schedule->graph->n_nodes;
     return GRAFT_OK;

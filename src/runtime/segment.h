@@ -42,6 +42,7 @@ typedef struct graft_result {
 typedef struct graft_segment {
     struct graft_segment *older; /* in the cache */
     graft_arena arena;           /* holds all of this, the segment included */
+    uint64_t selection;          /* of the schedule that it was planned for */
     int end;                     /* the first node that is not in it */
     GRAFT_LIST(graft_condition) conditions;
     GRAFT_LIST(graft_export) exports;
@@ -54,7 +55,8 @@ typedef struct graft_segment {
 /* What a frame knows of its graph, for any shapes. The arrays go by id. */
 typedef struct graft_schedule {
     const graft_graph *graph;
-    const graft_node **nodes;
+    const graft_node **nodes;     /* NULL for one that no selected output needs */
+    uint64_t selection;           /* a hash of which outputs are selected; 0 for all */
     int *last_use;                /* the last node that reads a value; n_nodes for an output */
     struct graft_entry **entries; /* for the planner: all NULL between its calls */
 } graft_schedule;

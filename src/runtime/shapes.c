@@ -191,6 +191,10 @@ graft_status graft_plan_shapes(graft_planner *p, int start) {
     int *end = &p->segment->end;
     for (*end = start; *end < p->schedule->graph->n_nodes;) {
         const graft_node *node = p->schedule->nodes[*end];
+        if (!node) {
+            ++*end;
+            continue;
+        }
         readiness r = gather(p, node);
         GRAFT_TRY(cx->status);
         if (r.waits) break;

@@ -33,6 +33,7 @@ struct graft_frame {
     graft_tensor *outputs;
     int *output_stores; /* by output, as `holders`, for the latest run */
     const graft_binding *bound;
+    const bool *selected; /* by output; NULL for all */
 };
 
 /* The plan for the segment at `start` and the frame's present slots: cached, or new. */

@@ -328,3 +328,22 @@ def test_large_outputs_of_changing_sizes_stay_the_callers_own():
         assert x.any()
     uncopied = [any(array.base is not None for array in arrays) for arrays in results]
     assert uncopied == [False, True, True, False, True, False, False, False]
+
+
+def test_a_flag_ends_runs_until_it_is_cleared(two_outputs):
+    flag = graft.Flag()
+    flag.is_set = True
+    with pytest.raises(graft.CancelledError):
+        two_outputs.run({"a": X, "b": X}, stop=flag)
+    flag.is_set = False
+    assert_close(two_outputs.run({"a": X, "b": X}, ["product"], stop=flag)[0], X * X)
+
+
+def test_what_the_file_says_of_itself():
+    proto = make_model([node("Add", "a b", "y")], {"a": X}, constants={"b": X})
+    proto.graph.input.append(value_info("b", X))
+    proto.model_version, proto.doc_string, proto.graph.name = 7, "Adds.", "adder"
+    model = load(proto)
+    assert [info.name for info in model.initializers] == ["b"]
+    said = [model.properties[name] for name in ("model_version", "doc_string", "graph_name")]
+    assert said == ["7", "Adds.", "adder"]

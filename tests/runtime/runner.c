@@ -120,6 +120,58 @@ static void inputs_are_read_where_they_lie_and_never_written(void **state) {
     expect_output(f, 1, "f32[2] -5 -2");
 }
 
+static void only_what_the_selected_outputs_need_is_computed(void **state) {
+    fixture *f = open_sketch(state, "input x f32[1] *\na = Neg(x)\nwhere = NonZero(a)\n"
+                                    "y = Softmax(a)\noutput where\noutput y\noutput x");
+    float buffer[2] = {7, 7};
+    give(f, "x", value(f, "f32[2] 0 0"));
+    run(f);
+    size_t all_steps = f->steps;
+    assert_int_equal(graft_runner_bind_output(f->runner, 1, buffer, sizeof buffer, NULL), GRAFT_OK);
+    for (size_t turn = 0; turn < 6; turn++) {
+        size_t index = turn % 3;
+        assert_int_equal(graft_runner_select_outputs(f->runner, &index, 1, NULL), GRAFT_OK);
+        run(f);
+        assert_true(f->steps < all_steps);
+        assert_true(buffer[0] == (turn ? 0.5F : 7));
+        expect_output(f, index, (const char *[]){"i64[1,0]", "f32[2] 0.5 0.5", "f32[2] 0 0"}[index]);
+        assert_null(graft_runner_output(f->runner, (index + 1) % 3));
+    }
+    expect_error(f, graft_runner_select_outputs(f->runner, (size_t[]){3}, 1, &f->error), "no output 3");
+    assert_int_equal(graft_runner_select_outputs(f->runner, NULL, 0, NULL), GRAFT_OK);
+    run(f);
+    assert_int_equal(f->steps, all_steps);
+}
+
+static void a_flag_ends_runs_until_it_is_cleared(void **state) {
+    fixture *f = open_sketch(state, "input x f32[1] *\noutput x");
+    graft_flag *flag;
+    assert_int_equal(graft_flag_create(&flag, NULL), GRAFT_OK);
+    give(f, "x", value(f, "f32[1] 3"));
+    graft_runner_watch(f->runner, flag);
+    graft_flag_set(flag, true);
+    for (int i = 0; i < 2; i++) assert_int_equal(graft_runner_run(f->runner, NULL), GRAFT_CANCELLED);
+    graft_flag_set(flag, false);
+    run(f);
+    graft_flag_free(flag);
+}
+
+static void models_can_share_a_pool_and_close_in_any_order(void **state) {
+    fixture *f = open_sketch(state, "input x f32[1] *\noutput x");
+    graft_env *env;
+    graft_model *models[3];
+    assert_int_equal(graft_env_create(&env, NULL), GRAFT_OK);
+    assert_int_equal(graft_env_set(env, "share_threads", "1", NULL), GRAFT_OK);
+    for (int i = 0; i < 3; i++) {
+        assert_int_equal(graft_env_set(env, "threads", i < 2 ? "2" : "3", NULL), GRAFT_OK);
+        assert_int_equal(graft_model_open_memory(env, f->bytes.buffer.data, f->bytes.size, &models[i], NULL), GRAFT_OK);
+    }
+    assert_ptr_equal(models[0]->pool, models[1]->pool);
+    assert_ptr_not_equal(models[0]->pool, models[2]->pool);
+    for (int i = 0; i < 3; i++) graft_model_free(models[i]);
+    graft_env_free(env);
+}
+
 static void outputs_may_come_back_as_inputs(void **state) {
     fixture *f = open_sketch(
         state, "input a i64[1] *\ninput b i64[1] *\n"
@@ -292,6 +344,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(wrong_inputs_are_named),
         TEST(inputs_are_read_where_they_lie_and_never_written),
+        TEST(only_what_the_selected_outputs_need_is_computed),
+        TEST(a_flag_ends_runs_until_it_is_cleared),
+        TEST(models_can_share_a_pool_and_close_in_any_order),
         TEST(outputs_may_come_back_as_inputs),
         TEST(a_bound_output_lands_in_its_buffer),
         TEST(an_output_may_be_bound_over_an_input_that_is_read_later),

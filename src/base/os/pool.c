@@ -26,6 +26,8 @@ struct graft_pool {
     atomic_int holder; /* the process in which a thread has the pool; 0 if none has */
     pid_t process;     /* that the threads live in */
     int size, started; /* members, and those of them that have a thread */
+    int sharers;       /* 0 unless it is among `shared` */
+    graft_pool *next_shared;
 
     alignas(GRAFT_ALIGN) atomic_uint gate; /* counts up; odd while workers may join the loop */
     atomic_int joined, sleepers;
@@ -129,7 +131,38 @@ graft_pool *graft_pool_create(graft_ctx *cx, int threads) {
     return pool;
 }
 
+static graft_pool *shared;
+static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static graft_pool **find_shared(int size) {
+    graft_pool **link = &shared;
+    while (*link && (*link)->size != size) link = &(*link)->next_shared;
+    return link;
+}
+
+graft_pool *graft_pool_share(graft_ctx *cx, int threads) {
+    graft_heap *heap = cx->heap;
+    cx->heap = NULL; /* the pool may outlive the model that counts its memory there */
+    pthread_mutex_lock(&shared_lock);
+    graft_pool **link = find_shared(threads);
+    if (!*link) *link = graft_pool_create(cx, threads);
+    graft_pool *pool = *link;
+    if (pool) pool->sharers++;
+    pthread_mutex_unlock(&shared_lock);
+    cx->heap = heap;
+    return pool;
+}
+
+static bool has_other_sharers(graft_pool *pool) {
+    pthread_mutex_lock(&shared_lock);
+    if (pool->sharers && --pool->sharers == 0) *find_shared(pool->size) = pool->next_shared;
+    bool others = pool->sharers > 0;
+    pthread_mutex_unlock(&shared_lock);
+    return others;
+}
+
 void graft_pool_free(graft_pool *pool) {
+    if (pool && has_other_sharers(pool)) return;
     if (pool && pool->process == getpid()) {
         open_gate(pool, NULL);
         for (int i = 1; i <= pool->started; i++) pthread_join(pool->members[i].thread, NULL);

@@ -6,6 +6,8 @@
 #include "base/ctx.h"
 
 graft_pool *graft_pool_create(graft_ctx *cx, int threads);
+/* The process's one pool of that size. Each who gets it frees it. */
+graft_pool *graft_pool_share(graft_ctx *cx, int threads);
 void graft_pool_free(graft_pool *pool);
 
 /* The operations, on scalars or vectors, between two questions whether to stop: milliseconds. */

@@ -18,6 +18,7 @@ static bool agrees(graft_stop *stop) {
 
 const char *graft_stop_reason(graft_stop *stop) {
     if (atomic_load_explicit(&stop->cancelled, memory_order_relaxed) ||
+        (stop->flag && atomic_load_explicit(&stop->flag->is_set, memory_order_relaxed)) ||
         (atomic_load_explicit(&stop->requested, memory_order_relaxed) && agrees(stop))) {
         atomic_store(&stop->cancelled, true);
         return "the run was cancelled";

@@ -5,10 +5,15 @@
 #include <graft/graft.h>
 #include <stdatomic.h>
 
+struct graft_flag {
+    atomic_bool is_set;
+};
+
 /* Zero never stops. */
 typedef struct graft_stop {
     atomic_bool requested, cancelled; /* a request counts once `confirm`, if any, agrees */
     double deadline;                  /* by graft_now; 0: none */
+    const graft_flag *flag;
     graft_confirm_fn *confirm;
     void *user;
     atomic_bool heeded; /* a task has left work undone */

@@ -92,15 +92,44 @@ static graft_status describe(graft_ctx *cx, graft_onnx_model *model) {
     return GRAFT_OK;
 }
 
+/* Prose, which no run depends on: a zero byte in it only ends it. */
+static void read_property(graft_reader *r, const char *name, graft_string message, uint32_t field) {
+    graft_string text = {"", 0};
+    GRAFT_EACH_FIELD (w, r->cx, message) {
+        if (w.field == field) text = graft_wire_bytes(&w);
+    }
+    const char *copy = graft_arena_copy(r->cx, r->arena, text.data, text.len);
+    GRAFT_PUSH(r->cx, r->arena, r->model->properties, (graft_pair){name, copy});
+}
+
+static void read_properties(graft_reader *r, graft_string file, graft_string graph, int64_t version) {
+    read_property(r, "producer_name", file, MODEL_PRODUCER);
+    read_property(r, "producer_version", file, MODEL_PRODUCER_VERSION);
+    read_property(r, "domain", file, MODEL_DOMAIN);
+    read_property(r, "doc_string", file, MODEL_DOC);
+    read_property(r, "graph_name", graph, GRAPH_NAME);
+    read_property(r, "graph_doc_string", graph, GRAPH_DOC);
+    const char *number = graft_arena_printf(r->cx, r->arena, "%lld", (long long)version);
+    GRAFT_PUSH(r->cx, r->arena, r->model->properties, (graft_pair){"model_version", number});
+}
+
+const char *graft_onnx_property(const graft_onnx_model *model, const char *name) {
+    for (size_t i = 0; name && i < model->properties.len; i++)
+        if (strcmp(model->properties.at[i].key, name) == 0) return model->properties.at[i].value;
+    return NULL;
+}
+
 static graft_status read_fields(graft_reader *r, graft_string file) {
     graft_onnx_model *model = r->model;
     GRAFT_LIST(graft_pair) metadata = {0};
     graft_string graph = {0};
+    int64_t version = 0;
     GRAFT_EACH_FIELD (w, r->cx, file) {
         if (w.field == MODEL_IR_VERSION) model->ir_version = graft_wire_int(&w);
         if (w.field == MODEL_PRODUCER) model->producer = graft_wire_text(&w, r->arena);
         if (w.field == MODEL_PRODUCER_VERSION)
             model->producer_version = graft_wire_text(&w, r->arena);
+        if (w.field == MODEL_VERSION) version = graft_wire_int(&w);
         if (w.field == MODEL_GRAPH) graph = graft_wire_bytes(&w);
         if (w.field == MODEL_OPSET) graft_read_opset(r, graft_wire_bytes(&w), &model->opsets);
         if (w.field != MODEL_METADATA) continue;
@@ -116,6 +145,7 @@ static graft_status read_fields(graft_reader *r, graft_string file) {
                       "truncated or damaged: the model imports no opset");
         add_opset(r, &model->opsets, GRAFT_ONNX_DOMAIN, 1);
     }
+    read_properties(r, file, graph, version);
     model->main = graft_read_graph(r, graph);
     GRAFT_EACH_FIELD (w, r->cx, file) {
         if (w.field == MODEL_FUNCTION) graft_read_function(r, graft_wire_bytes(&w));
