@@ -22,13 +22,15 @@ typedef struct rotated_box {
 static inline rotated_box read_box(const graft_tensor *t, size_t at) {
     double angle = graft_load(t, at + 4);
     return (rotated_box){{graft_load(t, at), graft_load(t, at + 1)},
-                         {graft_load(t, at + 2), graft_load(t, at + 3)}, {cos(angle), sin(angle)}};
+                         {graft_load(t, at + 2), graft_load(t, at + 3)},
+                         {cos(angle), sin(angle)}};
 }
 
 /* The point at these parts of the width and the height, from -1/2 to 1/2. */
 static inline point point_in(const rotated_box *b, double across, double down) {
     double u = across * b->size.x, v = down * b->size.y;
-    return (point){b->centre.x + u * b->along.x - v * b->along.y, b->centre.y + u * b->along.y + v * b->along.x};
+    return (point){b->centre.x + u * b->along.x - v * b->along.y,
+                   b->centre.y + u * b->along.y + v * b->along.x};
 }
 
 #endif

@@ -12,7 +12,15 @@ Source = FilePath | bytes | bytearray | memoryview
 Option = bool | int | FilePath | Sequence[Any] | Mapping[str, Any] | None
 
 _BUNDLED_PLUGINS = os.path.join(os.path.dirname(__file__), "lib", "graft")
-_PROPERTIES = ("producer_name", "producer_version", "domain", "model_version", "doc_string", "graph_name", "graph_doc_string")
+_PROPERTIES = (
+    "producer_name",
+    "producer_version",
+    "domain",
+    "model_version",
+    "doc_string",
+    "graph_name",
+    "graph_doc_string",
+)
 
 Flag = _native.Flag
 

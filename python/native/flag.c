@@ -10,8 +10,10 @@ typedef struct flag {
 PyObject *native_flag_type;
 
 const graft_flag *native_flag(PyObject *object) {
-    if (PyObject_TypeCheck(object, (PyTypeObject *)native_flag_type)) return ((flag *)object)->handle;
-    if (object != Py_None) PyErr_Format(PyExc_TypeError, "stop must be a graft.Flag, not %R", object);
+    if (PyObject_TypeCheck(object, (PyTypeObject *)native_flag_type))
+        return ((flag *)object)->handle;
+    if (object != Py_None)
+        PyErr_Format(PyExc_TypeError, "stop must be a graft.Flag, not %R", object);
     return NULL;
 }
 

@@ -185,8 +185,8 @@ static void unset_inputs(graft_runner *runner, PyObject *feed, size_t count) {
         (void)graft_runner_set_input(runner, PyUnicode_AsUTF8AndSize(name, NULL), NULL, NULL);
 }
 
-static PyObject *run(model *self, PyObject *feed, PyObject *indices, double timeout,
-                     PyObject *out, const graft_flag *stop) {
+static PyObject *run(model *self, PyObject *feed, PyObject *indices, double timeout, PyObject *out,
+                     const graft_flag *stop) {
     PyObject *keep = PyList_New(0), *outputs = NULL;
     graft_runner *runner = keep ? take_runner(self) : NULL;
     if (runner) {

@@ -49,8 +49,10 @@ static bool select_outputs(const native_outputs *call) {
     Py_ssize_t bound = call->out == Py_None ? 0 : PyDict_Size(call->out);
     size_t *indices = PyMem_Calloc((size_t)(count + bound), sizeof *indices);
     if (!indices) return PyErr_NoMemory();
-    for (Py_ssize_t i = 0; i < count; i++) indices[i] = PyLong_AsSize_t(PyList_GetItem(call->indices, i));
-    for (PyObject *key; bound && PyDict_Next(call->out, &position, &key, NULL);) indices[count++] = PyLong_AsSize_t(key);
+    for (Py_ssize_t i = 0; i < count; i++)
+        indices[i] = PyLong_AsSize_t(PyList_GetItem(call->indices, i));
+    for (PyObject *key; bound && PyDict_Next(call->out, &position, &key, NULL);)
+        indices[count++] = PyLong_AsSize_t(key);
     graft_error error;
     graft_status status = graft_runner_select_outputs(call->runner, indices, (size_t)count, &error);
     PyMem_Free(indices);

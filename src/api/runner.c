@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "base/tensor.h"
 #include "runtime/frame.h"
+#include <string.h>
 
 struct graft_runner {
     const graft_model *model;
@@ -188,7 +189,8 @@ static graft_status select_outputs(graft_runner *r, const size_t *indices, size_
         asked[indices[i]] = true;
     }
     bool some = memchr(asked, false, all);
-    r->selection_changed |= some != r->selects_some || (some && memcmp(r->selected, asked, all) != 0);
+    r->selection_changed |=
+        some != r->selects_some || (some && memcmp(r->selected, asked, all) != 0);
     r->selects_some = some;
     memcpy(r->selected, asked, all);
     return GRAFT_OK;
@@ -203,7 +205,7 @@ graft_status graft_runner_select_outputs(graft_runner *runner, const size_t *ind
 const graft_tensor *graft_runner_output(const graft_runner *runner, size_t index) {
     if (!runner->has_outputs || index >= runner->model->io.n_outputs) return NULL;
     const graft_tensor *output = &graft_frame_outputs(runner->frame)[index];
-    return graft_present(output) ? output : NULL;
+    return output->dtype != GRAFT_UNDEFINED ? output : NULL;
 }
 
 /* ---- Running ---- */
@@ -274,8 +276,10 @@ static graft_status execute(graft_runner *r, bool prepare_only, graft_error *err
     graft_arena_rewind(cx->results, (graft_mark){0});
 
     notice_overrides(r);
-    if (graft_check_cancel(cx) == GRAFT_OK && feed(r) == GRAFT_OK && (!r->stale || make_frame(r) == GRAFT_OK)) {
-        if (r->selection_changed) graft_frame_select(r->frame, r->selects_some ? r->selected : NULL);
+    if (graft_check_cancel(cx) == GRAFT_OK && feed(r) == GRAFT_OK &&
+        (!r->stale || make_frame(r) == GRAFT_OK)) {
+        if (r->selection_changed)
+            graft_frame_select(r->frame, r->selects_some ? r->selected : NULL);
         r->selection_changed = false;
         graft_arena_rewind(&cx->scratch, (graft_mark){0});
         graft_first_error(cx, prepare_only ? graft_frame_prepare(r->frame, r->fed)
@@ -297,7 +301,9 @@ void graft_runner_on_cancel(graft_runner *runner, graft_confirm_fn *confirm, voi
     runner->cx.stop.confirm = confirm;
     runner->cx.stop.user = user;
 }
-void graft_runner_watch(graft_runner *runner, const graft_flag *flag) { runner->cx.stop.flag = flag; }
+void graft_runner_watch(graft_runner *runner, const graft_flag *flag) {
+    runner->cx.stop.flag = flag;
+}
 void graft_runner_set_deadline(graft_runner *runner, double seconds) {
     runner->time_limit = seconds;
 }

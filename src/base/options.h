@@ -5,12 +5,12 @@
 #include <graft/graft.h>
 
 typedef struct graft_options {
-    int64_t threads;  /* 0: graft_cpu_default_threads */
+    int64_t threads;       /* 0: graft_cpu_default_threads */
     int64_t share_threads; /* models with the same number of threads have one pool */
-    int64_t optimize; /* 0: the lowered graph on reference kernels */
-    int64_t seed;     /* for random operators without their own; -1: from the system */
+    int64_t optimize;      /* 0: the lowered graph on reference kernels */
+    int64_t seed;          /* for random operators without their own; -1: from the system */
     int64_t winograd;
-    int64_t own_cache;  /* a runner keeps a decoder's keys and values itself */
+    int64_t own_cache;    /* a runner keeps a decoder's keys and values itself */
     int64_t skip_padding; /* outputs may be 0 at padded positions */
     int64_t plan_cache;   /* plans that a runner keeps for each segment of a graph */
     int64_t

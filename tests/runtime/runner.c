@@ -134,10 +134,12 @@ static void only_what_the_selected_outputs_need_is_computed(void **state) {
         run(f);
         assert_true(f->steps < all_steps);
         assert_true(buffer[0] == (turn ? 0.5F : 7));
-        expect_output(f, index, (const char *[]){"i64[1,0]", "f32[2] 0.5 0.5", "f32[2] 0 0"}[index]);
+        expect_output(f, index,
+                      (const char *[]){"i64[1,0]", "f32[2] 0.5 0.5", "f32[2] 0 0"}[index]);
         assert_null(graft_runner_output(f->runner, (index + 1) % 3));
     }
-    expect_error(f, graft_runner_select_outputs(f->runner, (size_t[]){3}, 1, &f->error), "no output 3");
+    expect_error(f, graft_runner_select_outputs(f->runner, (size_t[]){3}, 1, &f->error),
+                 "no output 3");
     assert_int_equal(graft_runner_select_outputs(f->runner, NULL, 0, NULL), GRAFT_OK);
     run(f);
     assert_int_equal(f->steps, all_steps);
@@ -150,7 +152,8 @@ static void a_flag_ends_runs_until_it_is_cleared(void **state) {
     give(f, "x", value(f, "f32[1] 3"));
     graft_runner_watch(f->runner, flag);
     graft_flag_set(flag, true);
-    for (int i = 0; i < 2; i++) assert_int_equal(graft_runner_run(f->runner, NULL), GRAFT_CANCELLED);
+    for (int i = 0; i < 2; i++)
+        assert_int_equal(graft_runner_run(f->runner, NULL), GRAFT_CANCELLED);
     graft_flag_set(flag, false);
     run(f);
     graft_flag_free(flag);
@@ -164,7 +167,9 @@ static void models_can_share_a_pool_and_close_in_any_order(void **state) {
     assert_int_equal(graft_env_set(env, "share_threads", "1", NULL), GRAFT_OK);
     for (int i = 0; i < 3; i++) {
         assert_int_equal(graft_env_set(env, "threads", i < 2 ? "2" : "3", NULL), GRAFT_OK);
-        assert_int_equal(graft_model_open_memory(env, f->bytes.buffer.data, f->bytes.size, &models[i], NULL), GRAFT_OK);
+        assert_int_equal(
+            graft_model_open_memory(env, f->bytes.buffer.data, f->bytes.size, &models[i], NULL),
+            GRAFT_OK);
     }
     assert_ptr_equal(models[0]->pool, models[1]->pool);
     assert_ptr_not_equal(models[0]->pool, models[2]->pool);

@@ -102,7 +102,8 @@ static void read_property(graft_reader *r, const char *name, graft_string messag
     GRAFT_PUSH(r->cx, r->arena, r->model->properties, (graft_pair){name, copy});
 }
 
-static void read_properties(graft_reader *r, graft_string file, graft_string graph, int64_t version) {
+static void read_properties(graft_reader *r, graft_string file, graft_string graph,
+                            int64_t version) {
     read_property(r, "producer_name", file, MODEL_PRODUCER);
     read_property(r, "producer_version", file, MODEL_PRODUCER_VERSION);
     read_property(r, "domain", file, MODEL_DOMAIN);

@@ -58,7 +58,13 @@ def test_prompt_flash_attention(layout, mode, lengths):
 
 
 def test_without_a_mask_there_is_no_band_and_the_scale_is_one():
-    npu("NPUPromptFlashAttention", [Q, K, V, ABSENT, ABSENT], attend(Q, K, V, 1), input_layout="BNSD", **HEADS)
+    npu(
+        "NPUPromptFlashAttention",
+        [Q, K, V, ABSENT, ABSENT],
+        attend(Q, K, V, 1),
+        input_layout="BNSD",
+        **HEADS,
+    )
 
 
 @pytest.mark.parametrize("pairs", [1, 2])
@@ -66,7 +72,13 @@ def test_incremental_flash_attention(pairs):
     q, mask, lengths = Q[:, :, :1].copy(), randn(2, 7) > 0.5, np.array([7, 3])
     hidden = (mask | (np.arange(7) >= lengths[:, None]))[:, None, None]
     inputs = [q, *np.split(K, pairs), *np.split(V, pairs), ABSENT, mask, lengths]
-    npu("NPUIncreFlashAttention", inputs, attend(q, K, V, 1, 0, hidden), input_layout="BNSD", num_heads=4)
+    npu(
+        "NPUIncreFlashAttention",
+        inputs,
+        attend(q, K, V, 1, 0, hidden),
+        input_layout="BNSD",
+        num_heads=4,
+    )
 
 
 def test_attention_of_training_scripts():
@@ -76,7 +88,11 @@ def test_attention_of_training_scripts():
     weights = softmax(0.3 * q @ K.swapaxes(2, 3) + mask)
     npu("NPUFusedAttentionScoreFwd", [q, K, V, mask], [y, weights], scale=0.3, keep_prob=1.0)
 
-    xs, w, b = [randn(10, 16), randn(14, 16), randn(14, 16, seed=1)], randn(4, 16, 16) / 4, randn(4, 16)
+    xs, w, b = (
+        [randn(10, 16), randn(14, 16), randn(14, 16, seed=1)],
+        randn(4, 16, 16) / 4,
+        randn(4, 16),
+    )
     heads = [(x @ w[i].T + b[i]).reshape(2, -1, 2, 8).swapaxes(1, 2) for i, x in enumerate(xs)]
     y = laid_out(attend(*heads, 8**-0.5, mask), "BSH").reshape(10, 16) @ w[3].T
     sizes = {"attn_head_num": 2, "attn_dim_per_head": 8, "src_len": 7, "tgt_len": 5}
@@ -91,7 +107,12 @@ def test_softmaxes():
     npu("NPUScaledMaskedSoftmax", [x, hidden], softmax(np.where(upper, -1e4, x)), fixed_triu_mask=1)
     y = softmax(0.5 * x.reshape(2, 3, 2, 4, 4) + mask[:, None] + bias)
     for shape in (x.shape, y.shape):
-        npu("NPUMaskedSoftmaxWithRelPosBias", [x.reshape(shape), mask, bias], y.reshape(shape), scale_value=0.5)
+        npu(
+            "NPUMaskedSoftmaxWithRelPosBias",
+            [x.reshape(shape), mask, bias],
+            y.reshape(shape),
+            scale_value=0.5,
+        )
 
 
 def int8(x, dtype=np.int8):
@@ -101,7 +122,12 @@ def int8(x, dtype=np.int8):
 def test_quantisers():
     x, scale, offset = 60 * randn(6, 4, 4), np.float32([0.5, 1, 2, 4]), np.float32([0, 1, -3, 7])
     zero = offset.astype(np.int32)
-    npu("NPUQuantize", [x, scale, zero], int8(x / scale[:, None] + offset[:, None], np.uint8), axis=1)
+    npu(
+        "NPUQuantize",
+        [x, scale, zero],
+        int8(x / scale[:, None] + offset[:, None], np.uint8),
+        axis=1,
+    )
     npu("NPUQuantize", [x, scale, ABSENT], int8(x * scale, np.int32), axis=-1, dtype=3, div_mode=0)
     npu("NPUQuantize", [np.float32([[0.5]]), scale[1:2], zero[1:2]], np.int8([[2]]), dtype=2)
     npu("NPUAscendQuantV2", [x, scale, offset], int8(x * scale + offset))
@@ -112,7 +138,11 @@ def test_quantisers():
     v = rows * smooth
     step = np.ptp(v, axis=1) / np.float32(255)
     shift = 127 - v.max(1) / step
-    npu("NPUDynamicQuantV2", [rows, table, ends], [int8(v / step[:, None] + shift[:, None]), step, shift])
+    npu(
+        "NPUDynamicQuantV2",
+        [rows, table, ends],
+        [int8(v / step[:, None] + shift[:, None]), step, shift],
+    )
 
 
 W = RNG.integers(-128, 128, (64, 6)).astype(np.int8)
@@ -128,7 +158,10 @@ def packed_scale(scales, offsets):
 def test_weight_quantised_product(shape, group, whole):
     x, scale, bias = randn(3, 64), abs(randn(*shape)) / 64, randn(6)
     offset = (9 * randn(*shape, seed=2)).round(0 if whole else 1)
-    y = x.astype(float) @ ((W + np.repeat(offset, group or 1, 0)) * np.repeat(scale, group or 1, 0)) + bias
+    y = (
+        x.astype(float) @ ((W + np.repeat(offset, group or 1, 0)) * np.repeat(scale, group or 1, 0))
+        + bias
+    )
     inputs = [x, Const(W), Const(scale), Const(offset), ABSENT, ABSENT, Const(bias)]
     npu("NPUWeightQuantBatchMatmulV2", inputs, y, antiquant_group_size=group, dtype=1)
     inputs[4] = Const(packed_scale([2] * 6, [-5] * 6))
@@ -139,7 +172,10 @@ def test_integer_product():
     x, scale, by_token = RNG.integers(-9, 9, (3, 64)).astype(np.int8), abs(randn(6)) / 64, randn(3)
     sums, bias = x.astype(np.int32) @ W, np.arange(6, dtype=np.int32) * 99
     tokens = by_token[:, None]
-    for given, y in ((bias, (sums + bias) * scale * tokens), (randn(6), sums * scale * tokens + randn(6))):
+    for given, y in (
+        (bias, (sums + bias) * scale * tokens),
+        (randn(6), sums * scale * tokens + randn(6)),
+    ):
         inputs = [x, Const(W.T.copy()), scale, None, given, by_token]
         npu("QuantBatchMatMul", inputs, y.astype(np.float16), 1e-3, domain="", transpose_x2=1)
     inputs = [x, W, Const(packed_scale([2**-6], [3]))]
@@ -163,11 +199,17 @@ def test_recurrent_cells():
     npu("NPULstm", inputs, lstm_steps(x, w[:3], w[3:], bias, h, c))
     backward = [y[::-1] for y in lstm_steps(x[::-1], w[:3], w[3:], bias, h, c)]
     npu("NPULstm", inputs, backward, direction=1)
-    npu("NPULstmCell", [x[0], w[:3], w[3:], h, c, bias, bias], lstm_steps(x[:1], w[:3], w[3:], 2 * bias, h, c))
+    npu(
+        "NPULstmCell",
+        [x[0], w[:3], w[3:], h, c, bias, bias],
+        lstm_steps(x[:1], w[:3], w[3:], 2 * bias, h, c),
+    )
 
     w, bias, steps, state = randn(7, 12) / 2, randn(2, 12), [], h
     for row in x:
-        (xr, xz, xn), (hr, hz, hn) = (np.split(s, 3, -1) for s in (row @ w[:3] + bias[0], state @ w[3:] + bias[1]))
+        (xr, xz, xn), (hr, hz, hn) = (
+            np.split(s, 3, -1) for s in (row @ w[:3] + bias[0], state @ w[3:] + bias[1])
+        )
         reset, update = sigmoid(xr + hr), sigmoid(xz + hz)
         new = np.tanh(xn + reset * hn)
         state = (1 - update) * new + update * state
@@ -183,8 +225,19 @@ def test_routing():
     npu("NPUMoeFinalizeRouting", [rows, *skips, bias, scales, places, experts], y)
     npu("NPUMoeFinalizeRoutingV2", [rows, places, *skips, bias, scales, experts], y)
     npu("NPUMoeFinalizeRoutingV2", [rows, places.clip(0)], rows[places.clip(0)])
-    npu("NPUMoeComputeExpertTokens", [np.int32([0, 0, 2, 3, 3])], np.int32([2, 2, 3, 5]), num_experts=4)
-    npu("Bucketize", [np.float32([[-1, 0], [2, 9]])], np.int32([[0, 1], [2, 3]]), domain="", boundaries=[0.0, 2.0, 5.0])
+    npu(
+        "NPUMoeComputeExpertTokens",
+        [np.int32([0, 0, 2, 3, 3])],
+        np.int32([2, 2, 3, 5]),
+        num_experts=4,
+    )
+    npu(
+        "Bucketize",
+        [np.float32([[-1, 0], [2, 9]])],
+        np.int32([[0, 1], [2, 3]]),
+        domain="",
+        boundaries=[0.0, 2.0, 5.0],
+    )
     npu("NPUScatterNdUpdate", [rows[:2], np.int32([[1]]), bias[:1]], np.stack([rows[0], bias[0]]))
 
 
@@ -221,7 +274,9 @@ def test_a_decoder_layer_runs_on_the_kernels_of_its_standard_twin():
     kernels = []
     for ascend in (True, False):
         nodes, feed, constants = layer(ascend, tokens=24, width=128)
-        model = make_model([node(*n[:3], **n[3]) for n in nodes], feed, constants=constants, opset=23)
+        model = make_model(
+            [node(*n[:3], **n[3]) for n in nodes], feed, constants=constants, opset=23
+        )
         kernels.append(sorted(step["kernel"] for step in plan_steps(model)))
     assert kernels[0] == kernels[1]
     assert {"attention_f32", "gemm_f32_widened", "rotary_f32"} <= set(kernels[0])

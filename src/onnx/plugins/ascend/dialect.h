@@ -3,8 +3,8 @@
 #define GRAFT_ONNX_PLUGINS_ASCEND_DIALECT_H
 
 #include "base/dtype.h"
-#include "base/shape.h"
 #include "base/memory.h"
+#include "base/shape.h"
 #include "onnx/plugins/copy.h"
 #include "onnx/plugins/microsoft/heads.h"
 
@@ -61,13 +61,16 @@ static inline graft_value optional(graft_builder *b, int input) {
     return constant && !graft_tensor_count(constant) ? NULL : graft_data(b, input);
 }
 
-static inline graft_value real(graft_builder *b, double value) { return graft_const_float(b, GRAFT_F32, value); }
+static inline graft_value real(graft_builder *b, double value) {
+    return graft_const_float(b, GRAFT_F32, value);
+}
 
 static inline graft_value last_dim(graft_builder *b, graft_value x) {
     return graft_ms_slice(b, GRAFT_APPLY(b, "Shape", x), 0, -1, INT64_MAX);
 }
 
-static inline graft_value concat(graft_builder *b, const graft_value *parts, size_t count, int64_t axis) {
+static inline graft_value concat(graft_builder *b, const graft_value *parts, size_t count,
+                                 int64_t axis) {
     graft_node *node = graft_emit(b, "Concat", parts, count);
     graft_set_int(node, "axis", axis);
     return graft_output(node, 0);
@@ -95,8 +98,10 @@ static inline graft_value count_at_most(graft_builder *b, graft_value list, graf
 
 /* `count` bytes, which are 1 at the listed places and 0 elsewhere. */
 static inline graft_value flag_places(graft_builder *b, graft_value places, graft_value count) {
-    graft_value ones = expand_to(b, graft_const_int(b, GRAFT_U8, 1), GRAFT_APPLY(b, "Shape", places));
-    return GRAFT_APPLY(b, "ScatterElements", expand_to(b, graft_const_int(b, GRAFT_U8, 0), count), places, ones);
+    graft_value ones =
+        expand_to(b, graft_const_int(b, GRAFT_U8, 1), GRAFT_APPLY(b, "Shape", places));
+    return GRAFT_APPLY(b, "ScatterElements", expand_to(b, graft_const_int(b, GRAFT_U8, 0), count),
+                       places, ones);
 }
 
 #endif

@@ -90,10 +90,12 @@ static graft_status parse_deep_norm(const graft_onnx_node *src, graft_node *dst)
 
 static graft_status expand_deep_norm(const graft_node *node, graft_builder *b) {
     enum { GX = 1, BETA, GAMMA };
-    graft_value x = GRAFT_APPLY(b, "Mul", wide(b, checked_x(node, b)), real(b, graft_get_float(node, "alpha")));
+    graft_value x =
+        GRAFT_APPLY(b, "Mul", wide(b, checked_x(node, b)), real(b, graft_get_float(node, "alpha")));
     graft_value axes = GRAFT_APPLY(b, "Size", GRAFT_APPLY(b, "Shape", graft_data(b, GAMMA)));
     graft_value axis = GRAFT_APPLY(b, "Neg", axes);
-    graft_node *norm = GRAFT_EMIT(b, "LayerNormalization", x, wide(b, graft_data(b, GAMMA)), wide(b, graft_data(b, BETA)), wide(b, graft_data(b, GX)));
+    graft_node *norm = GRAFT_EMIT(b, "LayerNormalization", x, wide(b, graft_data(b, GAMMA)),
+                                  wide(b, graft_data(b, BETA)), wide(b, graft_data(b, GX)));
     graft_inherit_attrs(norm, node);
     graft_set_from_value(norm, "axis", axis);
     for (int i = 0; i < 2; i++) graft_yield(b, i, graft_output(norm, 1 + i));
@@ -145,27 +147,34 @@ static graft_status expand_group_norm(const graft_node *node, graft_builder *b) 
         GRAFT_EMIT(b, "LayerNormalization", graft_ms_reshape(b, x, GRAFT_INTS(0, groups, -1)));
     graft_inherit_attrs(statistics, node);
     for (int i = 1; i <= 2; i++)
-        yield_rounded(b, i, graft_ms_reshape(b, graft_output(statistics, i), GRAFT_INTS(0, groups)));
+        yield_rounded(b, i,
+                      graft_ms_reshape(b, graft_output(statistics, i), GRAFT_INTS(0, groups)));
     return graft_ctx_status(graft_node_ctx(node));
 }
 
 /* ---- Those with IR operators of their own ---- */
 
 static graft_status parse_rotary(const graft_onnx_node *src, graft_node *dst) {
-    graft_set_bool(dst, "interleaves", graft_onnx_choice(src, "rotary_mode", (const char *const[]){"half", "interleave", NULL}));
+    graft_set_bool(
+        dst, "interleaves",
+        graft_onnx_choice(src, "rotary_mode", (const char *const[]){"half", "interleave", NULL}));
     return GRAFT_OK;
 }
 
 static graft_status expand_rotary(const graft_node *node, graft_builder *b) {
     graft_value x = graft_data(b, 0), r1 = graft_data(b, 1), r2 = graft_data(b, 2);
-    if (!graft_get_bool(node, "interleaves")) return graft_yield(b, 0, GRAFT_APPLY(b, "RotaryMul", x, r1, r2));
+    if (!graft_get_bool(node, "interleaves"))
+        return graft_yield(b, 0, GRAFT_APPLY(b, "RotaryMul", x, r1, r2));
     x = wide(b, checked_x(node, b));
     graft_value shape = GRAFT_APPLY(b, "Shape", x);
-    graft_value pairs = GRAFT_RESHAPE_TO(b, x, graft_ms_slice(b, shape, 0, 0, -1), graft_const_ints(b, GRAFT_INTS(-1, 2)));
-    pairs = GRAFT_APPLY(b, "Mul", graft_ms_gather(b, pairs, graft_const_ints(b, GRAFT_INTS(1, 0)), -1),
-                        graft_const(b, GRAFT_F32, GRAFT_INTS(2), (const float[]){-1, 1}));
+    graft_value pairs = GRAFT_RESHAPE_TO(b, x, graft_ms_slice(b, shape, 0, 0, -1),
+                                         graft_const_ints(b, GRAFT_INTS(-1, 2)));
+    pairs =
+        GRAFT_APPLY(b, "Mul", graft_ms_gather(b, pairs, graft_const_ints(b, GRAFT_INTS(1, 0)), -1),
+                    graft_const(b, GRAFT_F32, GRAFT_INTS(2), (const float[]){-1, 1}));
     graft_value turned = GRAFT_APPLY(b, "Mul", GRAFT_RESHAPE_TO(b, pairs, shape), wide(b, r2));
-    return yield_rounded(b, 0, GRAFT_APPLY(b, "Add", GRAFT_APPLY(b, "Mul", x, wide(b, r1)), turned));
+    return yield_rounded(b, 0,
+                         GRAFT_APPLY(b, "Add", GRAFT_APPLY(b, "Mul", x, wide(b, r1)), turned));
 }
 
 static graft_status parse_dynamic_quant(const graft_onnx_node *src, graft_node *dst) {
@@ -188,7 +197,8 @@ const graft_plugin graft_onnx_ascend_layers[] = {
     NPU_ROWS("NPURmsNorm", .parse = parse_rms_norm, .expand = expand_rms_norm),
     NPU_ROWS("NPUAddRmsNorm", .parse = parse_rms_norm, .expand = expand_rms_norm,
              .variant = "adds"),
-    NPU_ROWS("NPUFusedAddRmsNorm", .parse = parse_rms_norm, .expand = expand_rms_norm, .variant = "adds"),
+    NPU_ROWS("NPUFusedAddRmsNorm", .parse = parse_rms_norm, .expand = expand_rms_norm,
+             .variant = "adds"),
     NPU_ROWS("NPUDeepNorm", .parse = parse_deep_norm, .expand = expand_deep_norm),
     NPU_ROWS("NPUSoftmaxCrossEntropyWithLogits", .expand = expand_cross_entropy),
     NPU_ROWS("NPUGroupNormSilu", .parse = parse_group_norm, .expand = expand_group_norm),

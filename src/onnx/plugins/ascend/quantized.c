@@ -6,11 +6,14 @@
 
 /* The variant names the attribute, which holds one of GE's codes. */
 static graft_status parse_type(const graft_onnx_node *src, graft_node *dst, int64_t fallback) {
-    static const graft_dtype types[] = {GRAFT_F32, GRAFT_F16, GRAFT_I8, GRAFT_I32, GRAFT_U8, [27] = GRAFT_BF16};
+    static const graft_dtype types[] = {GRAFT_F32, GRAFT_F16, GRAFT_I8,
+                                        GRAFT_I32, GRAFT_U8,  [27] = GRAFT_BF16};
     const char *name = graft_onnx_variant(src);
     int64_t code = graft_onnx_int(src, name, fallback);
     if ((uint64_t)code >= GRAFT_LEN(types) || !types[code])
-        return graft_fail(graft_onnx_ctx(src), GRAFT_UNSUPPORTED, "%s %lld is refused: no formula is published for that type", name, (long long)code);
+        return graft_fail(graft_onnx_ctx(src), GRAFT_UNSUPPORTED,
+                          "%s %lld is refused: no formula is published for that type", name,
+                          (long long)code);
     graft_set_dtype(dst, "dtype", types[code]);
     return GRAFT_OK;
 }
@@ -23,7 +26,10 @@ static graft_status parse_to_int8(const graft_onnx_node *src, graft_node *dst) {
 static graft_value quantized(graft_builder *b, graft_value x, graft_dtype dtype) {
     if (!graft_dtype_in(dtype, GRAFT_INTEGER)) return cast(b, x, dtype);
     double highest = dtype == GRAFT_I32 ? 0x1p31 - 128 : graft_dtype_highest(dtype); /* a float32 */
-    return cast(b, GRAFT_APPLY(b, "Clip", GRAFT_APPLY(b, "Round", x), real(b, graft_dtype_lowest(dtype)), real(b, highest)), dtype);
+    return cast(b,
+                GRAFT_APPLY(b, "Clip", GRAFT_APPLY(b, "Round", x),
+                            real(b, graft_dtype_lowest(dtype)), real(b, highest)),
+                dtype);
 }
 
 static graft_value float_x(const graft_node *node, graft_builder *b) {
@@ -55,8 +61,8 @@ static graft_status parse_quantize(const graft_onnx_node *src, graft_node *dst) 
 }
 
 static graft_status expand_quantize(const graft_node *node, graft_builder *b) {
-    graft_value y = GRAFT_APPLY(b, graft_get_bool(node, "divides") ? "Div" : "Mul", float_x(node, b),
-                                along_axis(node, b, graft_data(b, 1)));
+    graft_value y = GRAFT_APPLY(b, graft_get_bool(node, "divides") ? "Div" : "Mul",
+                                float_x(node, b), along_axis(node, b, graft_data(b, 1)));
     y = plus(b, y, along_axis(node, b, optional(b, 2)));
     return graft_yield(b, 0, quantized(b, y, graft_get_dtype(node, "dtype")));
 }
@@ -76,13 +82,15 @@ static graft_status expand_anti_quant(const graft_node *node, graft_builder *b) 
 static graft_value by_group(graft_builder *b, graft_value x, graft_value table, graft_value ends) {
     graft_value rows = GRAFT_APPLY(b, "Div", GRAFT_APPLY(b, "Size", x), last_dim(b, x));
     graft_value group = count_at_most(b, cast(b, ends, GRAFT_I64), graft_ms_count_to(b, rows));
-    return GRAFT_RESHAPE_TO(b, graft_ms_gather(b, wide(b, table), group, 0), GRAFT_APPLY(b, "Shape", x));
+    return GRAFT_RESHAPE_TO(b, graft_ms_gather(b, wide(b, table), group, 0),
+                            GRAFT_APPLY(b, "Shape", x));
 }
 
 static graft_status expand_group_quant(const graft_node *node, graft_builder *b) {
     graft_value x = float_x(node, b);
     graft_value y = GRAFT_APPLY(b, "Mul", x, by_group(b, x, graft_data(b, 1), graft_data(b, 2)));
-    return graft_yield(b, 0, quantized(b, plus(b, y, optional(b, 3)), graft_get_dtype(node, "dtype")));
+    return graft_yield(b, 0,
+                       quantized(b, plus(b, y, optional(b, 3)), graft_get_dtype(node, "dtype")));
 }
 
 static graft_status parse_asymmetric(const graft_onnx_node *src, graft_node *dst) {
@@ -106,10 +114,12 @@ static graft_status expand_asymmetric(const graft_node *node, graft_builder *b) 
 
 /* A uint64 scale is TransQuantParamV2's: a float32 in its low half, and an offset in bits 37 to 45.
  */
-static graft_value apply_scale(const graft_node *node, graft_builder *b, graft_value y, int input, const char *name) {
+static graft_value apply_scale(const graft_node *node, graft_builder *b, graft_value y, int input,
+                               const char *name) {
     const graft_tensor *t = graft_value_constant(graft_data(b, input));
     if (!t || (t->dtype != GRAFT_U64 && t->dtype != GRAFT_I64))
-        return GRAFT_APPLY(b, "Mul", y, wide(b, graft_output(expect(b, node, input, name, FLOATS, NULL), 0)));
+        return GRAFT_APPLY(b, "Mul", y,
+                           wide(b, graft_output(expect(b, node, input, name, FLOATS, NULL), 0)));
     size_t count = graft_tensor_count(t);
     float *scales = graft_scratch(graft_node_ctx(node), count, 2 * sizeof *scales);
     for (size_t i = 0; scales && i < count; i++) {
@@ -130,14 +140,16 @@ static graft_status parse_weight_quant(const graft_onnx_node *src, graft_node *d
 /* Whether offsets are constants whose negatives can be int8 zero points. */
 static bool are_zero_points(graft_value offsets) {
     const graft_tensor *t = graft_value_constant(offsets);
-    for (size_t i = 0; t && graft_dtype_in(t->dtype, GRAFT_NUMERIC) && i < graft_tensor_count(t); i++) {
+    for (size_t i = 0; t && graft_dtype_in(t->dtype, GRAFT_NUMERIC) && i < graft_tensor_count(t);
+         i++) {
         double offset = graft_load(t, i);
         if (offset != floor(offset) || offset < -127 || offset > 128) return false;
     }
     return t;
 }
 
-static graft_value dequantize(const graft_node *node, graft_builder *b, graft_value w, graft_value scale, graft_value zero) {
+static graft_value dequantize(const graft_node *node, graft_builder *b, graft_value w,
+                              graft_value scale, graft_value zero) {
     graft_node *linear = GRAFT_EMIT(b, "DequantizeLinear", w, wide(b, scale), zero);
     graft_inherit_attrs(linear, node);
     graft_set_int(linear, "axis", !graft_get_int(node, "block_size"));
@@ -147,9 +159,11 @@ static graft_value dequantize(const graft_node *node, graft_builder *b, graft_va
 /* As a DequantizeLinear before a MatMul, the weights stay narrow. Other offsets widen them. */
 static graft_status expand_weight_quant(const graft_node *node, graft_builder *b) {
     enum { X, WEIGHTS, SCALE, OFFSET, OUT_SCALE, OUT_OFFSET, BIAS };
-    graft_value w = graft_output(expect(b, node, WEIGHTS, "weight", GRAFT_TYPE(GRAFT_I8) | GRAFT_TYPE(GRAFT_I4), NULL), 0);
+    graft_value w = graft_output(
+        expect(b, node, WEIGHTS, "weight", GRAFT_TYPE(GRAFT_I8) | GRAFT_TYPE(GRAFT_I4), NULL), 0);
     graft_value scale = graft_data(b, SCALE), offset = optional(b, OFFSET), zero = NULL;
-    bool whole = offset && are_zero_points(offset) && graft_value_constant(graft_data(b, WEIGHTS)) &&
+    bool whole = offset && are_zero_points(offset) &&
+                 graft_value_constant(graft_data(b, WEIGHTS)) &&
                  graft_value_constant(graft_data(b, WEIGHTS))->dtype == GRAFT_I8;
     if (!graft_get_int(node, "block_size")) {
         scale = graft_ms_reshape(b, scale, GRAFT_INTS(-1));
@@ -158,13 +172,19 @@ static graft_status expand_weight_quant(const graft_node *node, graft_builder *b
     if (whole) zero = cast(b, GRAFT_APPLY(b, "Neg", offset), GRAFT_I8);
     graft_value weights = dequantize(node, b, w, scale, zero);
     if (offset && !whole) {
-        graft_value ones = expand_to(b, graft_const_int(b, GRAFT_I8, 1), GRAFT_APPLY(b, "Shape", w));
-        weights = plus(b, weights, dequantize(node, b, ones, GRAFT_APPLY(b, "Mul", wide(b, offset), wide(b, scale)), NULL));
+        graft_value ones =
+            expand_to(b, graft_const_int(b, GRAFT_I8, 1), GRAFT_APPLY(b, "Shape", w));
+        weights = plus(b, weights,
+                       dequantize(node, b, ones,
+                                  GRAFT_APPLY(b, "Mul", wide(b, offset), wide(b, scale)), NULL));
     }
     graft_value y = plus(b, GRAFT_APPLY(b, "MatMul", float_x(node, b), weights), optional(b, BIAS));
     graft_value out_offset = optional(b, OUT_OFFSET);
     if (!optional(b, OUT_SCALE)) return yield_rounded(b, 0, y);
-    return graft_yield(b, 0, quantized(b, plus(b, apply_scale(node, b, y, OUT_SCALE, "quant_scale"), out_offset), GRAFT_I8));
+    return graft_yield(
+        b, 0,
+        quantized(b, plus(b, apply_scale(node, b, y, OUT_SCALE, "quant_scale"), out_offset),
+                  GRAFT_I8));
 }
 
 static graft_status parse_integer_product(const graft_onnx_node *src, graft_node *dst) {
@@ -173,7 +193,8 @@ static graft_status parse_integer_product(const graft_onnx_node *src, graft_node
     return parse_type(src, dst, 1);
 }
 
-static graft_value operand(const graft_node *node, graft_builder *b, int input, const char *name, const char *flag) {
+static graft_value operand(const graft_node *node, graft_builder *b, int input, const char *name,
+                           const char *flag) {
     graft_value x = of_rank(expect(b, node, input, name, GRAFT_TYPE(GRAFT_I8), NULL), 2, 6);
     if (!graft_get_bool(node, flag)) return x;
     graft_node *swapped = GRAFT_EMIT(b, "Einsum", x);
@@ -183,27 +204,40 @@ static graft_value operand(const graft_node *node, graft_builder *b, int input, 
 
 static graft_status expand_integer_product(const graft_node *node, graft_builder *b) {
     enum { SCALE = 2, OFFSET, BIAS, BY_TOKEN };
-    graft_value y = GRAFT_APPLY(b, "MatMulInteger", operand(node, b, 0, "x1", "transpose_x1"), operand(node, b, 1, "x2", "transpose_x2"));
-    graft_value bias = optional(b, BIAS), offset = optional(b, OFFSET), by_token = optional(b, BY_TOKEN), late = NULL;
+    graft_value y = GRAFT_APPLY(b, "MatMulInteger", operand(node, b, 0, "x1", "transpose_x1"),
+                                operand(node, b, 1, "x2", "transpose_x2"));
+    graft_value bias = optional(b, BIAS), offset = optional(b, OFFSET),
+                by_token = optional(b, BY_TOKEN), late = NULL;
     if (bias) { /* an int32 bias comes before the scales, and a float one after: 1/2 tells which */
-        graft_value is_float = cast(b, graft_const_like(b, bias, 0.5), GRAFT_BOOL), zero = graft_const_like(b, bias, 0);
-        y = GRAFT_APPLY(b, "Add", y, cast(b, GRAFT_APPLY(b, "Where", is_float, zero, bias), GRAFT_I32));
+        graft_value is_float = cast(b, graft_const_like(b, bias, 0.5), GRAFT_BOOL),
+                    zero = graft_const_like(b, bias, 0);
+        y = GRAFT_APPLY(b, "Add", y,
+                        cast(b, GRAFT_APPLY(b, "Where", is_float, zero, bias), GRAFT_I32));
         late = GRAFT_APPLY(b, "Where", is_float, bias, zero);
     }
     graft_dtype dtype = graft_get_dtype(node, "dtype");
     graft_value scaled = apply_scale(node, b, wide(b, y), SCALE, "scale");
-    if (by_token) scaled = GRAFT_APPLY(b, "Mul", scaled, graft_ms_unsqueeze(b, wide(b, by_token), -1));
-    return graft_yield(b, 0, dtype == GRAFT_I32 ? y : quantized(b, plus(b, plus(b, scaled, offset), late), dtype));
+    if (by_token)
+        scaled = GRAFT_APPLY(b, "Mul", scaled, graft_ms_unsqueeze(b, wide(b, by_token), -1));
+    return graft_yield(
+        b, 0, dtype == GRAFT_I32 ? y : quantized(b, plus(b, plus(b, scaled, offset), late), dtype));
 }
 
 const graft_plugin graft_onnx_ascend_quantized[] = {
     NPU_ROWS("NPUQuantize", .parse = parse_quantize, .expand = expand_quantize),
-    NPU_ROWS("NPUAscendQuantV2", .parse = parse_to_int8, .expand = expand_quantize, .variant = "dtype"),
-    NPU_ROWS("NPUAntiQuant", .parse = parse_anti_quant, .expand = expand_anti_quant, .variant = "dst_dtype"),
-    {"npu::1::NPUGroupQuant", .parse = parse_to_int8, .expand = expand_group_quant, .variant = "dst_type"},
-    {"ai.onnx::8::NPUGroupQuant", .parse = parse_to_int8, .expand = expand_group_quant, .variant = "dst_type"},
+    NPU_ROWS("NPUAscendQuantV2", .parse = parse_to_int8, .expand = expand_quantize,
+             .variant = "dtype"),
+    NPU_ROWS("NPUAntiQuant", .parse = parse_anti_quant, .expand = expand_anti_quant,
+             .variant = "dst_dtype"),
+    {"npu::1::NPUGroupQuant", .parse = parse_to_int8, .expand = expand_group_quant,
+     .variant = "dst_type"},
+    {"ai.onnx::8::NPUGroupQuant", .parse = parse_to_int8, .expand = expand_group_quant,
+     .variant = "dst_type"},
     NPU_ROWS("NPUDynamicQuantV2", .parse = parse_asymmetric, .expand = expand_asymmetric),
-    NPU_ROWS("NPUWeightQuantBatchMatmulV2", .parse = parse_weight_quant, .expand = expand_weight_quant),
-    {"npu::1::WeightQuantBatchMatmulV2", .parse = parse_weight_quant, .expand = expand_weight_quant},
-    {"ai.onnx::8::QuantBatchMatMul", .parse = parse_integer_product, .expand = expand_integer_product, .variant = "dtype"},
+    NPU_ROWS("NPUWeightQuantBatchMatmulV2", .parse = parse_weight_quant,
+             .expand = expand_weight_quant),
+    {"npu::1::WeightQuantBatchMatmulV2", .parse = parse_weight_quant,
+     .expand = expand_weight_quant},
+    {"ai.onnx::8::QuantBatchMatMul", .parse = parse_integer_product,
+     .expand = expand_integer_product, .variant = "dtype"},
     {0}};

@@ -1,5 +1,6 @@
 /* torch_npu's LSTM and GRU. Every output has a row for each step. The hidden states come from the
- * standard operators; the gates are worked out again from those, and only if something reads them. */
+ * standard operators; the gates are worked out again from those, and only if something reads them.
+ */
 #include "dialect.h"
 
 static graft_value gate(graft_builder *b, graft_value gates, int count, int index) {
@@ -12,7 +13,8 @@ static graft_value gate(graft_builder *b, graft_value gates, int count, int inde
 /* From [rows, gates * hidden] or [gates * hidden] to ONNX's layout and order of gates. */
 static graft_value standard(graft_builder *b, graft_value x, graft_ints order) {
     graft_value gates[4];
-    for (size_t i = 0; i < order.len; i++) gates[i] = gate(b, x, (int)order.len, (int)order.data[i]);
+    for (size_t i = 0; i < order.len; i++)
+        gates[i] = gate(b, x, (int)order.len, (int)order.data[i]);
     return graft_ms_unsqueeze(b, GRAFT_APPLY(b, "Transpose", concat(b, gates, order.len, -1)), 0);
 }
 
@@ -32,14 +34,23 @@ static graft_value sums(graft_builder *b, graft_value x, side s) {
 
 /* As [1, batch, hidden]. */
 static graft_value state(graft_builder *b, int input) {
-    return GRAFT_RESHAPE_TO(b, wide(b, graft_data(b, input)), graft_const_ints(b, GRAFT_INTS(1, -1)), last_dim(b, graft_data(b, input)));
+    return GRAFT_RESHAPE_TO(b, wide(b, graft_data(b, input)),
+                            graft_const_ints(b, GRAFT_INTS(1, -1)),
+                            last_dim(b, graft_data(b, input)));
 }
 
 /* Gives the hidden state after each step, and in `earlier` the one before it. */
-static graft_value run(graft_builder *b, graft_value x, const side s[2], graft_value h, graft_value c, graft_value *earlier) {
+static graft_value run(graft_builder *b, graft_value x, const side s[2], graft_value h,
+                       graft_value c, graft_value *earlier) {
     graft_ints order = c ? GRAFT_INTS(0, 3, 1, 2) : GRAFT_INTS(1, 0, 2);
     graft_value biases[] = {standard(b, s[0].bias, order), standard(b, s[1].bias, order)};
-    graft_value in[] = {x, standard(b, s[0].weights, order), standard(b, s[1].weights, order), concat(b, biases, 2, 1), NULL, h, c};
+    graft_value in[] = {x,
+                        standard(b, s[0].weights, order),
+                        standard(b, s[1].weights, order),
+                        concat(b, biases, 2, 1),
+                        NULL,
+                        h,
+                        c};
     graft_node *node = graft_emit(b, c ? "LSTM" : "GRU", in, c ? 7 : 6);
     if (!c) graft_set_bool(node, "linear_before_reset", true);
     graft_node *y = GRAFT_EMIT(b, "Squeeze", graft_output(node, 0));
@@ -58,15 +69,19 @@ static graft_value in_time_order(const graft_node *node, graft_builder *b, graft
     return graft_output(slice, 0);
 }
 
-static graft_status yield_lstm(const graft_node *node, graft_builder *b, graft_value x, const side s[2], int first_state) {
+static graft_status yield_lstm(const graft_node *node, graft_builder *b, graft_value x,
+                               const side s[2], int first_state) {
     enum { INPUT, FORGET, CELL, OUTPUT, GATES };
     graft_value c = state(b, first_state + 1), earlier, g[GATES];
     graft_value y = run(b, x, s, state(b, first_state), c, &earlier);
     graft_value all = GRAFT_APPLY(b, "Add", sums(b, x, s[0]), sums(b, earlier, s[1]));
-    for (int i = 0; i < GATES; i++) g[i] = GRAFT_APPLY(b, i == CELL ? "Tanh" : "Sigmoid", gate(b, all, GATES, i));
+    for (int i = 0; i < GATES; i++)
+        g[i] = GRAFT_APPLY(b, i == CELL ? "Tanh" : "Sigmoid", gate(b, all, GATES, i));
     c = GRAFT_APPLY(b, "LinearScan", g[FORGET], GRAFT_APPLY(b, "Mul", g[INPUT], g[CELL]), c);
-    graft_value outputs[] = {y, y, c, g[INPUT], g[CELL], g[FORGET], g[OUTPUT], GRAFT_APPLY(b, "Tanh", c)};
-    for (int i = 0; i < (int)GRAFT_LEN(outputs); i++) yield_rounded(b, i, in_time_order(node, b, outputs[i]));
+    graft_value outputs[] = {y,       y,         c,         g[INPUT],
+                             g[CELL], g[FORGET], g[OUTPUT], GRAFT_APPLY(b, "Tanh", c)};
+    for (int i = 0; i < (int)GRAFT_LEN(outputs); i++)
+        yield_rounded(b, i, in_time_order(node, b, outputs[i]));
     return graft_ctx_status(graft_node_ctx(node));
 }
 
@@ -83,7 +98,8 @@ static graft_status parse_lstm(const graft_onnx_node *src, graft_node *dst) {
 static graft_status expand_lstm(const graft_node *node, graft_builder *b) {
     enum { WEIGHTS = 1, BIAS, UNUSED_LENGTHS, H };
     graft_value x = steps(node, b, 3), w = graft_data(b, WEIGHTS), rows = graft_ms_dim(b, w, 0);
-    graft_value inputs = GRAFT_APPLY(b, "Sub", rows, GRAFT_APPLY(b, "Div", graft_ms_dim(b, w, 1), graft_ms_size(b, 4)));
+    graft_value inputs = GRAFT_APPLY(
+        b, "Sub", rows, GRAFT_APPLY(b, "Div", graft_ms_dim(b, w, 1), graft_ms_size(b, 4)));
     graft_data(b, UNUSED_LENGTHS);
     side s[] = {side_of(b, graft_ms_slice_at(b, w, 0, NULL, inputs), optional(b, BIAS)),
                 side_of(b, graft_ms_slice_at(b, w, 0, inputs, rows), NULL)};
@@ -93,7 +109,8 @@ static graft_status expand_lstm(const graft_node *node, graft_builder *b) {
 static graft_status expand_cell(const graft_node *node, graft_builder *b) {
     enum { WEIGHTS = 1, H = 3, BIASES = 5 };
     side s[2];
-    for (int i = 0; i < 2; i++) s[i] = side_of(b, graft_data(b, WEIGHTS + i), optional(b, BIASES + i));
+    for (int i = 0; i < 2; i++)
+        s[i] = side_of(b, graft_data(b, WEIGHTS + i), optional(b, BIASES + i));
     return yield_lstm(node, b, graft_ms_unsqueeze(b, steps(node, b, 2), 0), s, H);
 }
 
@@ -102,17 +119,22 @@ static graft_status expand_gru(const graft_node *node, graft_builder *b) {
     enum { RESET, UPDATE, NEW, GATES };
     graft_data(b, UNUSED_LENGTHS);
     side s[2];
-    for (int i = 0; i < 2; i++) s[i] = side_of(b, graft_data(b, WEIGHTS + i), optional(b, BIASES + i));
+    for (int i = 0; i < 2; i++)
+        s[i] = side_of(b, graft_data(b, WEIGHTS + i), optional(b, BIASES + i));
     graft_value x = steps(node, b, 3), earlier, y = run(b, x, s, state(b, H), NULL, &earlier);
     graft_value of_x = sums(b, x, s[0]), of_h = sums(b, earlier, s[1]);
     graft_value opened = GRAFT_APPLY(b, "Sigmoid", GRAFT_APPLY(b, "Add", of_x, of_h));
     graft_value reset = gate(b, opened, GATES, RESET), hidden_new = gate(b, of_h, GATES, NEW);
-    graft_value sum = GRAFT_APPLY(b, "Add", gate(b, of_x, GATES, NEW), GRAFT_APPLY(b, "Mul", reset, hidden_new));
-    graft_value outputs[] = {y, y, gate(b, opened, GATES, UPDATE), reset, GRAFT_APPLY(b, "Tanh", sum), hidden_new};
+    graft_value sum =
+        GRAFT_APPLY(b, "Add", gate(b, of_x, GATES, NEW), GRAFT_APPLY(b, "Mul", reset, hidden_new));
+    graft_value outputs[] = {
+        y, y, gate(b, opened, GATES, UPDATE), reset, GRAFT_APPLY(b, "Tanh", sum), hidden_new};
     for (int i = 0; i < (int)GRAFT_LEN(outputs); i++) yield_rounded(b, i, outputs[i]);
     return graft_ctx_status(graft_node_ctx(node));
 }
 
-const graft_plugin graft_onnx_ascend_recurrent[] = {NPU_ROWS("NPULstm", .parse = parse_lstm, .expand = expand_lstm),
-                                                    NPU_ROWS("NPULstmCell", .expand = expand_cell),
-                                                    NPU_ROWS("NPUGru", .expand = expand_gru), {0}};
+const graft_plugin graft_onnx_ascend_recurrent[] = {
+    NPU_ROWS("NPULstm", .parse = parse_lstm, .expand = expand_lstm),
+    NPU_ROWS("NPULstmCell", .expand = expand_cell),
+    NPU_ROWS("NPUGru", .expand = expand_gru),
+    {0}};

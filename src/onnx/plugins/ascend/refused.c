@@ -10,13 +10,17 @@ static const struct refusal {
                         "what a scalar count repeats"},
     {" NPUDtypeCast ", "nothing on the node gives the target type"},
     {" ResizeBicubic ", "CANN publishes no definition, formula or kernel for it"},
-    {" SwinAttentionFFN ", "CANN's formula does not say where the rows go, which its kernel moves by shifts "
-                           "that the node does not give"},
-    {" SwinTransformerLnQKV ", "CANN's formula leaves out its two permutations, and its plugin passes none of "
-                               "the head counts and sizes that the operator requires"},
-    {" SwinAttentionScore ", "CANN publishes its prototype and kernels, but a formula for its int8 sibling only"},
+    {" SwinAttentionFFN ",
+     "CANN's formula does not say where the rows go, which its kernel moves by shifts "
+     "that the node does not give"},
+    {" SwinTransformerLnQKV ",
+     "CANN's formula leaves out its two permutations, and its plugin passes none of "
+     "the head counts and sizes that the operator requires"},
+    {" SwinAttentionScore ",
+     "CANN publishes its prototype and kernels, but a formula for its int8 sibling only"},
     {" YoloPreDetection YoloV3DetectionOutputV2 YoloV5DetectionOutput YoloxBoundingBoxDecode "
-     "NPUYoloBoxesEncode PSROIPooling NPUPsRoiPooling AscendRequant AscendRequantS16 AscendDequantS16 "
+     "NPUYoloBoxesEncode PSROIPooling NPUPsRoiPooling AscendRequant AscendRequantS16 "
+     "AscendDequantS16 "
      "LSTMP BasicLSTMInplaceFillWindowCache BasicGRUInplaceFillWindowCache DynSeqOuter "
      "MovingSumWithSigmoid GroupNormRelu AdaCast TransArgb NPUScatter NPUGridAssignPositive "
      "NPURotatedIou NPURotatedOverlaps NPURotatedBoxEncode NPURotatedBoxDecode NPUNormalizeBatch "

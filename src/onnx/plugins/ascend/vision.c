@@ -63,9 +63,11 @@ static graft_status parse_deformable(const graft_onnx_node *src, graft_node *dst
 }
 
 /* A pair of sizes, given as one, as two, or as the last two of four. */
-static graft_status parse_pair(const graft_onnx_node *src, const char *name, int64_t fallback, int64_t pair[2]) {
+static graft_status parse_pair(const graft_onnx_node *src, const char *name, int64_t fallback,
+                               int64_t pair[2]) {
     graft_ints list = graft_onnx_ints(src, name);
-    GRAFT_REQUIRE(graft_onnx_ctx(src), list.len <= 2 || (list.len == 4 && list.data[0] == 1 && list.data[1] == 1),
+    GRAFT_REQUIRE(graft_onnx_ctx(src),
+                  list.len <= 2 || (list.len == 4 && list.data[0] == 1 && list.data[1] == 1),
                   "'%s' must have one or two values, or four that start with 1,1", name);
     pair[0] = list.len ? list.data[list.len > 1 ? list.len - 2 : 0] : fallback;
     pair[1] = list.len ? list.data[list.len - 1] : fallback;
@@ -82,8 +84,10 @@ static graft_status parse_window(const graft_onnx_node *src, graft_node *dst) {
     }
     graft_ints pads = graft_onnx_ints(src, names[2]); /* four are top, bottom, left and right */
     if (pads.len != 4) GRAFT_TRY(parse_pair(src, names[2], 0, pair));
-    graft_set_ints(dst, "pads", pads.len == 4 ? GRAFT_INTS(pads.data[0], pads.data[2], pads.data[1], pads.data[3])
-                                              : GRAFT_INTS(pair[0], pair[1], pair[0], pair[1]));
+    graft_set_ints(dst, "pads",
+                   pads.len == 4
+                       ? GRAFT_INTS(pads.data[0], pads.data[2], pads.data[1], pads.data[3])
+                       : GRAFT_INTS(pair[0], pair[1], pair[0], pair[1]));
     return GRAFT_OK;
 }
 
@@ -95,7 +99,8 @@ static graft_status parse_deformable_conv(const graft_onnx_node *src, graft_node
 }
 
 static graft_status expand_deformable_conv(const graft_node *node, graft_builder *b) {
-    graft_value weights = graft_data(b, 1), kernel = graft_ms_slice(b, GRAFT_APPLY(b, "Shape", weights), 0, 2, 4);
+    graft_value weights = graft_data(b, 1),
+                kernel = graft_ms_slice(b, GRAFT_APPLY(b, "Shape", weights), 0, 2, 4);
     graft_node *samples = GRAFT_EMIT(b, "DeformableOffsets", graft_data(b, 0), graft_data(b, 2));
     graft_inherit_attrs(samples, node);
     graft_set_from_value(samples, "kernel_shape", kernel);
@@ -117,7 +122,10 @@ static graft_status parse_fold(const graft_onnx_node *src, graft_node *dst) {
 /* CANN's columns have an axis for the channels and one for the taps. */
 static graft_status expand_fold(const graft_node *node, graft_builder *b) {
     graft_value x = graft_data(b, 0), image = cast(b, graft_data(b, 1), GRAFT_I64);
-    graft_node *fold = GRAFT_EMIT(b, "Col2Im", GRAFT_RESHAPE_TO(b, x, graft_ms_dim(b, x, 0), graft_const_ints(b, GRAFT_INTS(-1)), last_dim(b, x)));
+    graft_node *fold =
+        GRAFT_EMIT(b, "Col2Im",
+                   GRAFT_RESHAPE_TO(b, x, graft_ms_dim(b, x, 0),
+                                    graft_const_ints(b, GRAFT_INTS(-1)), last_dim(b, x)));
     graft_inherit_attrs(fold, node);
     graft_set_from_value(fold, "image_shape", image);
     return graft_yield(b, 0, graft_output(fold, 0));
@@ -203,7 +211,9 @@ static graft_status expand_iou(const graft_node *node, graft_builder *b) {
 }
 
 #define WINDOW(...) .variant = ((const char *const[]){__VA_ARGS__})
-#define DEFORMABLE_CONV(pads) .parse = parse_deformable_conv, .expand = expand_deformable_conv, WINDOW("strides", "dilations", pads)
+#define DEFORMABLE_CONV(pads)                                         \
+    .parse = parse_deformable_conv, .expand = expand_deformable_conv, \
+    WINDOW("strides", "dilations", pads)
 #define SUPPRESSION .op = "BatchMultiClassNonMaxSuppression", .parse = parse_suppression
 
 const graft_plugin graft_onnx_ascend_vision[] = {
@@ -213,7 +223,8 @@ const graft_plugin graft_onnx_ascend_vision[] = {
     {"ai.onnx::9::DeformableConv2D", DEFORMABLE_CONV("pads")},
     {"npu::1::NPUDeformableConv2d", DEFORMABLE_CONV("paddings")},
     {"ai.onnx::9::NPUDeformableConv2d", DEFORMABLE_CONV("paddings")},
-    {"ai.onnx::8::Col2im", .parse = parse_fold, .expand = expand_fold, WINDOW("stride", "dilation", "padding")},
+    {"ai.onnx::8::Col2im", .parse = parse_fold, .expand = expand_fold,
+     WINDOW("stride", "dilation", "padding")},
     {"ai.onnx::8::BatchMultiClassNMS", SUPPRESSION},
     {"mmdeploy::1::BatchMultiClassNMS", SUPPRESSION},
     NPU_ROWS("NPUBatchNms", SUPPRESSION),

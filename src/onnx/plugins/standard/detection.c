@@ -32,7 +32,7 @@ static graft_status parse_suppression(const graft_onnx_node *src, graft_node *ds
 
 const graft_plugin graft_onnx_detection[] = {
     {"ai.onnx::8::RoiAlign", .op = "RoiAlign", .parse = parse_align}, /* for CANN */
-{"ai.onnx::10::RoiAlign", .op = "RoiAlign", .parse = parse_align},
+    {"ai.onnx::10::RoiAlign", .op = "RoiAlign", .parse = parse_align},
     {"ai.onnx::1::MaxRoiPool", .op = "MaxRoiPool", .parse = parse_pool},
     {"ai.onnx::10::NonMaxSuppression", .op = "NonMaxSuppression", .parse = parse_suppression},
     {0}};

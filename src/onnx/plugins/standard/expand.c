@@ -25,6 +25,7 @@ const graft_plugin graft_onnx_expand[] = {
     {"ai.onnx::8::Expand", .op = "Expand", .parse = parse_expand},
     {"ai.onnx::1::Tile", .op = "Tile", .parse = parse_tile_v1},
     {"ai.onnx::6::Tile", .op = "Tile", .parse = parse_tile_v6},
-    {"ai.onnx::8::ConstantOfShape", .op = "ConstantOfShape", .parse = parse_constant}, /* for CANN */
-{"ai.onnx::9::ConstantOfShape", .op = "ConstantOfShape", .parse = parse_constant},
+    {"ai.onnx::8::ConstantOfShape", .op = "ConstantOfShape",
+     .parse = parse_constant}, /* for CANN */
+    {"ai.onnx::9::ConstantOfShape", .op = "ConstantOfShape", .parse = parse_constant},
     {0}};

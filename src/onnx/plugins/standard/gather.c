@@ -30,12 +30,12 @@ static graft_status parse_tensor_scatter(const graft_onnx_node *src, graft_node 
 const graft_plugin graft_onnx_gather[] = {
     {"ai.onnx::1::Gather", .op = "Gather", .parse = parse_axis},
     {"ai.onnx::8::GatherElements", .op = "GatherElements", .parse = parse_axis}, /* for CANN */
-{"ai.onnx::11::GatherElements", .op = "GatherElements", .parse = parse_axis},
+    {"ai.onnx::11::GatherElements", .op = "GatherElements", .parse = parse_axis},
     {"ai.onnx::8::GatherND", .op = "GatherND", .parse = parse_gather_nd}, /* for CANN */
-{"ai.onnx::11::GatherND", .op = "GatherND", .parse = parse_gather_nd},
+    {"ai.onnx::11::GatherND", .op = "GatherND", .parse = parse_gather_nd},
     {"ai.onnx::9::Scatter", .op = "ScatterElements", .parse = parse_axis},
     {"ai.onnx::11::ScatterElements", .op = "ScatterElements", .parse = parse_scatter_elements},
     {"ai.onnx::8::ScatterND", .op = "ScatterND", .parse = parse_scatter_nd}, /* for CANN */
-{"ai.onnx::11::ScatterND", .op = "ScatterND", .parse = parse_scatter_nd},
+    {"ai.onnx::11::ScatterND", .op = "ScatterND", .parse = parse_scatter_nd},
     {"ai.onnx::24::TensorScatter", .op = "TensorScatter", .parse = parse_tensor_scatter},
     {0}};

@@ -39,7 +39,7 @@ const graft_plugin graft_onnx_generate[] = {
     {"ai.onnx::11::Range", .expand = expand_range},
     {"ai.onnx::27::Range", .parse = parse_range_v27, .expand = expand_range},
     {"ai.onnx::8::EyeLike", .op = "EyeLike", .parse = parse_eye}, /* for CANN */
-{"ai.onnx::9::EyeLike", .op = "EyeLike", .parse = parse_eye},
+    {"ai.onnx::9::EyeLike", .op = "EyeLike", .parse = parse_eye},
     {"ai.onnx::9::OneHot", .op = "OneHot", .parse = parse_one_hot_v9},
     {"ai.onnx::11::OneHot", .op = "OneHot", .parse = parse_one_hot_v11},
     {0}};

@@ -36,11 +36,12 @@ static graft_status parse_affine(const graft_onnx_node *src, graft_node *dst) {
 }
 
 const graft_plugin graft_onnx_grid_sample[] = {
-    {"ai.onnx::11::GridSample", .op = "GridSample", .parse = parse_sample}, /* these three for CANN */
+    {"ai.onnx::11::GridSample", .op = "GridSample",
+     .parse = parse_sample}, /* these three for CANN */
     {"ai.onnx::11::GridSample3D", .op = "GridSample", .parse = parse_sample},
     {"ai.onnx::11::GridSampleV2", .parse = parse_second, .expand = expand_second},
     {"ai.onnx::16::GridSample", .op = "GridSample", .parse = parse_sample},
     {"ai.onnx::8::AffineGrid", .op = "AffineGrid", .parse = parse_affine}, /* for CANN */
-{"ai.onnx::20::AffineGrid", .op = "AffineGrid", .parse = parse_affine},
+    {"ai.onnx::20::AffineGrid", .op = "AffineGrid", .parse = parse_affine},
     {"com.microsoft::1::GridSample", .op = "GridSample", .parse = parse_sample},
     {0}};
