@@ -185,11 +185,11 @@ static int64_t even_part(int64_t total, int64_t most) {
 
 static void cut_into_patches(job *j) {
     int64_t planes = j->p->window->channels * j->d->kernel * j->w->stride;
-    int64_t widest = GRAFT_MAX(GRAFT_MIN(WIDEST, PATCH / planes), 4 * VECTOR);
+    int64_t margin = (graft_axis_reach(j->w, 1) - 1) / j->w->stride;
+    int64_t widest = GRAFT_MAX(GRAFT_MIN(WIDEST, PATCH / planes), 4 * GRAFT_MAX(margin, VECTOR));
     int64_t overlap = graft_axis_reach(j->h, 1) - 1;
     j->width = (int64_t)graft_round_up((size_t)even_part(j->w->out, widest), VECTOR);
-    j->pitch = j->width + (graft_axis_reach(j->w, 1) - 1) / j->w->stride;
-    j->pitch = (int64_t)graft_round_up((size_t)j->pitch, VECTOR);
+    j->pitch = (int64_t)graft_round_up((size_t)(j->width + margin), VECTOR);
     j->height =
         even_part(j->h->out, GRAFT_MAX(PATCH / (planes * j->pitch), 2 * overlap) / j->h->stride);
     j->rows = graft_axis_reach(j->h, j->height);
