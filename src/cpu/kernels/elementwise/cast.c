@@ -4,7 +4,7 @@
 #include "base/os/pool.h"
 #include "base/tensor.h"
 
-#define TILE 1024
+#define TILE 512
 
 graft_dtype graft_wider_type(graft_dtype dtype) {
     switch (dtype) {

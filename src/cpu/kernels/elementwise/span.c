@@ -4,7 +4,7 @@
 #include "cpu/kernels/move/copy.h"
 #include <string.h>
 
-#define STAGED_TILE 1024 /* elements that are converted or spread at a time, on the stack */
+#define STAGED_TILE 512 /* elements that are converted or spread at a time, on the stack */
 #define TILE 16384
 #define SHORT_ROW 256 /* below this, a tile's rows become one run */
 
