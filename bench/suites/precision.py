@@ -22,9 +22,10 @@ ENCODERS = {
 TEXTS, CROPS, WINDOWS, WINDOW = 48, 32, 8, 512
 
 
-def _print_times(name: str, calls: dict[str, Any], seconds: float, threads: int) -> None:
+def _print_times(name: str, calls: dict[str, Any], arguments: argparse.Namespace, threads: int) -> None:
     """The first call is ours, and each other's time is also given over that."""
-    times = [t.median_ms for t in timing.interleave(calls, seconds).values()]
+    timings = timing.interleave(calls, arguments.seconds).values()
+    times = [t.min_ms if arguments.min else t.median_ms for t in timings]
     cells = [f"{report.figure(t)} ({t / times[0]:.2f}x)" for t in times]
     print(report.table_line(f"{name}, {threads}", cells), flush=True)
 
@@ -52,7 +53,7 @@ def _encoders(arguments: argparse.Namespace) -> None:
             calls = {
                 c: runtimes.load(c, path, feed, threads) for c in (INT8, "graft", "onnxruntime")
             }
-            _print_times(name, calls, arguments.seconds, threads)
+            _print_times(name, calls, arguments, threads)
 
 
 def _photographs(count: int, seed: int) -> list[Feed]:
@@ -101,7 +102,7 @@ def _resnet(arguments: argparse.Namespace) -> None:
         for threads in map(int, arguments.threads):
             pairs = [("graft", ours), ("graft", theirs), ("onnxruntime", theirs)]
             calls = {str(pair): runtimes.load(*pair, feeds[0], threads) for pair in pairs}
-            _print_times("ms", calls, arguments.seconds, threads)
+            _print_times("ms", calls, arguments, threads)
 
 
 def _perplexity(path: Path, **options: Any) -> float:
