@@ -118,6 +118,12 @@ def table():
     for name, labels in ("classlabels_ints", ints), ("classlabels_strings", words):
         results = [labels[[1, 1]], np.float32([[0, 7], [0, 4]])]
         yield "LinearClassifier", [x], classes | {name: labels.tolist()}, results
+    yield "SVMRegressor", [x], {"coefficients": weights, "rho": [0.0]}, [np.float32([[7], [4]])]
+    planes = {"coefficients": [0.0] * 6 + weights, "rho": [0.0]}
+    for name, labels in ("ints", np.arange(3)), ("strings", np.array(["a", "b", "c"], object)):
+        results = [labels[[2, 2]], np.float32([[0, 0, 7], [0, 0, 4]])]
+        yield "SVMClassifier", [x], planes | {f"classlabels_{name}": labels.tolist()}, results
+    yield "FeatureVectorizer", [x], {"inputdimensions": [3]}, [x]
     yield "Normalizer", [x], {"norm": "L1"}, [x / 4]
     yield "OneHotEncoder", [ints], {"cats_int64s": [1, 2]}, [np.eye(2, dtype=np.float32)]
     yield "OneHotEncoder", [words], {"cats_strings": ["a", "b"]}, [np.eye(2, dtype=np.float32)]

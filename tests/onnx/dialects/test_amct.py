@@ -179,7 +179,7 @@ def behind_quant(op, inputs, offset=3.0, **attributes):
     [
         (one_node("AscendQuant", [randn(2)], dst_type="INT16"), "INT16 is not specified"),
         (one_node("AscendQuant", [randn(3)], dst_type="INT4"), "even last dimension"),
-        (one_node("AscendQuant", [randn(2)], round_mode="Up"), "round_mode 'Up'"),
+        (one_node("AscendQuant", [randn(2)], round_mode="Up"), "'round_mode' cannot be 'Up'"),
         (one_node("AscendAntiQuant", [i8([1])], dtype=2), "dtype is 2"),
         (one_node("AscendWeightQuant", [i8([1]), i8([1])]), "INT4 deploy models"),
         (one_node("AscendDequant", [i32([1]), packed(1)], sqrt_mode=1), "sqrt_mode=1"),
