@@ -12,22 +12,36 @@ export ORT_DISABLE_TELEMETRY := 1
 VENV := build/venv/bin
 SANITIZERS := address,undefined,float-cast-overflow
 CHECKED := -DGRAFT_TESTS=ON -DGRAFT_WERROR=ON
-C_FILES := $(shell find include src cli plugins python examples tests bench -name '*.[ch]' 2>/dev/null)
+C_FILES := $(shell find include src cli plugins python standin examples tests bench -name '*.[ch]' 2>/dev/null)
 CTEST := ctest --parallel $(JOBS) --output-on-failure --no-tests=error --progress --test-dir
 PYTEST := OMP_NUM_THREADS=1 $(VENV)/python -m pytest
 # The tests leave their models here, for the fuzzers to start from.
 SEEDS := $(CURDIR)/build/seeds
+ORT_HEADERS := build/onnxruntime/include
 KERNEL_TESTS := tests/cpu tests/ops/test_sampling.py
 
 .PHONY: all demo test test-c test-sanitized test-threads test-neon test-python test-clients lint \
         format bench install clean checked coverage packages test-packages sanitized seeds \
-        test-fuzz fuzz test-models
+        test-fuzz fuzz test-models stand-in
 .NOTPARALLEL:
 
 all:
 	@scripts/install-packages build
 	@test -f build/build.ninja || cmake -S . -B build -G Ninja
 	cmake --build build --parallel $(JOBS)
+
+# Adds the stand-in for ONNX Runtime's C library, which is built against that library's header.
+stand-in: $(ORT_HEADERS)
+	@scripts/install-packages build
+	cmake -S . -B build -G Ninja
+	cmake --build build --parallel $(JOBS)
+
+$(ORT_HEADERS):
+ifneq ($(shell command -v micromamba),)
+	micromamba create -qy -p $(CURDIR)/$(@D) -c conda-forge --no-deps 'onnxruntime-cpp=*=*cpu'
+else
+	@echo "The stand-in is left out: install micromamba, or set ONNXRUNTIME_INCLUDE_DIR." >&2
+endif
 
 demo: all
 	build/graft run examples/demo/shapes.onnx -i examples/demo/circle.png --labels examples/demo/labels.txt
@@ -36,7 +50,7 @@ demo: all
 test: lint test-c test-sanitized test-threads test-python test-fuzz
 
 # The same build as `all`, with the C tests, and with warnings as errors.
-checked:
+checked: $(ORT_HEADERS)
 	@scripts/install-packages build test
 	cmake -S . -B build -G Ninja $(CHECKED)
 	cmake --build build --parallel $(JOBS)
@@ -57,8 +71,8 @@ test-sanitized: sanitized build/venv/ready
 
 test-threads: checked
 	cmake -S . -B build/tsan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=thread
-	cmake --build build/tsan --parallel $(JOBS) --target runtime_server
-	build/tsan/tests/runtime_server
+	cmake --build build/tsan --parallel $(JOBS) --target runtime_server standin_layer
+	$(CTEST) build/tsan -R 'runtime_server|standin_layer'
 
 # For machines that are not AArch64 themselves.
 test-neon: checked build/venv/ready
@@ -113,15 +127,16 @@ fuzz: seeds
 test-models: checked build/venv/ready
 	$(PYTEST) -m download
 
-test-clients: all build/clients-venv/ready
+test-clients: stand-in build/clients-venv/ready
 	build/clients-venv/bin/python -m pytest -m '' tests/python/test_clients.py tests/python/test_ray.py
 	build/clients-venv/bin/python -m bench clients
 
 # The wheel is built from the sdist, which proves that complete.
-packages: all build/packaging-venv/ready
+packages: stand-in build/packaging-venv/ready
 	@scripts/install-packages package
 	rm -rf dist build/wheel
-	build/packaging-venv/bin/python -m build --outdir build/wheel
+	ONNXRUNTIME_INCLUDE_DIR=$${ONNXRUNTIME_INCLUDE_DIR:-$(CURDIR)/$(ORT_HEADERS)} \
+	    build/packaging-venv/bin/python -m build --outdir build/wheel
 	PATH="$(CURDIR)/build/packaging-venv/bin:$$PATH" auditwheel repair -w dist build/wheel/*.whl
 	cpack --config build/CPackConfig.cmake -B build/deb
 	mv build/wheel/*.tar.gz build/deb/*.deb dist

@@ -92,6 +92,7 @@ int main(int argc, char **argv) {
                 command ? " " : "");
     graft_arena_free(&app.arena);
     graft_ctx_release(&cx);
+    if (app.exit_status) return app.exit_status;
     if (app.misused) return EXIT_USAGE;
     return faulted || app.check_failed ? EXIT_FAULT : EXIT_DONE;
 }

@@ -26,6 +26,12 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+if(TARGET graft_onnxruntime)
+  add_executable(standin_layer standin/layer.c)
+  target_link_libraries(standin_layer PRIVATE graft_onnxruntime ${CMOCKA_LIBRARY} Threads::Threads)
+  add_test(NAME standin_layer COMMAND standin_layer)
+endif()
+
 if(TARGET graft_text)
   add_subdirectory(fuzz)
 endif()

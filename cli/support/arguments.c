@@ -54,7 +54,7 @@ graft_status cli_parse(cli *app, const cli_command *command, int argc, char **ar
     while (option_at(command, count)) count++;
     struct option *longs = CLI_NEW(app, struct option, count + 1);
     if (!longs) return GRAFT_NO_MEMORY;
-    const char *letters = "";
+    const char *letters = command->passes_options_on ? "+" : "";
     for (size_t i = 0; i < count; i++) {
         const cli_option *option = option_at(command, i);
         longs[i] = (struct option){option->name, option->value ? required_argument : no_argument,

@@ -28,6 +28,7 @@ typedef struct cli {
     int n_operands;
     bool misused;      /* the recorded error is one of usage */
     bool check_failed; /* the command has printed a verdict that is bad */
+    int exit_status;   /* unless 0, it stands whatever else happened */
 } cli;
 
 typedef struct cli_command {
@@ -36,6 +37,7 @@ typedef struct cli_command {
     const char *summary;
     const char *example;
     const cli_option *const *options; /* CLI_OPTIONS of tables that end with {0} */
+    bool passes_options_on;           /* its own end at the first operand */
     graft_status (*run)(cli *app);
 } cli_command;
 

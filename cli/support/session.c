@@ -71,13 +71,17 @@ static graft_status configure(cli *app, graft_env *env, const graft_pair *settin
     return GRAFT_OK;
 }
 
-/* They are beside the command in a build tree, and among the libraries once it is installed. */
-static graft_status locate_plugins(cli *app, graft_env *env) {
+const char *cli_own_folder(cli *app) {
     char self[PATH_MAX];
-    if (!realpath("/proc/self/exe", self)) return GRAFT_OK;
-    const char *home = dirname(self), *folder = cli_format(app, "%s/plugins", home);
-    if (access(folder, F_OK) != 0) folder = cli_format(app, "%s/%s", home, GRAFT_INSTALLED_PLUGINS);
-    return set(app, env, "bundled_plugins", folder);
+    return realpath("/proc/self/exe", self) ? cli_format(app, "%s", dirname(self)) : NULL;
+}
+
+const char *cli_plugin_folder(cli *app) {
+    const char *home = cli_own_folder(app);
+    if (!home) return NULL;
+    const char *folder = cli_format(app, "%s/plugins", home);
+    if (access(folder, F_OK) == 0) return folder;
+    return cli_format(app, "%s/%s", home, GRAFT_INSTALLED_PLUGINS);
 }
 
 /* The default options and the bundled plugins. NULL on failure. */
@@ -85,7 +89,8 @@ static graft_env *plain_env(cli *app) {
     graft_env *env;
     graft_error error;
     if (cli_adopt(app, graft_env_create(&env, &error), &error) != GRAFT_OK) return NULL;
-    if (locate_plugins(app, env) == GRAFT_OK) return env;
+    const char *folder = cli_plugin_folder(app);
+    if (!folder || set(app, env, "bundled_plugins", folder) == GRAFT_OK) return env;
     graft_env_free(env);
     return NULL;
 }

@@ -38,4 +38,9 @@ graft_status cli_prepare(cli_session *s, const graft_observer *observer);
 /* Records the outcome of a call of the public API. */
 graft_status cli_adopt(cli *app, graft_status status, const graft_error *error);
 
+/* NULL if the command cannot tell where it is. The plugins are beside it in a build tree, and among
+ * the libraries once it is installed. */
+const char *cli_own_folder(cli *app);
+const char *cli_plugin_folder(cli *app);
+
 #endif

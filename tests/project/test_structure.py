@@ -13,7 +13,7 @@ SOURCES = ROOT / "src"
 # Each includes only itself and those before it.
 LAYERS = ["base", "cpu/vec", "cpu/kernels", "ir", "ops", "onnx", "passes", "cpu/ops", "cpu/passes"]
 LAYERS += ["runtime", "store", "api"]
-PUBLIC_ONLY = ["include", "python", "plugins", "examples"]
+PUBLIC_ONLY = ["include", "python", "plugins", "standin", "examples"]
 
 
 def layer_of(path):
