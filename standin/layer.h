@@ -34,23 +34,23 @@ OrtStatus *ort_no_memory(void);
 OrtStatus *ort_adopt(graft_status status, const graft_error *error);
 void ort_status_free(OrtStatus *status);
 
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        OrtStatus *failure_ = call;                                                                \
-        if (failure_) return failure_;                                                             \
+#define TRY(call)                      \
+    do {                               \
+        OrtStatus *failure_ = call;    \
+        if (failure_) return failure_; \
     } while (0)
-#define REQUIRE(condition, ...)                                                                    \
-    do {                                                                                           \
-        if (!(condition)) return ort_fail(ORT_INVALID_ARGUMENT, __VA_ARGS__);                      \
+#define REQUIRE(condition, ...)                                               \
+    do {                                                                      \
+        if (!(condition)) return ort_fail(ORT_INVALID_ARGUMENT, __VA_ARGS__); \
     } while (0)
 /* Stores a new allocation, and gives the status of that. */
 #define KEEP(place, allocation) (((place) = allocation) ? NULL : ort_no_memory())
 #define NEW(pointer) KEEP(pointer, calloc(1, sizeof *(pointer)))
 /* The whole of an entry that only reads something out. */
-#define GETTER(name, object, type, expression)                                                     \
-    static OrtStatus *name(object, type *out) {                                                    \
-        *out = expression;                                                                         \
-        return NULL;                                                                               \
+#define GETTER(name, object, type, expression)  \
+    static OrtStatus *name(object, type *out) { \
+        *out = expression;                      \
+        return NULL;                            \
     }
 
 /* ---- Memory ---- */

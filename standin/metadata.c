@@ -34,9 +34,9 @@ static OrtStatus *SessionGetModelMetadata(const OrtSession *session, OrtModelMet
     return status;
 }
 
-#define PROPERTY(name, key)                                                                        \
-    static OrtStatus *name(const OrtModelMetadata *m, OrtAllocator *allocator, char **out) {       \
-        return ort_give_text(allocator, ort_pairs_get(&m->properties, key), out);                  \
+#define PROPERTY(name, key)                                                                  \
+    static OrtStatus *name(const OrtModelMetadata *m, OrtAllocator *allocator, char **out) { \
+        return ort_give_text(allocator, ort_pairs_get(&m->properties, key), out);            \
     }
 PROPERTY(ModelMetadataGetProducerName, "producer_name")
 PROPERTY(ModelMetadataGetGraphName, "graph_name")

@@ -1,7 +1,7 @@
 /* A run. Any number of threads may run one session, so each borrows a worker from it.
  *
- * An output goes straight into the caller's value if there is one. Otherwise it is a copy, unless it
- * was large the last time; then the runner is offered memory to compute it in. */
+ * An output goes straight into the caller's value if there is one. Otherwise it is a copy, unless
+ * it was large the last time; then the runner is offered memory to compute it in. */
 #include "layer.h"
 
 enum { LEAST_OFFER = 1 << 16 };

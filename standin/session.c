@@ -107,20 +107,20 @@ static size_t count_of(const graft_model *model,
     return count;
 }
 
-#define PORTS(Port, port)                                                                          \
-    GETTER(SessionGet##Port##Count, const OrtSession *s, size_t,                                   \
-           count_of(s->model, graft_model_##port))                                                 \
-    static OrtStatus *SessionGet##Port##Name(const OrtSession *s, size_t index,                    \
-                                             OrtAllocator *allocator, char **out) {                \
-        const graft_info *info = graft_model_##port(s->model, index);                              \
-        REQUIRE(info, "the model has no " #port " %zu", index);                                    \
-        return ort_give_text(allocator, info->name, out);                                          \
-    }                                                                                              \
-    static OrtStatus *SessionGet##Port##TypeInfo(const OrtSession *s, size_t index,                \
-                                                 OrtTypeInfo **out) {                              \
-        const graft_info *info = graft_model_##port(s->model, index);                              \
-        REQUIRE(info, "the model has no " #port " %zu", index);                                    \
-        return ort_declared_type(info, &s->sizes, out);                                            \
+#define PORTS(Port, port)                                                           \
+    GETTER(SessionGet##Port##Count, const OrtSession *s, size_t,                    \
+           count_of(s->model, graft_model_##port))                                  \
+    static OrtStatus *SessionGet##Port##Name(const OrtSession *s, size_t index,     \
+                                             OrtAllocator *allocator, char **out) { \
+        const graft_info *info = graft_model_##port(s->model, index);               \
+        REQUIRE(info, "the model has no " #port " %zu", index);                     \
+        return ort_give_text(allocator, info->name, out);                           \
+    }                                                                               \
+    static OrtStatus *SessionGet##Port##TypeInfo(const OrtSession *s, size_t index, \
+                                                 OrtTypeInfo **out) {               \
+        const graft_info *info = graft_model_##port(s->model, index);               \
+        REQUIRE(info, "the model has no " #port " %zu", index);                     \
+        return ort_declared_type(info, &s->sizes, out);                             \
     }
 PORTS(Input, input)
 PORTS(Output, output)

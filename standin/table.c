@@ -1,8 +1,8 @@
 /* The exported functions, and the table that they lead to. */
 #include "layer.h"
 
-/* The release whose behaviour this follows, as the Python stand-in does. Clients compare it with the
- * oldest that they accept. */
+/* The release whose behaviour this follows, as the Python stand-in does. Clients compare it with
+ * the oldest that they accept. */
 static const char version[] = "1.32.0";
 
 /* ONNX Runtime only appends to its table. So one table serves every version, and slots past the
@@ -20,7 +20,7 @@ static OrtStatus *refuse(const char *name) {
                     "%s is not implemented in graft's stand-in for ONNX Runtime", name);
 }
 
-#define ENTRY(name)                                                                                \
+#define ENTRY(name) \
     static OrtStatus *refuse_##name(void) { return refuse(#name); }
 #include "entries.def" /* those that return a status; the build lists them from the header */
 #undef ENTRY

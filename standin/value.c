@@ -204,9 +204,8 @@ static OrtStatus *CreateValue(const OrtValue *const *items, size_t count, ONNXTy
                 (count == 2 && !is_container(&items[0]->tensor) &&
                  graft_tensor_count(&items[0]->tensor) == graft_tensor_count(&items[1]->tensor)),
             "a map is made of a tensor of keys and one of as many values");
-    graft_tensor whole = {kind == ONNX_TYPE_MAP ? GRAFT_MAP : GRAFT_SEQUENCE,
-                          {1, {(int64_t)count}},
-                          (void *)items};
+    graft_tensor whole = {
+        kind == ONNX_TYPE_MAP ? GRAFT_MAP : GRAFT_SEQUENCE, {1, {(int64_t)count}}, (void *)items};
     return ort_value_copy(&whole, out);
 }
 

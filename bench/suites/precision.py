@@ -22,7 +22,9 @@ ENCODERS = {
 TEXTS, CROPS, WINDOWS, WINDOW = 48, 32, 8, 512
 
 
-def _print_times(name: str, calls: dict[str, Any], arguments: argparse.Namespace, threads: int) -> None:
+def _print_times(
+    name: str, calls: dict[str, Any], arguments: argparse.Namespace, threads: int
+) -> None:
     """The first call is ours, and each other's time is also given over that."""
     timings = timing.interleave(calls, arguments.seconds).values()
     times = [t.min_ms if arguments.min else t.median_ms for t in timings]

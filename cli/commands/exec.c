@@ -1,4 +1,5 @@
-/* graft exec: runs a program with graft in ONNX Runtime's place. Only its environment is changed. */
+/* graft exec: runs a program with graft in ONNX Runtime's place. Only its environment is changed.
+ */
 #include "support/session.h"
 #include "support/text.h"
 #include <errno.h>

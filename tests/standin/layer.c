@@ -1,5 +1,5 @@
-/* ONNX Runtime's C API, called as its bindings for Go, Rust and C# call it. Under the sanitizers this
- * also shows who frees what. The models are written here, as protobuf. */
+/* ONNX Runtime's C API, called as its bindings for Go, Rust and C# call it. Under the sanitizers
+ * this also shows who frees what. The models are written here, as protobuf. */
 #include <onnxruntime_c_api.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -72,7 +72,7 @@ static message nest(size_t field, const message *parts, size_t count) {
         memcpy(m.bytes + m.size, parts[i].bytes, parts[i].size);
     return field ? bytes(field, m.bytes, m.size) : m;
 }
-#define NEST(field, ...)                                                                           \
+#define NEST(field, ...) \
     nest(field, (message[]){__VA_ARGS__}, sizeof((message[]){__VA_ARGS__}) / sizeof(message))
 
 static message rows_of(size_t element) { /* a tensor [n,2] */
@@ -93,13 +93,13 @@ static message model_of(message graph) {
 
 /* sum = x + w and minus = -x, where w is [10,20] unless it is overridden. */
 static message arithmetic(void) {
-    return model_of(NEST(
-        7, NEST(1, text(1, "x"), text(1, "w"), text(2, "sum"), text(4, "Add")),
-        NEST(1, text(1, "x"), text(2, "minus"), text(4, "Neg")), text(2, "sums"),
-        NEST(5, number(1, 2), number(2, F32), text(8, "w"), bytes(9, (float[]){10, 20}, 8)),
-        input("x", rows_of(F32)),
-        input("w", NEST(1, number(1, F32), NEST(2, NEST(1, number(1, 2))))),
-        output("sum", rows_of(F32)), output("minus", rows_of(F32))));
+    return model_of(
+        NEST(7, NEST(1, text(1, "x"), text(1, "w"), text(2, "sum"), text(4, "Add")),
+             NEST(1, text(1, "x"), text(2, "minus"), text(4, "Neg")), text(2, "sums"),
+             NEST(5, number(1, 2), number(2, F32), text(8, "w"), bytes(9, (float[]){10, 20}, 8)),
+             input("x", rows_of(F32)),
+             input("w", NEST(1, number(1, F32), NEST(2, NEST(1, number(1, 2))))),
+             output("sum", rows_of(F32)), output("minus", rows_of(F32))));
 }
 
 static message one_node(const char *op, message from, message to, message more) {
@@ -323,8 +323,8 @@ static void strings_go_in_and_out(void **state) {
 static void a_classifier_gives_a_sequence_of_maps(void **state) {
     (void)state;
     message maps = NEST(4, NEST(1, NEST(5, number(1, I64), NEST(2, NEST(1, number(1, F32))))));
-    message labels = NEST(5, text(1, "classlabels_int64s"), number(8, 3), number(8, 5),
-                          number(20, 7));
+    message labels =
+        NEST(5, text(1, "classlabels_int64s"), number(8, 3), number(8, 5), number(20, 7));
     OrtSession *session = open_model(
         one_node("ZipMap", rows_of(F32), maps, NEST(0, text(7, "ai.onnx.ml"), labels)), NULL);
     OrtTypeInfo *outer, *inner, *leaf;

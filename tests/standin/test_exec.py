@@ -26,7 +26,8 @@ BY_NAME = """
 import ctypes, sys
 library = ctypes.CDLL(sys.argv[1])
 library.OrtGetApiBase.restype = ctypes.POINTER(ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int))
-table = ctypes.cast(library.OrtGetApiBase()[0](16), ctypes.POINTER(ctypes.CFUNCTYPE(ctypes.c_char_p)))
+text_entries = ctypes.POINTER(ctypes.CFUNCTYPE(ctypes.c_char_p))
+table = ctypes.cast(library.OrtGetApiBase()[0](16), text_entries)
 print(table[254]().decode())  # GetBuildInfoString
 """
 
@@ -38,7 +39,10 @@ def client(tmp_path_factory):
     cache = (BUILD / "CMakeCache.txt").read_text()
     headers = re.search(r"^ONNXRUNTIME_INCLUDE_DIR:\w+=(.*)", cache, re.M)[1]
     (folder / "libonnxruntime.so.1").symlink_to(REAL)
-    source, rpath = Path(__file__).with_name("client.cpp"), f"-Wl,--disable-new-dtags,-rpath,{folder}"
+    source, rpath = (
+        Path(__file__).with_name("client.cpp"),
+        f"-Wl,--disable-new-dtags,-rpath,{folder}",
+    )
     subprocess.run(["g++", "-I", headers, source, REAL, rpath, "-o", folder / "client"], check=True)
     return folder / "client"
 
@@ -112,7 +116,9 @@ def test_a_folder_with_a_space(tmp_path):
 
 
 def test_the_programs_end_is_passed_on(tmp_path):
-    result = call("exec", "sh", "-c", "exit 7", status=7, env=os.environ | {"TMPDIR": str(tmp_path)})
+    result = call(
+        "exec", "sh", "-c", "exit 7", status=7, env=os.environ | {"TMPDIR": str(tmp_path)}
+    )
     assert NEVER in result.stderr and not list(tmp_path.iterdir())
     call("exec", "sh", "-c", "kill -KILL $$", status=128 + signal.SIGKILL)
     assert "no-such-program: No such file" in call("exec", "no-such-program", status=127).stderr
