@@ -128,7 +128,8 @@ test-models: checked build/venv/ready
 	$(PYTEST) -m download
 
 test-clients: stand-in build/clients-venv/ready
-	build/clients-venv/bin/python -m pytest -m '' tests/python/test_clients.py tests/python/test_ray.py
+	build/clients-venv/bin/python -m pytest -m '' tests/python/test_clients.py \
+	    tests/python/test_onnxruntime_imports.py tests/python/test_ray.py
 	build/clients-venv/bin/python -m bench clients
 
 # The wheel is built from the sdist, which proves that complete.

@@ -27,12 +27,17 @@ set_target_properties(graft_python PROPERTIES
                       OUTPUT_NAME _native SUFFIX .abi3.so INSTALL_RPATH "$ORIGIN/lib"
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/graft)
 
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} graft/*.py)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/graft)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     graft/*.py graft/METADATA graft/top_level.txt)
 foreach(module ${modules})
+  get_filename_component(folder ${module} DIRECTORY)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${module} ${CMAKE_CURRENT_BINARY_DIR}/${module}
        SYMBOLIC)
 endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR}/graft/include SYMBOLIC)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/graft/lib)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/plugins ${CMAKE_CURRENT_BINARY_DIR}/graft/lib/graft SYMBOLIC)
+# onnxruntime-genai looks for the C library beside the shim, without importing that.
+file(CREATE_LINK ../../onnxruntime/capi ${CMAKE_CURRENT_BINARY_DIR}/graft/standin/onnxruntime/capi
+     SYMBOLIC)

@@ -61,10 +61,10 @@ PLAIN_DTYPES = tuple(
     np.dtype(t.numpy_name) if t.numpy_name and not t.narrow_bits else None for t in ELEMENT_TYPES
 )
 _BY_ONNX_NAME = {t.onnx_name: code for code, t in enumerate(ELEMENT_TYPES)}
-_BY_NUMPY_NAME = {t.numpy_name: code for code, t in enumerate(ELEMENT_TYPES)}
+BY_NUMPY_NAME = {t.numpy_name: code for code, t in enumerate(ELEMENT_TYPES)}
 
 
-def _numpy_dtype(code: int) -> np.dtype[Any]:
+def numpy_dtype(code: int) -> np.dtype[Any]:
     element = ELEMENT_TYPES[code]
     if element.narrow_bits:
         try:
@@ -110,17 +110,17 @@ def _encode_tensor(value: Any, element_name: str) -> Encoded:
             return declared, value.shape, value
     # Lists and Python numbers take the declared type; an array is never converted silently.
     adopts_type = declared and not hasattr(value, "__array__")
-    array = np.asarray(value, _numpy_dtype(declared) if declared and adopts_type else None)
+    array = np.asarray(value, numpy_dtype(declared) if declared and adopts_type else None)
     if array.ndim > MAX_RANK:
         raise ValueError(f"rank {array.ndim} is more than {MAX_RANK}")
     if array.dtype.kind in "OSTU":
         return STRING, array.shape, _texts(array.ravel().tolist())
-    code = _BY_NUMPY_NAME.get(array.dtype.name)
+    code = BY_NUMPY_NAME.get(array.dtype.name)
     if not code:
         raise TypeError(f"ONNX has no element type {array.dtype}")
     in_place = array.flags.c_contiguous and array.dtype.isnative
     if not in_place or array.ctypes.data % array.itemsize:
-        array = array.astype(_numpy_dtype(code), order="C")
+        array = array.astype(numpy_dtype(code), order="C")
     return code, array.shape, _low_bits(array, code)
 
 
@@ -168,4 +168,4 @@ def decode(code: int, shape: tuple[int, ...], payload: Any) -> Any:
         return dict(zip(keys.tolist(), values, strict=True))
     if code == STRING:
         return np.fromiter(payload, object, len(payload)).reshape(shape)
-    return _low_bits(np.frombuffer(payload, _numpy_dtype(code)), code).reshape(shape)
+    return _low_bits(np.frombuffer(payload, numpy_dtype(code)), code).reshape(shape)

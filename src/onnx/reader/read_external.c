@@ -28,8 +28,8 @@ static bool lies_in(const char *path, const char *folder) {
            (!path[len] || path[len] == '/' || folder[len - 1] == '/');
 }
 
-/* A model that is a symbolic link has two folders: the link's and its target's. The Hugging Face
- * cache links both a model and its data into one folder of blobs. */
+/* The option data_folder comes first. A model that is a symbolic link has two folders: the link's
+ * and its target's. The Hugging Face cache links a model and its data into one folder of blobs. */
 static graft_status locate(graft_reader *r, const char *location, const char **path) {
     graft_ctx *cx = r->cx;
     const char *model = r->source.path, *given = cx->options->data_folder;
@@ -37,7 +37,8 @@ static graft_status locate(graft_reader *r, const char *location, const char **p
                   "must be a relative path inside the model's folder");
     GRAFT_REQUIRE(cx, model || given,
                   "a model in memory has no folder; name one with the option data_folder");
-    const char *folder = model ? graft_real_folder(cx, model) : graft_real_path(cx, given);
+    bool in_given = !model || (given && *given && resolve_in(cx, given, location));
+    const char *folder = in_given ? graft_real_path(cx, given) : graft_real_folder(cx, model);
     const char *target =
         model && folder ? graft_real_folder(cx, graft_real_path(cx, model)) : folder;
     if (!target)

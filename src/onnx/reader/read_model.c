@@ -103,15 +103,14 @@ static void read_property(graft_reader *r, const char *name, graft_string messag
 }
 
 static void read_properties(graft_reader *r, graft_string file, graft_string graph,
-                            int64_t version) {
+                            const char *version) {
     read_property(r, "producer_name", file, MODEL_PRODUCER);
     read_property(r, "producer_version", file, MODEL_PRODUCER_VERSION);
     read_property(r, "domain", file, MODEL_DOMAIN);
     read_property(r, "doc_string", file, MODEL_DOC);
     read_property(r, "graph_name", graph, GRAPH_NAME);
     read_property(r, "graph_doc_string", graph, GRAPH_DOC);
-    const char *number = graft_arena_printf(r->cx, r->arena, "%lld", (long long)version);
-    GRAFT_PUSH(r->cx, r->arena, r->model->properties, (graft_pair){"model_version", number});
+    GRAFT_PUSH(r->cx, r->arena, r->model->properties, (graft_pair){"model_version", version});
 }
 
 const char *graft_onnx_property(const graft_onnx_model *model, const char *name) {
@@ -124,13 +123,14 @@ static graft_status read_fields(graft_reader *r, graft_string file) {
     graft_onnx_model *model = r->model;
     GRAFT_LIST(graft_pair) metadata = {0};
     graft_string graph = {0};
-    int64_t version = 0;
+    const char *version = "";
     GRAFT_EACH_FIELD (w, r->cx, file) {
         if (w.field == MODEL_IR_VERSION) model->ir_version = graft_wire_int(&w);
         if (w.field == MODEL_PRODUCER) model->producer = graft_wire_text(&w, r->arena);
         if (w.field == MODEL_PRODUCER_VERSION)
             model->producer_version = graft_wire_text(&w, r->arena);
-        if (w.field == MODEL_VERSION) version = graft_wire_int(&w);
+        if (w.field == MODEL_VERSION)
+            version = graft_arena_printf(r->cx, r->arena, "%lld", (long long)graft_wire_int(&w));
         if (w.field == MODEL_GRAPH) graph = graft_wire_bytes(&w);
         if (w.field == MODEL_OPSET) graft_read_opset(r, graft_wire_bytes(&w), &model->opsets);
         if (w.field != MODEL_METADATA) continue;
