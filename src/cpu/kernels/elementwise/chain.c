@@ -4,7 +4,7 @@
 
 /* Floats in a tile: a few temporaries and inputs of this size fit in any first-level cache. */
 #define TILE 1024
-/* A lone instruction, or one merged step, has no temporaries, so its tiles only share out the work. */
+/* A lone instruction, or one merged step, has no temporaries: its tiles only share the work. */
 #define LONE_TILE 8192
 
 graft_opcode graft_opcode_named(const char *name) {
@@ -131,7 +131,8 @@ graft_status graft_chain_run(graft_ctx *cx, const graft_instruction *chain, int 
     size_t cost = 0;
     for (int i = 0; i < length; i++) {
         cost += chain[i].code >= GRAFT_DO_EXP || chain[i].code == GRAFT_DO_POW ? 2 : 1;
-        if (i < length - 1 && !chain[i].merges) j.slots = GRAFT_MAX(j.slots, (size_t)chain[i].slot + 1);
+        if (i < length - 1 && !chain[i].merges)
+            j.slots = GRAFT_MAX(j.slots, (size_t)chain[i].slot + 1);
     }
     if (j.slots) {
         j.temporaries =
