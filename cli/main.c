@@ -1,4 +1,5 @@
 /* The graft command: finds the command that is asked for, and turns its end into an exit status. */
+#include "base/os/program.h"
 #include "support/command.h"
 #include "support/text.h"
 #include <errno.h>
@@ -72,6 +73,7 @@ static const cli_command *dispatch(cli *app, int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+    if (!graft_program_start(&argc, &argv)) return EXIT_FAULT;
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

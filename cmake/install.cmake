@@ -46,5 +46,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # also runs ldconfig after an install
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcpuinfo-dev, libnanopb-dev") # libgraft.a
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libnanopb-dev) # libgraft.a
 include(CPack)

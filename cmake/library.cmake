@@ -1,10 +1,9 @@
 # libgraft.a and libgraft.so, from one set of objects.
 
+include(${CMAKE_CURRENT_LIST_DIR}/system.cmake)
 find_package(Threads REQUIRED)
 find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
-find_library(CPUINFO_LIBRARY cpuinfo REQUIRED)
-set(graft_dependencies ${NANOPB_LIBRARY} ${CPUINFO_LIBRARY}
-                       Threads::Threads ${CMAKE_DL_LIBS} m)
+set(graft_dependencies ${NANOPB_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # For code that may see the internal headers.
 add_library(graft_internal INTERFACE)
@@ -12,7 +11,8 @@ target_include_directories(graft_internal INTERFACE include src)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE isa_sources CONFIGURE_DEPENDS src/*.isa.c)
-list(FILTER sources EXCLUDE REGEX "\\.isa\\.c$")
+list(FILTER sources EXCLUDE REGEX "\\.isa\\.c$|/src/base/os/[a-z]+/")
+list(APPEND sources ${system_sources})
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS src/*.h src/*.def include/*.h)
 set(build_id ${PROJECT_BINARY_DIR}/generated/build_id.h)
 add_custom_command(OUTPUT ${build_id} DEPENDS ${sources} ${isa_sources} ${headers}
@@ -52,7 +52,7 @@ add_library(graft_static STATIC ${graft_objects})
 add_library(graft_shared SHARED ${graft_objects})
 target_link_libraries(graft_static INTERFACE ${graft_dependencies})
 target_link_libraries(graft_shared PRIVATE ${graft_dependencies})
-target_link_options(graft_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions)
+target_link_options(graft_shared PRIVATE ${system_link_options})
 set_target_properties(graft_static graft_shared PROPERTIES OUTPUT_NAME graft)
 set_target_properties(graft_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 foreach(library graft_static graft_shared)

@@ -1,6 +1,6 @@
 # What only the wheel holds.
 
-install(TARGETS graft_python_library LIBRARY NAMELINK_SKIP)
+install(TARGETS graft_shared LIBRARY NAMELINK_SKIP)
 install(TARGETS graft_python LIBRARY DESTINATION .)
 install(FILES python/_graft_command.py DESTINATION ${SKBUILD_PLATLIB_DIR})
 

@@ -9,20 +9,9 @@ if(NOT Python_FOUND)
   return()
 endif()
 
-# Plugins need libgraft's symbols to be global, which makes those of its dependencies global too, and
-# they would displace PyTorch's own cpuinfo. So the package has a libgraft that names no such
-# dependencies, and the extension, which stays private, brings them.
-add_library(graft_python_library SHARED ${graft_objects})
-target_link_libraries(graft_python_library PRIVATE ${NANOPB_LIBRARY} m)
-target_link_options(graft_python_library PRIVATE $<TARGET_PROPERTY:graft_shared,LINK_OPTIONS>)
-target_include_directories(graft_python_library INTERFACE ${PROJECT_SOURCE_DIR}/include)
-set_target_properties(graft_python_library PROPERTIES OUTPUT_NAME graft SOVERSION 0
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/library)
-
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
 Python_add_library(graft_python MODULE ${native_sources})
-target_link_libraries(graft_python PRIVATE graft_python_library ${graft_dependencies})
-target_link_options(graft_python PRIVATE LINKER:--no-as-needed)
+target_link_libraries(graft_python PRIVATE graft_shared Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(graft_python PROPERTIES
                       OUTPUT_NAME _native SUFFIX .abi3.so INSTALL_RPATH "$ORIGIN/lib"
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/graft)

@@ -34,12 +34,7 @@ file(GLOB layer_sources CONFIGURE_DEPENDS *.c)
 add_library(graft_onnxruntime SHARED ${layer_sources})
 target_include_directories(graft_onnxruntime SYSTEM PUBLIC ${ONNXRUNTIME_INCLUDE_DIR}
                            ${CMAKE_CURRENT_BINARY_DIR})
-if(TARGET graft_python_library) # see there
-  target_link_libraries(graft_onnxruntime PRIVATE graft_python_library ${graft_dependencies})
-  target_link_options(graft_onnxruntime PRIVATE LINKER:--no-as-needed)
-else()
-  target_link_libraries(graft_onnxruntime PRIVATE graft_shared Threads::Threads ${CMAKE_DL_LIBS})
-endif()
+target_link_libraries(graft_onnxruntime PRIVATE graft_shared Threads::Threads ${CMAKE_DL_LIBS})
 # An asynchronous run's thread may still be in it after the client has let it go.
 target_link_options(graft_onnxruntime PRIVATE LINKER:-z,nodelete)
 set_target_properties(graft_onnxruntime PROPERTIES OUTPUT_NAME onnxruntime SOVERSION 1

@@ -1,5 +1,6 @@
 #include "commands/atc.h"
 #include "base/items.h"
+#include "base/split.h"
 #include "support/text.h"
 #include <stdlib.h>
 #include <string.h>
@@ -102,7 +103,7 @@ static const char *fill_gear(cli *app, const char *flag, const char *gear, bool 
         char *colon = strrchr(item, ':'), *dims = colon ? colon + 1 : NULL;
         if (!colon) continue;
         const char *list = "";
-        for (const char *dim; (dim = strsep(&dims, ","));) {
+        for (const char *dim; (dim = graft_next_field(&dims, ","));) {
             if (strtol(dim, NULL, 10) == -1) {
                 int len = (int)strcspn(next, ",");
                 fits &= strtol(next, NULL, 10) > 0 &&
@@ -139,7 +140,7 @@ static graft_status add_gears(cli *app, cli_settings *settings) {
                 "give only one of --dynamic_batch_size, --dynamic_image_size and --dynamic_dims");
         if (!cli_flag(app, "input_shape"))
             return cli_misuse(app, "--%s needs --input_shape", kinds[k].flag);
-        for (const char *gear; (gear = strsep(&gears, kinds[k].separator));)
+        for (const char *gear; (gear = graft_next_field(&gears, kinds[k].separator));)
             if (*gear)
                 shapes = cli_join(app, shapes, "|",
                                   fill_gear(app, kinds[k].flag, gear, kinds[k].per_input));
@@ -158,7 +159,7 @@ static const char *tensor_of(cli *app, cli_source *source, const char *item) {
         if (strncmp(node->name, item, (size_t)(colon - item)) != 0 || node->name[colon - item])
             continue;
         char *end;
-        unsigned long index = strtoul(colon + 1, &end, 10);
+        size_t index = strtoull(colon + 1, &end, 10);
         if (!*end && index < node->outputs.len && node->outputs.at[index])
             return node->outputs.at[index]->name;
     }

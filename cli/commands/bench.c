@@ -1,5 +1,6 @@
 /* graft bench: how long a model takes to load and to run. */
 #include "base/os/process.h"
+#include "base/os/program.h"
 #include "report/report.h"
 #include "support/inputs.h"
 #include "support/text.h"
@@ -10,17 +11,6 @@ typedef struct timing {
     double load, first, median, least, slow; /* seconds; `slow` is the 90th percentile */
     size_t runs, peak_rss;
 } timing;
-
-/* Not getrusage, whose figure starts from the parent process's. */
-static size_t peak_rss_bytes(void) {
-    FILE *status = fopen("/proc/self/status", "r");
-    if (!status) return 0;
-    size_t kib = 0;
-    for (char line[256]; fgets(line, sizeof line, status);)
-        if (strncmp(line, "VmHWM:", 6) == 0) kib = strtoul(line + 6, NULL, 10);
-    fclose(status);
-    return kib * 1024;
-}
 
 /* Gives the seconds of one run. */
 static graft_status time_batch(cli_session *s, size_t runs, double *seconds) {
@@ -51,7 +41,7 @@ static graft_status time_runs(cli_session *s, double seconds, timing *t) {
     t->median = cli_median(samples, count);
     t->least = samples[0];
     t->slow = samples[count * 9 / 10];
-    t->peak_rss = peak_rss_bytes();
+    t->peak_rss = graft_peak_memory();
     return GRAFT_OK;
 }
 

@@ -1,23 +1,22 @@
 /* graft compile: writes the compiled model. */
+#include "base/os/file.h"
+#include "base/os/program.h"
 #include "commands/atc.h"
 #include "formats/image.h"
 #include "support/calibrate.h"
 #include "support/progress.h"
 #include "support/text.h"
-#include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static graft_status write_model(cli *app, graft_env *env, const char *model, const char *path) {
     cli_progress progress = cli_begin_progress();
     graft_env_on_progress(env, cli_show_progress, &progress);
-    signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error with a message */
+    graft_survive_size_limit();
     graft_error error;
     graft_status status = graft_compile(env, model, path, &error);
     cli_end_progress(&progress);
-    struct stat written;
-    if (status == GRAFT_OK && stat(path, &written) == 0)
-        printf("%s: %s\n", path, cli_bytes_text(app, (double)written.st_size));
+    if (status == GRAFT_OK)
+        printf("%s: %s\n", path, cli_bytes_text(app, (double)graft_file_size(path)));
     return cli_adopt(app, status, &error);
 }
 

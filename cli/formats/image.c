@@ -1,5 +1,6 @@
 /* graft's own ImageDecoder and Resize do the work, each in a model of one node. */
 #include "formats/image.h"
+#include "base/split.h"
 #include "base/tensor.h"
 #include "onnx/model.h"
 #include "onnx/reader/fields.h"
@@ -101,7 +102,7 @@ static float read_per_channel(cli *app, const char *name, float fallback, float 
     int count = 0;
     bool valid = true;
     char *list = text ? graft_arena_copy(app->cx, &app->arena, text, strlen(text)) : NULL;
-    for (char *number; valid && (number = strsep(&list, ","));)
+    for (char *number; valid && (number = graft_next_field(&list, ","));)
         valid =
             count < COLOURS && graft_parse_float(number + strspn(number, " "), &values[count++]);
     if (!valid || count == 2)

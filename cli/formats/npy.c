@@ -2,7 +2,6 @@
 #include "base/walk.h"
 #include "support/text.h"
 #include <ctype.h>
-#include <iconv.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +49,7 @@ static graft_status parse_type(cli *app, const char *text, graft_dtype *dtype, l
         l->word_size = l->item_size / (*code == 'c' ? 2 : 1);
         return GRAFT_OK;
     }
-    long length = *code == 'U' || *code == 'S' ? strtol(code + 1, NULL, 10) : 0;
+    long long length = *code == 'U' || *code == 'S' ? strtoll(code + 1, NULL, 10) : 0;
     GRAFT_REQUIRE(app->cx, length > 0 && length < INT32_MAX,
                   "has the numpy type '%s', which ONNX lacks", code);
     *dtype = GRAFT_STRING;
@@ -108,17 +107,35 @@ static void swap_bytes(char *data, size_t size, size_t word_size) {
         }
 }
 
-/* Between UTF-8 and the UTF-32 of numpy's strings. */
-static graft_status recode(cli *app, const char *to, const char *from, graft_string *text) {
-    size_t left = text->len, size = 4 * text->len, capacity = size;
-    char *in = (char *)text->data, *start = CLI_NEW(app, char, size), *out = start;
+/* numpy's strings are UTF-32. */
+static graft_status to_utf8(cli *app, graft_string *text) {
+    char *start = CLI_NEW(app, char, text->len), *out = start;
     if (!start) return GRAFT_NO_MEMORY;
-    iconv_t converter = iconv_open(to, from);
-    GRAFT_REQUIRE(app->cx, (intptr_t)converter != -1, "the C library cannot convert to %s", to);
-    iconv(converter, &in, &left, &out, &capacity);
-    iconv_close(converter);
-    GRAFT_REQUIRE(app->cx, left == 0, "a string is not valid %s", from);
-    *text = (graft_string){start, size - capacity};
+    for (size_t i = 0; i + sizeof(uint32_t) <= text->len; i += sizeof(uint32_t)) {
+        uint32_t point;
+        memcpy(&point, text->data + i, sizeof point);
+        GRAFT_REQUIRE(app->cx, point <= 0x10ffff && (point < 0xd800 || point > 0xdfff),
+                      "a string is not valid UTF-32");
+        int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+        *out++ = (char)(trailing ? 0xff80U >> trailing | point >> 6 * trailing : point);
+        while (trailing--) *out++ = (char)(0x80 | (point >> 6 * trailing & 0x3f));
+    }
+    *text = (graft_string){start, (size_t)(out - start)};
+    return GRAFT_OK;
+}
+
+static graft_status to_utf32(cli *app, graft_string *text) {
+    GRAFT_REQUIRE(app->cx, cli_is_utf8(*text), "a string is not valid UTF-8");
+    uint32_t *points = CLI_NEW(app, uint32_t, text->len);
+    if (!points) return GRAFT_NO_MEMORY;
+    size_t count = 0;
+    for (size_t i = 0; i < text->len; count++) {
+        uint8_t lead = (uint8_t)text->data[i++];
+        int trailing = (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
+        points[count] = lead & 0x7fU >> trailing;
+        while (trailing--) points[count] = points[count] << 6 | (text->data[i++] & 0x3f);
+    }
+    *text = (graft_string){(const char *)points, count * sizeof *points};
     return GRAFT_OK;
 }
 
@@ -130,7 +147,7 @@ static graft_status unpad_strings(cli *app, graft_tensor *tensor, const layout *
     for (size_t i = 0; i < count; i++) {
         graft_string *s = &strings[i];
         *s = (graft_string){(const char *)tensor->data + i * l->item_size, l->item_size};
-        if (l->word_size > 1) GRAFT_TRY(recode(app, "UTF-8", "UCS-4LE", s));
+        if (l->word_size > 1) GRAFT_TRY(to_utf8(app, s));
         while (s->len && s->data[s->len - 1] == '\0') s->len--;
     }
     tensor->data = strings;
@@ -181,7 +198,7 @@ static graft_status write_strings(cli *app, FILE *out, const graft_tensor *tenso
         graft_arena_copy(app->cx, &app->arena, tensor->data, graft_tensor_bytes(tensor));
     if (!wide) return GRAFT_NO_MEMORY;
     for (size_t i = 0; i < count; i++) {
-        GRAFT_TRY(recode(app, "UCS-4LE", "UTF-8", &wide[i]));
+        GRAFT_TRY(to_utf32(app, &wide[i]));
         width = GRAFT_MAX(width, wide[i].len);
     }
     write_header(app, out, cli_format(app, "U%zu", width / 4), &tensor->shape);

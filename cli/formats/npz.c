@@ -1,4 +1,5 @@
 /* numpy's .npz format: a zip archive of .npy files. */
+#include "base/os/file.h"
 #include "formats/npy.h"
 #include "formats/values.h"
 #include "support/files.h"
@@ -37,8 +38,16 @@ static graft_status read_member(cli *app, unzFile zip, graft_buffer *buffer, cli
     return CLI_PUSH(app, *values, value);
 }
 
+static void *open_archive(void *user, const void *path, int mode) {
+    (void)user, (void)mode;
+    return graft_open_stream(path, "rb");
+}
+
 graft_status cli_read_archive(cli *app, const char *path, cli_tensors *values) {
-    unzFile zip = unzOpen64(path);
+    zlib_filefunc64_def functions;
+    fill_fopen64_filefunc(&functions);
+    functions.zopen64_file = open_archive;
+    unzFile zip = unzOpen2_64(path, &functions);
     if (!zip)
         return graft_fail(app->cx, GRAFT_INVALID, "%s: %s", path,
                           cli_exists(path) ? "is not a .npz archive, or is cut short"

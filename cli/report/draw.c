@@ -1,12 +1,10 @@
 #include "report/draw.h"
+#include "base/os/program.h"
 #include "ir/call.h"
 #include "report/nodes.h"
 #include "support/text.h"
 #include <errno.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 typedef struct drawing {
     cli *app;
@@ -151,18 +149,10 @@ graft_status cli_write_dot(cli *app, FILE *out, const graft_graph *graph, const 
 }
 
 static graft_status run_dot(graft_ctx *cx, FILE *in, FILE *out) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(in), STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
-    pid_t child;
-    int error =
-        posix_spawnp(&child, "dot", &actions, NULL, (char *[]){"dot", "-Tsvg", NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    GRAFT_REQUIRE(cx, !error, "--svg runs Graphviz's dot: %s; install the package graphviz",
+    int error = graft_run_filter((char *[]){"dot", "-Tsvg", NULL}, in, out);
+    GRAFT_REQUIRE(cx, error <= 0, "--svg runs Graphviz's dot: %s; install the package graphviz",
                   strerror(error));
-    int status;
-    GRAFT_REQUIRE(cx, waitpid(child, &status, 0) == child && status == 0, "Graphviz's dot failed");
+    GRAFT_REQUIRE(cx, !error, "Graphviz's dot failed");
     return GRAFT_OK;
 }
 

@@ -8,11 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-__asm__(".pushsection .rodata\n"
+__asm__(".data\n"
         "report_page: .incbin \"" CLI_REPORT_PAGE "\"\n"
         ".byte 0\n"
-        ".popsection");
-extern const char report_page[] __attribute__((visibility("hidden")));
+        ".text");
+extern const char report_page[] __asm__("report_page") __attribute__((visibility("hidden")));
 
 enum { PEAK_ROUNDS = 1 << 18, PEAK_TRIES = 40 }; /* a try takes about half a millisecond */
 

@@ -75,7 +75,7 @@ static bool is_sample(const char *name) {
 static graft_status run_samples(calibration *c, cli_session *s, const char *folder) {
     cli *app = s->app;
     cli_names files = {0};
-    GRAFT_TRY(cli_list_folder(app, folder, "[!.]*", &files));
+    GRAFT_TRY(cli_list_folder(app, folder, "*", &files));
     cli_progress progress = cli_begin_progress();
     size_t samples = 0;
     for (size_t i = 0; i < files.len && app->cx->status == GRAFT_OK; i++) {

@@ -3,8 +3,8 @@
 #include "onnx/model.h"
 #include "support/files.h"
 #include "support/inputs.h"
+#include "support/pattern.h"
 #include "support/text.h"
-#include <fnmatch.h>
 #include <string.h>
 
 /* Adds the tensors that a name or pattern picks, in the order that they are computed. */
@@ -22,7 +22,7 @@ static graft_status pick(cli *app, const graft_onnx_body *graph, const char *wor
             cli_consider(&guess, name);
             if (!hint && strcmp(op->name, word) == 0)
                 hint = cli_format(app, "; that is a node, whose output is '%s'", name);
-            if (fnmatch(word, name, 0) == 0)
+            if (cli_matches(word, name))
                 GRAFT_TRY(CLI_PUSH(app, *names, cli_format(app, "%s", name)));
         }
     }

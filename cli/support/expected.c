@@ -47,7 +47,7 @@ static const char *output_name(const cli_session *s, const char *file, const jso
     if (strncmp(file, prefix, strlen(prefix)) != 0 || !isdigit((uint8_t)file[strlen(prefix)]))
         return NULL;
     char *end;
-    size_t index = strtoul(file + strlen(prefix), &end, 10);
+    size_t index = strtoull(file + strlen(prefix), &end, 10);
     if (end != strrchr(file, '.')) return NULL;
     const graft_info *output = graft_model_output(s->model, index);
     const char *name = names    ? json_string_value(json_array_get(names, index))

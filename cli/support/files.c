@@ -1,12 +1,11 @@
 #include "support/files.h"
+#include "base/os/file.h"
+#include "support/pattern.h"
 #include "support/text.h"
-#include <dirent.h>
+#include <ctype.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static graft_status system_error(cli *app, const char *path) {
     return graft_fail(app->cx, GRAFT_IO, "%s: %s", path, strerror(errno));
@@ -14,7 +13,7 @@ static graft_status system_error(cli *app, const char *path) {
 
 graft_status cli_read_file(cli *app, const char *path, graft_string *contents) {
     enum { CHUNK = 1 << 16 };
-    FILE *file = fopen(path, "rb");
+    FILE *file = graft_open_stream(path, "rb");
     if (!file) return system_error(app, path);
     graft_buffer buffer = {0};
     size_t size = 0, got = CHUNK;
@@ -41,7 +40,7 @@ const char *cli_read_text(cli *app, const char *path) {
 }
 
 FILE *cli_create_file(cli *app, const char *path) {
-    FILE *file = strcmp(path, "-") == 0 ? stdout : fopen(path, "wb");
+    FILE *file = strcmp(path, "-") == 0 ? stdout : graft_open_stream(path, "wb");
     if (!file) system_error(app, path);
     return file;
 }
@@ -54,24 +53,44 @@ graft_status cli_close_file(cli *app, FILE *file, const char *path) {
 
 graft_status cli_make_folder(cli *app, const char *path) {
     for (size_t len = 1; len <= strlen(path); len++) {
-        if (path[len] != '/' && path[len] != '\0') continue;
+        if (path[len] && !strchr(GRAFT_SEPARATORS, path[len])) continue;
         const char *folder = cli_format(app, "%.*s", (int)len, path);
-        if (mkdir(folder, 0777) != 0 && errno != EEXIST) return system_error(app, folder);
+        /* A drive or a server cannot be made, and need not be: only the last part must succeed. */
+        if (!graft_make_folder(folder) && errno != EEXIST && !path[len])
+            return system_error(app, path);
     }
     return GRAFT_OK;
 }
 
-bool cli_exists(const char *path) { return access(path, F_OK) == 0; }
+bool cli_exists(const char *path) { return graft_file_size(path) >= 0; }
+
+typedef struct listing {
+    cli *app;
+    const char *pattern;
+    cli_names *names;
+} listing;
+
+static void consider(void *arg, const char *name) {
+    const listing *l = arg;
+    if (*name != '.' && cli_matches(l->pattern, name))
+        (void)CLI_PUSH(l->app, *l->names, cli_format(l->app, "%s", name));
+}
+
+/* Where two names first differ within numbers, the one with fewer digits comes first. */
+static int naturally(const void *left, const void *right) {
+    static const char digits[] = "0123456789";
+    const char *a = *(const char *const *)left, *b = *(const char *const *)right;
+    bool in_number = false;
+    for (; *a && *a == *b; a++, b++) in_number = isdigit((unsigned char)*a);
+    size_t a_digits = strspn(a, digits), b_digits = strspn(b, digits);
+    if (a_digits != b_digits && (in_number || (a_digits && b_digits)))
+        return a_digits < b_digits ? -1 : 1;
+    return strcmp(a, b);
+}
 
 graft_status cli_list_folder(cli *app, const char *path, const char *pattern, cli_names *names) {
-    struct dirent **entries;
-    int count = scandir(path, &entries, NULL, versionsort);
-    if (count < 0) return system_error(app, path);
-    for (int i = 0; i < count; i++) {
-        if (fnmatch(pattern, entries[i]->d_name, FNM_PERIOD) == 0)
-            (void)CLI_PUSH(app, *names, cli_format(app, "%s", entries[i]->d_name));
-        free(entries[i]);
-    }
-    free((void *)entries);
+    if (!graft_list_folder(path, consider, &(listing){app, pattern, names}))
+        return system_error(app, path);
+    if (names->len) qsort((void *)names->at, names->len, sizeof *names->at, naturally);
     return app->cx->status;
 }

@@ -21,7 +21,8 @@ bool cli_exists(const char *path);
 
 typedef GRAFT_LIST(const char *) cli_names;
 
-/* The names in a folder that match a shell pattern, with numbers in their natural order. */
+/* The names in a folder that match a shell pattern and start with no dot, with numbers in their
+ * natural order. */
 graft_status cli_list_folder(cli *app, const char *path, const char *pattern, cli_names *names);
 
 #endif

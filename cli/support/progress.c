@@ -1,13 +1,14 @@
 #include "support/progress.h"
 #include "base/os/process.h"
+#include "base/os/program.h"
 #include <math.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #define QUIET_SECONDS 0.3
 
 cli_progress cli_begin_progress(void) {
-    return (cli_progress){isatty(STDERR_FILENO) ? graft_now() + QUIET_SECONDS : INFINITY, false};
+    return (cli_progress){graft_is_terminal(stderr) ? graft_now() + QUIET_SECONDS : INFINITY,
+                          false};
 }
 
 void cli_show_progress(void *progress, const char *stage, size_t done, size_t total) {

@@ -1,11 +1,11 @@
 #include "support/session.h"
+#include "base/os/file.h"
+#include "base/os/program.h"
 #include "passes/passes.h"
+#include "support/files.h"
 #include "support/text.h"
-#include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 const cli_option cli_env_options[] = {
     {"plugin", "LIB", .help = "add the operators of a shared library; may be repeated"}, {0}};
@@ -72,16 +72,14 @@ static graft_status configure(cli *app, graft_env *env, const graft_pair *settin
 }
 
 const char *cli_own_folder(cli *app) {
-    char self[PATH_MAX];
-    return realpath("/proc/self/exe", self) ? cli_format(app, "%s", dirname(self)) : NULL;
+    return graft_real_folder(app->cx, graft_program_path(app->cx));
 }
 
 const char *cli_plugin_folder(cli *app) {
     const char *home = cli_own_folder(app);
     if (!home) return NULL;
     const char *folder = cli_format(app, "%s/plugins", home);
-    if (access(folder, F_OK) == 0) return folder;
-    return cli_format(app, "%s/%s", home, GRAFT_INSTALLED_PLUGINS);
+    return cli_exists(folder) ? folder : cli_format(app, "%s/%s", home, GRAFT_INSTALLED_PLUGINS);
 }
 
 /* The default options and the bundled plugins. NULL on failure. */

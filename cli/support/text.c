@@ -23,15 +23,15 @@ const char *cli_join(cli *app, const char *list, const char *separator, const ch
     return *list ? cli_format(app, "%s%s%s", list, separator, item) : item;
 }
 
-static bool is_utf8(const char *text) {
-    json_t *string = json_string(text);
+bool cli_is_utf8(graft_string text) {
+    json_t *string = json_stringn(text.len ? text.data : "", text.len);
     json_decref(string);
     return string != NULL;
 }
 
 static const char *escape(cli *app, const char *name, bool controls) {
     if (!name) return "";
-    bool valid = is_utf8(name);
+    bool valid = cli_is_utf8((graft_string){name, strlen(name)});
     char *text = CLI_NEW(app, char, 4 * strlen(name) + 1), *end = text;
     if (!text) return "";
     for (const unsigned char *c = (const unsigned char *)name; *c; c++) {

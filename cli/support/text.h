@@ -12,6 +12,8 @@ const char *cli_join(cli *app, const char *list, const char *separator, const ch
 /* A name as an item of a list in one of the library's options. */
 const char *cli_item(cli *app, const char *name);
 
+bool cli_is_utf8(graft_string text);
+
 /* Names come from models, as any bytes. The first makes one valid UTF-8, by writing \xNN where it
  * must; the second does so for control characters too, which a terminal would obey. */
 const char *cli_utf8(cli *app, const char *name);

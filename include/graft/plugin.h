@@ -378,7 +378,12 @@ typedef struct graft_library {
 graft_status graft_register(graft_env *env, const graft_library *library, graft_error *error);
 
 /* The one symbol that a plugin's shared library exports. GRAFT_EXPORT_LIBRARY defines it. */
-const graft_library *graft_plugin_entry(void);
+#ifdef _WIN32
+#define GRAFT_PLUGIN_API __declspec(dllexport)
+#else
+#define GRAFT_PLUGIN_API
+#endif
+GRAFT_PLUGIN_API const graft_library *graft_plugin_entry(void);
 
 #define GRAFT_EXPORT_LIBRARY(plugins, ops)                                \
     const graft_library *graft_plugin_entry(void) {                       \

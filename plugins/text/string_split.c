@@ -36,12 +36,18 @@ static int64_t split_words(graft_string text, int64_t limit, graft_string *piece
     return count;
 }
 
+static const char *find(graft_string text, const char *delimiter, size_t width) {
+    for (size_t i = 0; i + width <= text.len; i++)
+        if (text.data[i] == *delimiter && !memcmp(text.data + i, delimiter, width))
+            return text.data + i;
+    return NULL;
+}
+
 static int64_t split_at(graft_string text, const char *delimiter, int64_t limit,
                         graft_string *pieces) {
     size_t width = strlen(delimiter);
     for (int64_t count = 0;; count++) {
-        const char *end =
-            count == limit || !text.len ? NULL : memmem(text.data, text.len, delimiter, width);
+        const char *end = count == limit ? NULL : find(text, delimiter, width);
         size_t len = end ? (size_t)(end - text.data) : text.len;
         if (pieces) pieces[count] = (graft_string){text.data, len};
         if (!end) return count + 1;

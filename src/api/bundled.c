@@ -1,6 +1,7 @@
 /* Loading the bundled plugins on demand. Only this table names their files; a model never does. */
 #include "api/env.h"
 #include "api/tools.h"
+#include "base/os/library.h"
 #include "onnx/model.h"
 #include <string.h>
 
@@ -8,29 +9,29 @@
 
 static const struct bundled {
     const char *domain, *op_type, *file;
-} table[] = {{GRAFT_ONNX_DOMAIN, "ImageDecoder", "libgraft_image.so"},
-             {GRAFT_ONNX_DOMAIN, "RegexFullMatch", "libgraft_text.so"},
-             {GRAFT_ONNX_DOMAIN, "StringConcat", "libgraft_text.so"},
-             {GRAFT_ONNX_DOMAIN, "StringNormalizer", "libgraft_text.so"},
-             {GRAFT_ONNX_DOMAIN, "StringSplit", "libgraft_text.so"},
-             {GRAFT_ONNX_DOMAIN, "TfIdfVectorizer", "libgraft_text.so"},
-             {GRAFT_ONNX_DOMAIN, "NMSRotated", "libgraft_ascend.so"},
-             {GRAFT_ONNX_DOMAIN, "RoiAlignRotated", "libgraft_ascend.so"},
-             {"mmdeploy", "NMSRotated", "libgraft_ascend.so"},
-             {"mmdeploy", "RoiAlignRotated", "libgraft_ascend.so"},
-             {MICROSOFT, "Tokenizer", "libgraft_text.so"},
-             {MICROSOFT, "CropAndResize", "libgraft_contrib.so"},
-             {MICROSOFT, "DynamicTimeWarping", "libgraft_contrib.so"},
-             {MICROSOFT, "Inverse", "libgraft_contrib.so"},
-             {MICROSOFT, "MatMulBnb4", "libgraft_contrib.so"},
-             {MICROSOFT, "MurmurHash3", "libgraft_contrib.so"},
-             {MICROSOFT, "NGramHashMapping", "libgraft_contrib.so"},
-             {MICROSOFT, "NGramRepeatBlock", "libgraft_contrib.so"},
-             {MICROSOFT, "VarlenNGramHashMapping", "libgraft_contrib.so"},
-             {MICROSOFT, "BeamSearch", "libgraft_search.so"},
-             {MICROSOFT, "GreedySearch", "libgraft_search.so"},
-             {MICROSOFT, "Sampling", "libgraft_search.so"},
-             {MICROSOFT, "WhisperBeamSearch", "libgraft_search.so"}};
+} table[] = {{GRAFT_ONNX_DOMAIN, "ImageDecoder", "libgraft_image"},
+             {GRAFT_ONNX_DOMAIN, "RegexFullMatch", "libgraft_text"},
+             {GRAFT_ONNX_DOMAIN, "StringConcat", "libgraft_text"},
+             {GRAFT_ONNX_DOMAIN, "StringNormalizer", "libgraft_text"},
+             {GRAFT_ONNX_DOMAIN, "StringSplit", "libgraft_text"},
+             {GRAFT_ONNX_DOMAIN, "TfIdfVectorizer", "libgraft_text"},
+             {GRAFT_ONNX_DOMAIN, "NMSRotated", "libgraft_ascend"},
+             {GRAFT_ONNX_DOMAIN, "RoiAlignRotated", "libgraft_ascend"},
+             {"mmdeploy", "NMSRotated", "libgraft_ascend"},
+             {"mmdeploy", "RoiAlignRotated", "libgraft_ascend"},
+             {MICROSOFT, "Tokenizer", "libgraft_text"},
+             {MICROSOFT, "CropAndResize", "libgraft_contrib"},
+             {MICROSOFT, "DynamicTimeWarping", "libgraft_contrib"},
+             {MICROSOFT, "Inverse", "libgraft_contrib"},
+             {MICROSOFT, "MatMulBnb4", "libgraft_contrib"},
+             {MICROSOFT, "MurmurHash3", "libgraft_contrib"},
+             {MICROSOFT, "NGramHashMapping", "libgraft_contrib"},
+             {MICROSOFT, "NGramRepeatBlock", "libgraft_contrib"},
+             {MICROSOFT, "VarlenNGramHashMapping", "libgraft_contrib"},
+             {MICROSOFT, "BeamSearch", "libgraft_search"},
+             {MICROSOFT, "GreedySearch", "libgraft_search"},
+             {MICROSOFT, "Sampling", "libgraft_search"},
+             {MICROSOFT, "WhisperBeamSearch", "libgraft_search"}};
 
 /* Other threads may be using the caller's env, so a model that needs more gets one of its own. */
 static graft_status make_private(graft_ctx *cx, graft_env **env) {
@@ -51,7 +52,8 @@ static graft_status load(graft_ctx *cx, graft_env **env, const struct bundled *b
     const graft_registry *known = &(*env)->registry;
     if (!folder || graft_find_row(known, b->domain, b->op_type, INT32_MAX)) return GRAFT_OK;
     GRAFT_TRY(make_private(cx, env));
-    const char *path = graft_arena_printf(cx, &(*env)->arena, "%s/%s", folder, b->file);
+    const char *path =
+        graft_arena_printf(cx, &(*env)->arena, "%s/%s" GRAFT_LIBRARY_SUFFIX, folder, b->file);
     if (!path) return cx->status;
     graft_load_plugin(cx, *env, path, GRAFT_BUNDLED);
     return graft_annotate(cx, "%s needs the plugin %s", b->op_type, path);

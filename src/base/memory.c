@@ -30,11 +30,6 @@ typedef struct header {
     graft_heap *heap;
 } header;
 
-static void *heap_bytes(size_t size) {
-    void *block;
-    return posix_memalign(&block, GRAFT_ALIGN, size) == 0 ? block : NULL;
-}
-
 static bool total_size(graft_ctx *cx, size_t count, size_t size, size_t *total) {
     if (!__builtin_mul_overflow(count, size, total) && *total <= MAX_BLOCK) return true;
     graft_fail(cx, GRAFT_NO_MEMORY, "out of memory: %zu items of %zu bytes", count, size);
@@ -51,7 +46,8 @@ void *graft_alloc(graft_ctx *cx, size_t count, size_t size) {
         graft_fail(cx, GRAFT_LIMIT, "%zu more bytes would pass the limit max_memory (%zu bytes)",
                    total, heap->cap);
     } else {
-        header *h = total >= MAP_THRESHOLD ? graft_pages_map(total) : heap_bytes(total);
+        header *h = total >= MAP_THRESHOLD ? graft_pages_map(total)
+                                           : graft_aligned_alloc(total, GRAFT_ALIGN);
         if (h) {
             *h = (header){total, heap};
             return (char *)h + GRAFT_ALIGN;
@@ -75,7 +71,7 @@ void graft_free(void *block) {
     if (h->size >= MAP_THRESHOLD)
         graft_pages_unmap(h, h->size);
     else
-        free(h);
+        graft_aligned_free(h);
 }
 
 graft_status graft_buffer_reserve(graft_ctx *cx, graft_buffer *buffer, size_t size) {

@@ -72,7 +72,7 @@ static graft_status add_op(graft_ctx *cx, graft_registry *r, const graft_op *op,
 static graft_status parse_key(graft_ctx *cx, graft_arena *arena, graft_row *row) {
     const char *key = row->plugin.key, *first = strstr(key, "::");
     char *second = NULL;
-    long version = first ? strtol(first + 2, &second, 10) : 0;
+    long long version = first ? strtoll(first + 2, &second, 10) : 0;
     GRAFT_REQUIRE(cx,
                   version >= 1 && version <= INT_MAX && strncmp(second, "::", 2) == 0 &&
                       second[2] && strlen(key) < MAX_KEY - sizeof "ai.onnx",

@@ -1,5 +1,5 @@
 /* The default thread count, from the affinity mask and from cgroup files laid out in a folder. */
-#include "base/os/quota.h"
+#include "base/os/linux/quota.h"
 #include "base/os/cpu.h"
 #include "support/unit.h"
 #include <ftw.h>

@@ -64,7 +64,7 @@ def check_python_install(shell, requirement):
 
 def test_wheel(shell):
     check_python_install(shell, package("*-abi3-manylinux*.whl"))
-    found = shell("ldd env/lib/*/site-packages/graft/_native.abi3.so | grep cpuinfo")
+    found = shell("ldd env/lib/*/site-packages/graft/bin/graft | grep jansson")
     assert "graft_onnx.libs" in found
 
 
@@ -74,7 +74,7 @@ def test_pip_install_from_git(shell):
 
 def test_deb(shell, tmp_path):
     shell('dpkg-deb --extract "$1" root', package("*.deb"))
-    assert "libcpuinfo" in shell('dpkg-deb --field "$1" Depends', package("*.deb"))
+    assert "libjansson" in shell('dpkg-deb --field "$1" Depends', package("*.deb"))
     assert list(tmp_path.glob("root/usr/share/man/man1/graft.1*"))
     assert "probabilities" in shell("root/usr/bin/graft run shapes.onnx -i triangle.npy")
 

@@ -226,9 +226,9 @@ def test_a_plugin_finds_the_symbols_of_graft(tmp_path):
     subprocess.run(compiler, input=PLUGIN, text=True, check=True)
     model, feed = one_node("Twice", [X], domain="example")
     assert_close(run(model, feed, plugins=[library]), [2 * X])
-    everyones = ctypes.CDLL(None)  # PyTorch has a cpuinfo of its own, which ours must not displace
+    everyones = ctypes.CDLL(None)  # another package's nanopb must not be displaced by ours
     assert hasattr(everyones, "graft_version")
-    assert not hasattr(everyones, "cpuinfo_initialize")
+    assert not hasattr(everyones, "pb_read")
 
 
 # ---- Threads, signals and processes ----

@@ -1,5 +1,6 @@
 #include "support/sketch.h"
 #include "base/dtype.h"
+#include "base/split.h"
 #include "base/tensor.h"
 #include "onnx/reader/fields.h"
 #include "support/notation.h"
@@ -32,21 +33,21 @@ void graft_put_type(graft_message *m, uint32_t field, const graft_tensor *value,
 }
 
 static void put_names(graft_message *node, uint32_t field, char *names) {
-    for (const char *name; (name = strsep(&names, " ,"));)
+    for (const char *name; (name = graft_next_field(&names, " ,"));)
         if (*name) graft_put_text(node, field, name);
 }
 
 static void put_node(graft_message *graph, char *line) {
     graft_message node = {.cx = graph->cx};
-    put_names(&node, NODE_OUTPUT, strsep(&line, "="));
-    graft_put_text(&node, NODE_OP_TYPE, strsep(&line, "(") + 1);
-    put_names(&node, NODE_INPUT, strsep(&line, ")"));
+    put_names(&node, NODE_OUTPUT, graft_next_field(&line, "="));
+    graft_put_text(&node, NODE_OP_TYPE, graft_next_field(&line, "(") + 1);
+    put_names(&node, NODE_INPUT, graft_next_field(&line, ")"));
     graft_parse_attrs(&node, line);
     graft_put_message(graph, GRAPH_NODE, &node);
 }
 
 static void put_value(graft_message *graph, char *line) {
-    const char *kind = strsep(&line, " "), *name = strsep(&line, " ");
+    const char *kind = graft_next_field(&line, " "), *name = graft_next_field(&line, " ");
     graft_message info = {.cx = graph->cx};
     const graft_tensor *value = line ? &graft_parse_values(graph->cx, line).at->tensor : NULL;
     bool is_const = strcmp(kind, "const") == 0;
@@ -61,7 +62,7 @@ static void put_value(graft_message *graph, char *line) {
 graft_message graft_sketch(graft_ctx *cx, const char *text) {
     graft_message model = {.cx = cx}, graph = model, opset = model;
     char *lines = graft_arena_copy(cx, &cx->scratch, text, strlen(text));
-    for (char *line; (line = strsep(&lines, "\n"));)
+    for (char *line; (line = graft_next_field(&lines, "\n"));)
         (strstr(line, " = ") ? put_node : put_value)(&graph, line);
     graft_put_int(&opset, OPSET_VERSION, 21);
     graft_put_int(&model, MODEL_IR_VERSION, 10);

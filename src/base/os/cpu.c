@@ -1,8 +1,12 @@
 #include "base/ctx.h"
-#include <cpuinfo.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#if defined(__x86_64__)
+#include "base/os/x86.h"
+#endif
 
 /* From the narrowest to the widest. */
 static const struct instruction_set {
@@ -25,27 +29,38 @@ static const struct extension {
 #define EACH_EXTENSION(e) \
     for (const struct extension *e = extensions; e < extensions + GRAFT_LEN(extensions); e++)
 
-/* The features that this processor can execute. */
-static uint32_t executable(void) {
-#if defined(__aarch64__)
-    return GRAFT_NEON;
-#else
-    if (!cpuinfo_initialize() || !cpuinfo_has_x86_avx2() || !cpuinfo_has_x86_fma3() ||
-        !cpuinfo_has_x86_f16c())
+#if defined(__x86_64__)
+static uint32_t ask_processor(void) {
+    graft_cpuid basic = graft_read_cpuid(1, 0), more = graft_read_cpuid(7, 0);
+    unsigned saved = graft_saved_registers();
+    if (!graft_has_bits(saved, GRAFT_SAVES_YMM) || !(more.ebx & bit_AVX2) ||
+        !graft_has_bits(basic.ecx, bit_AVX | bit_FMA | bit_F16C))
         return 0;
-    if (!cpuinfo_has_x86_avx512f() || !cpuinfo_has_x86_avx512bw() || !cpuinfo_has_x86_avx512dq() ||
-        !cpuinfo_has_x86_avx512vl())
+    if (!graft_has_bits(saved, GRAFT_SAVES_ZMM) ||
+        !graft_has_bits(more.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
         return GRAFT_AVX2;
-    return GRAFT_AVX2 | GRAFT_AVX512 | GRAFT_SPARE_ADDERS |
-           (cpuinfo_has_x86_avx512vnni() ? GRAFT_AVX512_VNNI : 0) |
-           (cpuinfo_has_x86_avx512bf16() ? GRAFT_AVX512_BF16 : 0);
+    return GRAFT_AVX2 | GRAFT_AVX512 |
+           (graft_read_cpuid(0, 0).ebx == signature_AMD_ebx ? GRAFT_SPARE_ADDERS : 0) |
+           (more.ecx & bit_AVX512VNNI ? GRAFT_AVX512_VNNI : 0) |
+           (graft_read_cpuid(7, 1).eax & bit_AVX512BF16 ? GRAFT_AVX512_BF16 : 0);
+}
+#elif defined(__aarch64__)
+static uint32_t ask_processor(void) { return GRAFT_NEON; }
+#else
+static uint32_t ask_processor(void) { return 0; }
 #endif
+
+/* The features that make this processor faster. Asking is slow, so the answer is kept. */
+static uint32_t preferred(void) {
+    const uint32_t known = 1U << 31;
+    static _Atomic uint32_t answer;
+    if (!answer) answer = ask_processor() | known;
+    return answer & ~known;
 }
 
-/* Those of them that make it faster. */
-static uint32_t preferred(void) {
-    bool amd = cpuinfo_initialize() && cpuinfo_get_core(0)->vendor == cpuinfo_vendor_amd;
-    return executable() & ~(amd ? 0U : GRAFT_SPARE_ADDERS);
+/* Those, and the tunings for other processors that it can execute. */
+static uint32_t executable(void) {
+    return preferred() | (preferred() & GRAFT_AVX512 ? GRAFT_SPARE_ADDERS : 0);
 }
 
 static const struct instruction_set *widest_set(uint32_t features) {
@@ -127,17 +142,10 @@ static graft_status choose_features(graft_ctx *cx, const char *text, uint32_t *f
                       "unknown instruction set '%s': expected avx512, avx2, neon or scalar", text);
 }
 
-static void read_cache(const struct cpuinfo_cache *cache, size_t *size) {
-    if (cache && cache->size) *size = cache->size;
-}
-
 graft_status graft_cpu_detect(graft_ctx *cx, const char *isa, graft_cpu *cpu) {
     *cpu =
         (graft_cpu){.l1 = 32 << 10, .l2 = 512 << 10, .l3 = 4 << 20}; /* if the system hides them */
     GRAFT_TRY(choose_features(cx, isa ? isa : getenv("GRAFT_ISA"), &cpu->features));
-    if (!cpuinfo_initialize()) return GRAFT_OK;
-    read_cache(cpuinfo_get_l1d_cache(0), &cpu->l1);
-    read_cache(cpuinfo_get_l2_cache(0), &cpu->l2);
-    read_cache(cpuinfo_get_l3_cache(0), &cpu->l3);
+    graft_cpu_read_caches(cpu);
     return GRAFT_OK;
 }

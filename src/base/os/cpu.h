@@ -46,7 +46,18 @@ typedef struct graft_variants {
 } graft_variants;
 graft_variants graft_cpu_variants(void);
 
+/* ---- From each system's cores.c ---- */
+
 /* The cores that this process may use, by its affinity mask and its cgroup's quota. */
 int graft_cpu_default_threads(void);
+
+/* Sets the sizes that the system reveals, of the first core's caches. */
+void graft_cpu_read_caches(graft_cpu *cpu);
+
+static inline void graft_cpu_set_cache(graft_cpu *cpu, int level, size_t size) {
+    if (size && level == 1) cpu->l1 = size;
+    if (size && level == 2) cpu->l2 = size;
+    if (size && level == 3) cpu->l3 = size;
+}
 
 #endif

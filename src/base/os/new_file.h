@@ -6,7 +6,7 @@
 #include "base/ctx.h"
 
 typedef struct graft_new_file {
-    int fd;
+    intptr_t handle; /* the system's; -1 if none is open */
     const char *path, *temporary;
     bool named; /* `temporary` exists */
 } graft_new_file;

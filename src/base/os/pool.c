@@ -2,13 +2,8 @@
  * joined in. So one that is asleep, or has lost its core to another process, delays nothing. */
 #include "base/os/pool.h"
 #include "base/os/process.h"
-#include <limits.h>
-#include <linux/futex.h>
-#include <pthread.h>
-#include <sched.h>
+#include "base/os/thread.h"
 #include <stdalign.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define EAGER_SPINS 512    /* some microseconds, after which a waiting thread offers its core */
 #define AWAKE_SECONDS 1e-3 /* bridges serial steps, and the gap between a decoder's runs */
@@ -19,12 +14,12 @@ typedef struct member {
     alignas(GRAFT_ALIGN) atomic_size_t next; /* in grains */
     size_t end;
     graft_pool *pool;
-    pthread_t thread; /* member 0 is the caller, and has none */
+    graft_thread thread; /* member 0 is the caller, and has none */
 } member;
 
 struct graft_pool {
     atomic_int holder; /* the process in which a thread has the pool; 0 if none has */
-    pid_t process;     /* that the threads live in */
+    int process;       /* that the threads live in */
     int size, started; /* members, and those of them that have a thread */
     int sharers;       /* 0 unless it is among `shared` */
     graft_pool *next_shared;
@@ -55,7 +50,7 @@ static void work(graft_pool *pool, size_t worker) {
 }
 
 static void relax(size_t spins) {
-    if (spins >= EAGER_SPINS) sched_yield();
+    if (spins >= EAGER_SPINS) graft_thread_yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -72,7 +67,7 @@ static unsigned await_loop(graft_pool *pool, unsigned latest) {
         relax(spins);
         if (spins <= EAGER_SPINS || graft_now() < bedtime) continue;
         atomic_fetch_add(&pool->sleepers, 1);
-        syscall(SYS_futex, &pool->gate, FUTEX_WAIT_PRIVATE, gate, NULL);
+        graft_sleep_while(&pool->gate, gate);
         atomic_fetch_sub(&pool->sleepers, 1);
         spins = 0;
     }
@@ -95,7 +90,7 @@ static void *serve(void *arg) {
 static void open_gate(graft_pool *pool, graft_task_fn *task) {
     pool->task = task;
     atomic_fetch_add(&pool->gate, 1);
-    if (atomic_load(&pool->sleepers)) syscall(SYS_futex, &pool->gate, FUTEX_WAKE_PRIVATE, INT_MAX);
+    if (atomic_load(&pool->sleepers)) graft_wake_all(&pool->gate);
 }
 
 static void close_gate(graft_pool *pool) {
@@ -110,14 +105,14 @@ static void start_threads(graft_pool *pool) {
     for (pool->started = 0; pool->started + 1 < pool->size; pool->started++) {
         member *m = &pool->members[pool->started + 1];
         m->pool = pool;
-        if (pthread_create(&m->thread, NULL, serve, m) != 0) break;
+        if (!graft_thread_start(&m->thread, serve, m)) break;
     }
 }
 
 /* A fork leaves the child with no workers, and perhaps with the pool held by a thread that it
  * lacks. */
 static bool acquire(graft_pool *pool) {
-    int process = getpid(), holder = atomic_load(&pool->holder);
+    int process = (int)graft_process_id(), holder = atomic_load(&pool->holder);
     if (holder == process || !atomic_compare_exchange_strong(&pool->holder, &holder, process))
         return false;
     if (pool->process != process) start_threads(pool);
@@ -132,7 +127,11 @@ graft_pool *graft_pool_create(graft_ctx *cx, int threads) {
 }
 
 static graft_pool *shared;
-static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool shared_lock;
+
+static void lock_shared(void) {
+    while (atomic_exchange(&shared_lock, true)) graft_thread_yield();
+}
 
 static graft_pool **find_shared(int size) {
     graft_pool **link = &shared;
@@ -143,29 +142,29 @@ static graft_pool **find_shared(int size) {
 graft_pool *graft_pool_share(graft_ctx *cx, int threads) {
     graft_heap *heap = cx->heap;
     cx->heap = NULL; /* the pool may outlive the model that counts its memory there */
-    pthread_mutex_lock(&shared_lock);
+    lock_shared();
     graft_pool **link = find_shared(threads);
     if (!*link) *link = graft_pool_create(cx, threads);
     graft_pool *pool = *link;
     if (pool) pool->sharers++;
-    pthread_mutex_unlock(&shared_lock);
+    atomic_store(&shared_lock, false);
     cx->heap = heap;
     return pool;
 }
 
 static bool has_other_sharers(graft_pool *pool) {
-    pthread_mutex_lock(&shared_lock);
+    lock_shared();
     if (pool->sharers && --pool->sharers == 0) *find_shared(pool->size) = pool->next_shared;
     bool others = pool->sharers > 0;
-    pthread_mutex_unlock(&shared_lock);
+    atomic_store(&shared_lock, false);
     return others;
 }
 
 void graft_pool_free(graft_pool *pool) {
     if (pool && has_other_sharers(pool)) return;
-    if (pool && pool->process == getpid()) {
+    if (pool && pool->process == (int)graft_process_id()) {
         open_gate(pool, NULL);
-        for (int i = 1; i <= pool->started; i++) pthread_join(pool->members[i].thread, NULL);
+        for (int i = 1; i <= pool->started; i++) graft_thread_join(&pool->members[i].thread);
     }
     graft_free(pool);
 }

@@ -1,18 +1,18 @@
 #include "base/os/stop.h"
 #include "base/ctx.h"
 #include "base/os/process.h"
-#include <pthread.h>
+#include "base/os/thread.h"
 
 void graft_stop_reset(graft_stop *stop, double seconds) {
     atomic_store_explicit(&stop->requested, false, memory_order_relaxed);
     atomic_store_explicit(&stop->cancelled, false, memory_order_relaxed);
     stop->deadline = seconds > 0 ? graft_now() + seconds : 0;
-    stop->thread = (uintptr_t)pthread_self();
+    stop->thread = graft_thread_id();
 }
 
 static bool agrees(graft_stop *stop) {
     if (!stop->confirm) return true;
-    return stop->thread == (uintptr_t)pthread_self() && atomic_exchange(&stop->requested, false) &&
+    return stop->thread == graft_thread_id() && atomic_exchange(&stop->requested, false) &&
            stop->confirm(stop->user);
 }
 

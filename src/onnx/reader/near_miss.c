@@ -35,7 +35,9 @@ static bool holds_at(graft_string file, size_t offset, const char *bytes) {
 }
 
 static bool mentions(graft_string file, const char *word) {
-    return memmem(file.data, file.len, word, strlen(word)) != NULL;
+    for (size_t offset = 0; offset < file.len; offset++)
+        if (file.data[offset] == *word && holds_at(file, offset, word)) return true;
+    return false;
 }
 
 static const char *describe_text(graft_string head) {

@@ -8,8 +8,8 @@
 /* Whether the path, as it is written, goes above where it starts. */
 static bool climbs(const char *location) {
     int depth = 0;
-    for (size_t len; *location && depth >= 0; location += len + (location[len] == '/')) {
-        len = strcspn(location, "/");
+    for (size_t len; *location && depth >= 0; location += len + (location[len] != '\0')) {
+        len = strcspn(location, GRAFT_SEPARATORS);
         if (len == 2 && strncmp(location, "..", 2) == 0)
             depth--;
         else
@@ -33,7 +33,7 @@ static bool lies_in(const char *path, const char *folder) {
 static graft_status locate(graft_reader *r, const char *location, const char **path) {
     graft_ctx *cx = r->cx;
     const char *model = r->source.path, *given = cx->options->data_folder;
-    GRAFT_REQUIRE(cx, location[0] != '/' && !climbs(location),
+    GRAFT_REQUIRE(cx, !strspn(location, GRAFT_SEPARATORS) && !climbs(location),
                   "must be a relative path inside the model's folder");
     GRAFT_REQUIRE(cx, model || given,
                   "a model in memory has no folder; name one with the option data_folder");

@@ -1,4 +1,5 @@
 /* Replaces each element by the value that a table of keys gives it. */
+#include "base/os/sort.h"
 #include "base/table.h"
 #include "ops/ops.h"
 #include <stdlib.h>
@@ -65,7 +66,7 @@ static int compare_places(const void *left, const void *right, void *keys) {
 static void sort_keys(const graft_tensor *keys, size_t *order) {
     size_t count = graft_tensor_count(keys);
     for (size_t i = 0; i < count; i++) order[i] = i;
-    qsort_r(order, count, sizeof *order, compare_places, (void *)keys);
+    graft_sort(order, count, sizeof *order, compare_places, (void *)keys);
 }
 
 static graft_status look_up(graft_call *c, const size_t *order) {

@@ -1,3 +1,4 @@
+#include "base/os/sort.h"
 #include "base/table.h"
 #include "ops/select/order.h"
 #include <stdlib.h>
@@ -162,7 +163,8 @@ static graft_status unique(graft_call *c) {
         member_of[i] = *slot;
         member_of[i]->count++;
     }
-    if (((const attrs *)c->attrs)->sorted) qsort_r(order, count, sizeof(group *), by_contents, &s);
+    if (((const attrs *)c->attrs)->sorted)
+        graft_sort(order, count, sizeof(group *), by_contents, &s);
     return write_outputs(c, order, count, member_of);
 }
 

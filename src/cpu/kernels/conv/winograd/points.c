@@ -22,7 +22,7 @@ void graft_multiply_points(const graft_ctx *cx, const graft_gemm *g, size_t coun
             t.b = g->b + p * steps.b + n * g->k;
             t.prefetch = (uintptr_t)t.b +
                          (n + panel < g->n ? panel * g->k : steps.b - n * g->k) * sizeof(float);
-            graft_gemm_tile_fn *const *tile = kernels->tile[(t.ldb >> __builtin_ctzl(lanes)) - 1];
+            graft_gemm_tile_fn *const *tile = kernels->tile[(t.ldb >> __builtin_ctzll(lanes)) - 1];
             size_t most = t.ldb == panel ? kernels->tiling.rows : GRAFT_TILE_ROWS;
             for (size_t m = 0, rows; m < g->m; m += rows, t.prefetch += t.prefetch_step * g->k) {
                 rows = graft_tile_height(g->m - m, most);

@@ -1,10 +1,7 @@
-#include "base/os/quota.h"
+#include "base/os/linux/quota.h"
 #include "base/memory.h"
-#include "base/os/cpu.h"
-#include <cpuinfo.h>
 #include <limits.h>
 #include <mntent.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,27 +70,4 @@ int graft_cgroup_cores(const char *membership, const char *mounts) {
     }
     fclose(file);
     return cores == INT_MAX ? 0 : (int)cores;
-}
-
-/* Two hardware threads of one core share its multipliers, so they count once. */
-static int cores_in(const cpu_set_t *allowed) {
-    if (!cpuinfo_initialize()) return CPU_COUNT(allowed);
-    int cores = 0;
-    const struct cpuinfo_core *last = NULL;
-    for (uint32_t i = 0; i < cpuinfo_get_processors_count(); i++) { /* they come core by core */
-        const struct cpuinfo_processor *p = cpuinfo_get_processor(i);
-        if (!CPU_ISSET(p->linux_id, allowed) || p->core == last) continue;
-        last = p->core;
-        cores++;
-    }
-    return cores;
-}
-
-int graft_cpu_default_threads(void) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) memset(&allowed, 0xff, sizeof allowed);
-    int cores = cores_in(&allowed);
-    int quota = graft_cgroup_cores("/proc/self/cgroup", "/proc/self/mounts");
-    if (quota > 0 && quota < cores) cores = quota;
-    return GRAFT_MAX(cores, 1);
 }
