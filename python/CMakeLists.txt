@@ -27,6 +27,3 @@ endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR}/graft/include SYMBOLIC)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/graft/lib)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/plugins ${CMAKE_CURRENT_BINARY_DIR}/graft/lib/graft SYMBOLIC)
-# onnxruntime-genai looks for the C library beside the shim, without importing that.
-file(CREATE_LINK ../../onnxruntime/capi ${CMAKE_CURRENT_BINARY_DIR}/graft/standin/onnxruntime/capi
-     SYMBOLIC)

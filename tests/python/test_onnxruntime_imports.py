@@ -63,8 +63,8 @@ print(before, capi(), Path(onnxruntime.__path__[0], "capi").resolve())
 print(Path(find_spec("onnxruntime.capi").origin).parent.resolve())
 print(find_spec("onnxruntime.training"))
 """
-    folder = str(SHIMS.parent / "onnxruntime" / "capi")
-    assert python(script, PYTHONPATH=SHIMS) == [folder] * 4 + ["None"]
+    shim, own = (str(parent / "onnxruntime" / "capi") for parent in (SHIMS, SHIMS.parent))
+    assert python(script, PYTHONPATH=SHIMS) == [shim, own, own, own, "None"]
 
 
 def test_a_version_is_on_record_with_or_without_the_real_package(numpy_alone):
