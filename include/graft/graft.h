@@ -146,7 +146,8 @@ graft_status graft_compile(graft_env *env, const char *model_path, const char *o
 /* Free its runners first. */
 void graft_model_free(graft_model *model);
 
-/* An input or output as the model declares it. The model owns it; later releases may add fields. */
+/* An input or output as the model declares it; what that leaves open of an output is inferred where
+ * it can be. The model owns it; later releases may add fields. */
 typedef struct graft_info {
     const char *name;
     const char *type; /* in ONNX's spelling: "tensor(float)", "seq(tensor(int64))" */

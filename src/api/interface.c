@@ -199,12 +199,45 @@ graft_status graft_choose_interface(graft_ctx *cx, graft_model *model) {
                  change_output_type);
 }
 
+/* The name of an input's dimension that has this symbol, or NULL. */
+static const char *name_of_symbol(const graft_model *model, int64_t symbol) {
+    for (size_t i = 0; graft_is_symbol(symbol) && i < model->io.n_inputs; i++) {
+        const graft_shape *shape = &model->module->main->inputs.at[i]->tensor.shape;
+        for (int d = 0; d < shape->rank; d++)
+            if (shape->dims[d] == symbol) return model->io.inputs[i].dim_names[d];
+    }
+    return NULL;
+}
+
+/* Fills in what the model leaves open. */
 static void describe_output(graft_ctx *cx, graft_model *model, graft_info *info,
                             const graft_tensor *inferred) {
-    set_type(cx, model, info, inferred->dtype);
-    info->shape = inferred->shape;
-    for (int i = 0; i < info->shape.rank; i++)
-        info->shape.dims[i] = GRAFT_MAX(info->shape.dims[i], -1);
+    if (info->dtype == GRAFT_UNDEFINED) set_type(cx, model, info, inferred->dtype);
+    if (!graft_dtype_in(info->dtype, GRAFT_ANY_TENSOR)) return;
+    bool has_rank = info->shape.rank >= 0;
+    if (has_rank && info->shape.rank != inferred->shape.rank) return;
+    info->shape.rank = inferred->shape.rank;
+    for (int i = 0; i < info->shape.rank; i++) {
+        if (has_rank && info->shape.dims[i] >= 0) continue;
+        int64_t dim = inferred->shape.dims[i];
+        info->shape.dims[i] = GRAFT_MAX(dim, -1);
+        if (dim >= 0 || !info->dim_names[i]) info->dim_names[i] = name_of_symbol(model, dim);
+    }
+}
+
+static graft_status describe_outputs(graft_ctx *cx, graft_model *model) {
+    graft_interface *io = &model->io;
+    graft_info *outputs =
+        graft_arena_copy(cx, &model->arena, io->outputs, io->n_outputs * sizeof *outputs);
+    GRAFT_TRY(cx->status);
+    /* The graph's shapes do not hold for an overridden initializer, nor for an owned cache. */
+    bool shapes_hold = !io->n_defaults && !model->options.own_cache;
+    for (size_t i = 0; i < io->n_outputs; i++)
+        if (shapes_hold || (model->options.outputs && outputs[i].shape.rank < 0))
+            describe_output(cx, model, &outputs[i],
+                            &model->module->main->outputs.at[i]->value->tensor);
+    io->outputs = outputs;
+    return cx->status;
 }
 
 static graft_status drop_unread_inputs(graft_ctx *cx, graft_model *model) {
@@ -250,10 +283,6 @@ static graft_status declare_own_caches(graft_ctx *cx, graft_model *model) {
 
 graft_status graft_finish_interface(graft_ctx *cx, graft_model *model) {
     if (model->options.own_cache) GRAFT_TRY(declare_own_caches(cx, model));
-    for (size_t i = 0; model->options.outputs && i < model->io.n_outputs; i++) {
-        graft_info *info = (graft_info *)&model->io.outputs[i]; /* choose_outputs made them */
-        if (info->shape.rank < 0 && (!info->type || graft_dtype_in(info->dtype, GRAFT_ANY_TENSOR)))
-            describe_output(cx, model, info, &model->module->main->outputs.at[i]->value->tensor);
-    }
+    GRAFT_TRY(describe_outputs(cx, model));
     return model->options.outputs ? graft_first_error(cx, drop_unread_inputs(cx, model)) : GRAFT_OK;
 }

@@ -46,8 +46,8 @@ void graft_model_context(const graft_model *model, graft_ctx *cx);
 graft_status graft_choose_interface(graft_ctx *cx, graft_model *model);
 graft_status graft_choose_output_slices(graft_ctx *cx, graft_model *model); /* a part of that */
 
-/* Once the module is built: describes inner tensors that were made outputs, and drops the inputs
- * that a cut graph no longer reads. */
+/* Once the module is built: adds what was inferred to the outputs' descriptions, and drops the
+ * inputs that a cut graph no longer reads. */
 graft_status graft_finish_interface(graft_ctx *cx, graft_model *model);
 
 /* graft_onnx_import, with casts where the options ask for other types than the model's. */

@@ -294,3 +294,18 @@ def test_what_is_no_string_is_spelt_out(ort, form):
     session = open_graph(ort, "g(string[N] x) => (string[N] y) { y = Identity(x) }")
     (y,) = session.run(None, {"x": form(["a", np.nan, 1, 2.5, None])})
     assert y.tolist() == ["a", "nan", "1", "2.5", "None"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "shape"),
+    [("y", ["N", 3, 7]), ("float[] y", ["N", 3, 7]), ("float[A, B, ?] y", ["A", 3, 7])],
+)
+def test_what_an_output_leaves_open_is_inferred(ort, declared, shape):
+    graph = f"g(float[N, 3, 8] x) => ({declared}) {{ y = MaxPool<kernel_shape = [2]>(x) }}"
+    (y,) = open_graph(ort, graph).get_outputs()
+    assert (y.type, y.shape) == ("tensor(float)", shape)
+
+
+def test_no_shape_is_inferred_from_an_initializer_that_a_run_may_override():
+    graph = "g(float[6] x, int64[2] s = {2, 3}) => (float[A, B] y) { y = Reshape(x, s) }"
+    assert open_graph(stand_in, graph).get_outputs()[0].shape == ["A", "B"]
