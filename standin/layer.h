@@ -69,6 +69,7 @@ struct OrtKeyValuePairs {
 };
 
 OrtStatus *ort_pairs_put(OrtKeyValuePairs *pairs, const char *key, const char *value);
+OrtStatus *ort_add_entry(OrtKeyValuePairs *entries, const char *key, const char *value);
 OrtStatus *ort_pairs_add_all(OrtKeyValuePairs *pairs, const OrtKeyValuePairs *from);
 const char *ort_pairs_get(const OrtKeyValuePairs *pairs, const char *key); /* or NULL */
 void ort_pairs_clear(OrtKeyValuePairs *pairs);

@@ -125,6 +125,15 @@ static OrtStatus *SetIntraOpNumThreads(OrtSessionOptions *options, int threads) 
     return NULL;
 }
 
+/* graft always optimises. */
+static OrtStatus *SetSessionGraphOptimizationLevel(OrtSessionOptions *options,
+                                                   GraphOptimizationLevel level) {
+    (void)options;
+    REQUIRE((unsigned)level <= ORT_ENABLE_LAYOUT || level == ORT_ENABLE_ALL,
+            "%d is no level of optimisation", (int)level);
+    return NULL;
+}
+
 static OrtStatus *DisablePerSessionThreads(OrtSessionOptions *options) {
     options->shares_threads = true;
     return NULL;
@@ -144,7 +153,7 @@ static OrtStatus *SetUserLoggingFunction(OrtSessionOptions *options, OrtLoggingF
 
 static OrtStatus *AddSessionConfigEntry(OrtSessionOptions *options, const char *key,
                                         const char *value) {
-    return ort_pairs_put(&options->entries, key, value);
+    return ort_add_entry(&options->entries, key, value);
 }
 
 static OrtStatus *HasSessionConfigEntry(const OrtSessionOptions *options, const char *key,
@@ -210,6 +219,7 @@ void ort_serve_options(OrtApi *api) {
     SERVE(CloneSessionOptions);
     SERVE(ReleaseSessionOptions);
     SERVE(SetIntraOpNumThreads);
+    SERVE(SetSessionGraphOptimizationLevel);
     SERVE(DisablePerSessionThreads);
     SERVE(SetSessionLogSeverityLevel);
     SERVE(SetUserLoggingFunction);
@@ -227,7 +237,6 @@ void ort_serve_options(OrtApi *api) {
     ACCEPT(SessionOptionsSetLoadCancellationFlag);
     ACCEPT(SetInterOpNumThreads);
     ACCEPT(SetSessionExecutionMode);
-    ACCEPT(SetSessionGraphOptimizationLevel);
     ACCEPT(SetDeterministicCompute);
     ACCEPT(EnableMemPattern);
     ACCEPT(DisableMemPattern);

@@ -37,6 +37,11 @@ OrtStatus *ort_pairs_put(OrtKeyValuePairs *pairs, const char *key, const char *v
     return NULL;
 }
 
+OrtStatus *ort_add_entry(OrtKeyValuePairs *entries, const char *key, const char *value) {
+    REQUIRE(key && *key, "a configuration entry needs a key");
+    return ort_pairs_put(entries, key, value);
+}
+
 OrtStatus *ort_pairs_add_all(OrtKeyValuePairs *pairs, const OrtKeyValuePairs *from) {
     for (size_t i = 0; i < from->count; i++)
         TRY(ort_pairs_put(pairs, from->keys[i], from->values[i]));

@@ -50,7 +50,7 @@ GETTER(RunOptionsGetRunLogSeverityLevel, const OrtRunOptions *o, int, o->severit
 GETTER(RunOptionsGetRunTag, const OrtRunOptions *o, const char *, o->tag ? o->tag : "")
 
 static OrtStatus *AddRunConfigEntry(OrtRunOptions *options, const char *key, const char *value) {
-    return ort_pairs_put(&options->entries, key, value);
+    return ort_add_entry(&options->entries, key, value);
 }
 
 static const char *GetRunConfigEntry(const OrtRunOptions *options, const char *key) {

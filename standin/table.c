@@ -32,6 +32,20 @@ static OrtStatus *refuse_newer(void) {
                     ORT_API_VERSION);
 }
 
+/* The other tables may be NULL, but the binding for C# reads all of this one as it starts. */
+static union {
+    OrtCompileApi api;
+    OrtStatus *(*slots[SLOTS])(void);
+} compiler;
+
+static OrtStatus *refuse_compiler(void) { return refuse("the model compiler"); }
+static const OrtCompileApi *GetCompileApi(void) { return &compiler.api; }
+
+static void fill_compiler(OrtCompileApi *api) {
+    for (size_t i = 0; i < SLOTS; i++) compiler.slots[i] = refuse_compiler;
+    ACCEPT(ReleaseModelCompilationOptions);
+}
+
 static const char *GetBuildInfoString(void) {
     return "graft " GRAFT_VERSION ", standing in for ONNX Runtime";
 }
@@ -44,6 +58,8 @@ __attribute__((constructor)) static void fill_table(void) {
 #define ENTRY(name) SERVE_AS(name, refuse_##name);
 #include "entries.def"
 #undef ENTRY
+    fill_compiler(&compiler.api);
+    SERVE(GetCompileApi);
     SERVE(GetBuildInfoString);
     ort_serve_status(api);
     ort_serve_memory(api);

@@ -191,6 +191,8 @@ GETTER(GetTensorMemoryInfo, const OrtValue *value, const OrtMemoryInfo *,
 
 /* ---- Sequences and maps ---- */
 
+static bool is_key(graft_dtype dtype) { return dtype == GRAFT_I64 || dtype == GRAFT_STRING; }
+
 static OrtStatus *CreateValue(const OrtValue *const *items, size_t count, ONNXType kind,
                               OrtValue **out) {
     REQUIRE(kind == ONNX_TYPE_SEQUENCE || kind == ONNX_TYPE_MAP,
@@ -199,11 +201,12 @@ static OrtStatus *CreateValue(const OrtValue *const *items, size_t count, ONNXTy
         REQUIRE(items[i] && items[i]->tensor.dtype != GRAFT_UNDEFINED, "element %zu is empty", i);
         REQUIRE(kind == ONNX_TYPE_MAP || items[i]->tensor.dtype == items[0]->tensor.dtype,
                 "the elements of a sequence differ in type");
+        REQUIRE(items[i]->tensor.dtype != GRAFT_SEQUENCE, "element %zu is itself a sequence", i);
     }
     REQUIRE(kind == ONNX_TYPE_SEQUENCE ||
-                (count == 2 && !is_container(&items[0]->tensor) &&
+                (count == 2 && is_key(items[0]->tensor.dtype) &&
                  graft_tensor_count(&items[0]->tensor) == graft_tensor_count(&items[1]->tensor)),
-            "a map is made of a tensor of keys and one of as many values");
+            "a map is made of a tensor of keys, int64 or strings, and one of as many values");
     graft_tensor whole = {
         kind == ONNX_TYPE_MAP ? GRAFT_MAP : GRAFT_SEQUENCE, {1, {(int64_t)count}}, (void *)items};
     return ort_value_copy(&whole, out);

@@ -1,137 +1,9 @@
 /* ONNX Runtime's C API, called as its bindings for Go, Rust and C# call it. Under the sanitizers
- * this also shows who frees what. The models are written here, as protobuf. */
-#include <onnxruntime_c_api.h>
+ * this also shows who frees what. */
+#include "support.h"
 #include <pthread.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <string.h>
 #include <unistd.h>
-
-#include <cmocka.h>
-
-#define F32 ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT
-#define I64 ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64
-#define STRING ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING
-
-static const OrtApi *ort;
-static OrtEnv *env;
-static OrtAllocator *allocator;
-static OrtMemoryInfo *cpu;
-
-static void succeeds(OrtStatus *status) {
-    if (status) fail_msg("%s", ort->GetErrorMessage(status));
-}
-
-static void fails(OrtStatus *status, OrtErrorCode code, const char *words) {
-    assert_non_null(status);
-    if (!strstr(ort->GetErrorMessage(status), words)) fail_msg("%s", ort->GetErrorMessage(status));
-    assert_int_equal(ort->GetErrorCode(status), code);
-    ort->ReleaseStatus(status);
-}
-
-#define OK(call) succeeds(ort->call)
-#define INVALID(call, words) fails(ort->call, ORT_INVALID_ARGUMENT, words)
-
-static void gave_text(char *text, const char *expected) {
-    assert_string_equal(text, expected);
-    OK(AllocatorFree(allocator, text));
-}
-
-/* ---- Models ---- */
-
-typedef struct message {
-    size_t size;
-    unsigned char bytes[1024];
-} message;
-
-static message varint(message m, size_t value) {
-    for (; value > 127; value >>= 7) m.bytes[m.size++] = (value & 127) | 128;
-    m.bytes[m.size++] = value;
-    return m;
-}
-
-static message number(size_t field, size_t value) {
-    return varint(varint((message){0}, field << 3), value);
-}
-
-static message bytes(size_t field, const void *data, size_t size) {
-    message m = varint(varint((message){0}, field << 3 | 2), size);
-    memcpy(m.bytes + m.size, data, size);
-    m.size += size;
-    return m;
-}
-
-static message text(size_t field, const char *value) { return bytes(field, value, strlen(value)); }
-
-/* The field 0 is the outermost message. */
-static message nest(size_t field, const message *parts, size_t count) {
-    message m = {0};
-    for (size_t i = 0; i < count; m.size += parts[i++].size)
-        memcpy(m.bytes + m.size, parts[i].bytes, parts[i].size);
-    return field ? bytes(field, m.bytes, m.size) : m;
-}
-#define NEST(field, ...) \
-    nest(field, (message[]){__VA_ARGS__}, sizeof((message[]){__VA_ARGS__}) / sizeof(message))
-
-static message rows_of(size_t element) { /* a tensor [n,2] */
-    return NEST(1, number(1, element), NEST(2, NEST(1, text(2, "n")), NEST(1, number(1, 2))));
-}
-static message input(const char *name, message type) {
-    return NEST(11, text(1, name), NEST(2, type));
-}
-static message output(const char *name, message type) {
-    return NEST(12, text(1, name), NEST(2, type));
-}
-
-static message model_of(message graph) {
-    return NEST(0, number(1, 8), text(2, "tests"), number(5, 7), graph, NEST(8, number(2, 18)),
-                NEST(8, text(1, "ai.onnx.ml"), number(2, 1)),
-                NEST(14, text(1, "rate"), text(2, "16000")));
-}
-
-/* sum = x + w and minus = -x, where w is [10,20] unless it is overridden. */
-static message arithmetic(void) {
-    return model_of(
-        NEST(7, NEST(1, text(1, "x"), text(1, "w"), text(2, "sum"), text(4, "Add")),
-             NEST(1, text(1, "x"), text(2, "minus"), text(4, "Neg")), text(2, "sums"),
-             NEST(5, number(1, 2), number(2, F32), text(8, "w"), bytes(9, (float[]){10, 20}, 8)),
-             input("x", rows_of(F32)),
-             input("w", NEST(1, number(1, F32), NEST(2, NEST(1, number(1, 2))))),
-             output("sum", rows_of(F32)), output("minus", rows_of(F32))));
-}
-
-static message one_node(const char *op, message from, message to, message more) {
-    return model_of(NEST(7, NEST(1, text(1, "x"), text(2, "y"), text(4, op), more),
-                         input("x", from), output("y", to)));
-}
-
-static OrtSession *open_model(message model, const OrtSessionOptions *options) {
-    OrtSession *session;
-    OK(CreateSessionFromArray(env, model.bytes, model.size, options, &session));
-    return session;
-}
-
-static OrtValue *rows(float *data, int64_t count) {
-    OrtValue *value;
-    OK(CreateTensorWithDataAsOrtValue(cpu, data, count * 2 * sizeof *data, (int64_t[]){count, 2}, 2,
-                                      F32, &value));
-    return value;
-}
-
-static void *data_of(OrtValue *value) {
-    void *data;
-    OK(GetTensorMutableData(value, &data));
-    return data;
-}
-
-static OrtStatus *run(OrtSession *session, const OrtRunOptions *options, const OrtValue *x,
-                      const char *name, OrtValue **out) {
-    return ort->Run(session, options, (const char *[]){"x"}, &x, 1, &name, 1, out);
-}
-
-/* ---- The tests ---- */
 
 static void every_version_is_served_and_missing_entries_say_so(void **state) {
     (void)state;
@@ -140,6 +12,13 @@ static void every_version_is_served_and_missing_entries_say_so(void **state) {
     fails(ort->SessionOptionsAppendExecutionProvider_CUDA(NULL, NULL), ORT_NOT_IMPLEMENTED, "CUDA");
     fails(((OrtStatus * (*const *)(void))(ort + 1))[3](), ORT_NOT_IMPLEMENTED, "newer than API");
     assert_null(ort->GetTrainingApi(ORT_API_VERSION));
+    /* The binding for C# starts by making a delegate of every entry, the compiler's too. */
+    void (*const *slots)(void) = (void (*const *)(void))ort;
+    for (size_t i = 0; i < sizeof *ort / sizeof *slots; i++) assert_true(slots[i]);
+    const OrtCompileApi *compiler = ort->GetCompileApi();
+    fails(compiler->CreateModelCompilationOptionsFromSessionOptions(env, NULL, NULL),
+          ORT_NOT_IMPLEMENTED, "model compiler");
+    compiler->ReleaseModelCompilationOptions(NULL);
     ort->ReleaseLoraAdapter(NULL);
     ort->ReleaseValue(NULL);
     ort->ReleaseSession(NULL);
@@ -161,6 +40,10 @@ static void a_session_describes_itself(void **state) {
     assert_int_equal(count, 1);
     OK(SessionGetOutputCount(session, &count));
     assert_int_equal(count, 2);
+    OK(SessionGetInputName(session, 0, allocator, &name));
+    gave_text(name, "x");
+    OK(SessionGetOverridableInitializerCount(session, &count));
+    assert_int_equal(count, 1);
     OK(SessionGetOverridableInitializerName(session, 0, allocator, &name));
     gave_text(name, "w");
     INVALID(SessionGetOutputName(session, 2, allocator, &name), "no output 2");
@@ -195,6 +78,14 @@ static void a_session_describes_itself(void **state) {
     assert_int_equal(version, 1);
     gave_text(keys[0], "rate");
     OK(AllocatorFree(allocator, keys));
+    OK(ModelMetadataGetProducerName(metadata, allocator, &name));
+    gave_text(name, "tests");
+    OK(ModelMetadataGetDomain(metadata, allocator, &name));
+    gave_text(name, "org.example");
+    OK(ModelMetadataGetDescription(metadata, allocator, &name));
+    gave_text(name, "a model");
+    OK(ModelMetadataGetGraphDescription(metadata, allocator, &name));
+    gave_text(name, "a graph");
     ort->ReleaseModelMetadata(metadata);
 }
 
@@ -289,6 +180,12 @@ static void a_binding_keeps_its_values_and_may_write_over_an_input(void **state)
     char *names;
     OK(GetBoundOutputNames(binding, allocator, &names, &lengths, &count));
     assert_true(lengths[0] == 3 && lengths[1] == 5 && !memcmp(names, "summinus", 8));
+    OK(SynchronizeBoundInputs(binding));
+    OK(SynchronizeBoundOutputs(binding));
+    ort->ClearBoundInputs(binding);
+    INVALID(RunWithBinding(session, NULL, binding), "'x' is missing");
+    ort->ClearBoundOutputs(binding);
+    INVALID(RunWithBinding(session, NULL, binding), "must ask for an output");
     ort->ReleaseIoBinding(binding);
     assert_memory_equal(data_of(values[1]), ((float[]){-1, -2}), 8); /* of the first run */
     for (int i = 0; i < 2; i++) ort->ReleaseValue(values[i]);
@@ -316,6 +213,10 @@ static void strings_go_in_and_out(void **state) {
     INVALID(GetStringTensorContent(y, buffer, 4, offsets, 2), "1 left");
     OK(GetStringTensorContent(y, buffer, size, offsets, 2));
     assert_true(size == 5 && offsets[1] == 3 && !memcmp(buffer, "abcde", 5));
+    OK(GetStringTensorElementLength(y, 1, &size));
+    OK(GetStringTensorElement(y, size, 1, buffer));
+    assert_true(size == 2 && !memcmp(buffer, "de", 2));
+    INVALID(GetStringTensorElementLength(y, 2, &size), "no string 2");
     ort->ReleaseValue(y);
     ort->ReleaseSession(session);
 }
@@ -350,6 +251,8 @@ static void a_classifier_gives_a_sequence_of_maps(void **state) {
     succeeds(run(session, NULL, x, "y", &y));
     OK(GetValueCount(y, &count));
     OK(GetValue(y, 1, allocator, &second));
+    INVALID(CreateValue((const OrtValue **)&y, 1, ONNX_TYPE_SEQUENCE, &again), "itself a sequence");
+    INVALID(CreateValue((const OrtValue *[]){x, x}, 2, ONNX_TYPE_MAP, &again), "int64 or strings");
     ort->ReleaseValue(y);
     for (int i = 0; i < 2; i++) OK(GetValue(second, i, allocator, &parts[i]));
     assert_memory_equal(data_of(parts[0]), ((int64_t[]){3, 5}), 16);
@@ -367,6 +270,18 @@ static void an_optional_is_its_contents(void **state) {
     message optional = NEST(9, NEST(1, rows_of(F32)));
     OrtSession *session = open_model(one_node("Identity", optional, optional, (message){0}), NULL);
     OrtValue *x = rows((float[]){1, 2}, 1), *full = NULL, *empty = NULL;
+    OrtTypeInfo *outer, *inner;
+    const OrtOptionalTypeInfo *info;
+    ONNXType kinds[2];
+    OK(SessionGetInputTypeInfo(session, 0, &outer));
+    OK(CastTypeInfoToOptionalTypeInfo(outer, &info));
+    OK(GetOptionalContainedTypeInfo(info, &inner));
+    OK(GetOnnxTypeFromTypeInfo(outer, &kinds[0]));
+    OK(GetOnnxTypeFromTypeInfo(inner, &kinds[1]));
+    assert_true(kinds[0] == ONNX_TYPE_OPTIONAL && kinds[1] == ONNX_TYPE_TENSOR);
+    ort->ReleaseTypeInfo(outer);
+    ort->ReleaseTypeInfo(inner);
+
     int has_value;
     succeeds(run(session, NULL, x, "y", &full));
     assert_memory_equal(data_of(full), data_of(x), 8);
@@ -376,12 +291,6 @@ static void an_optional_is_its_contents(void **state) {
     OrtValue *all[] = {x, full, empty};
     for (int i = 0; i < 3; i++) ort->ReleaseValue(all[i]);
     ort->ReleaseSession(session);
-}
-
-static void keep_warning(void *kept, OrtLoggingLevel level, const char *category, const char *id,
-                         const char *place, const char *words) {
-    (void)level, (void)category, (void)id, (void)place;
-    snprintf(kept, 200, "%s", words);
 }
 
 static void options_are_honoured_or_warned_of(void **state) {
@@ -483,11 +392,6 @@ static void many_threads_run_one_session(void **state) {
 }
 
 int main(void) {
-    ort = OrtGetApiBase()->GetApi(ORT_API_VERSION);
-    OK(CreateEnv(ORT_LOGGING_LEVEL_WARNING, "tests", &env));
-    OK(DisableTelemetryEvents(env));
-    OK(GetAllocatorWithDefaultOptions(&allocator));
-    OK(CreateCpuMemoryInfo(OrtArenaAllocator, OrtMemTypeDefault, &cpu));
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_version_is_served_and_missing_entries_say_so),
         cmocka_unit_test(a_session_describes_itself),
@@ -501,8 +405,5 @@ int main(void) {
         cmocka_unit_test(options_are_honoured_or_warned_of),
         cmocka_unit_test(the_terminate_flag_stays_set),
         cmocka_unit_test(many_threads_run_one_session)};
-    int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    ort->ReleaseMemoryInfo(cpu);
-    ort->ReleaseEnv(env);
-    return failed;
+    return cmocka_run_group_tests(tests, set_up, tear_down);
 }
