@@ -1,6 +1,6 @@
 /* CausalConvWithState, and its form for requests of several lengths that lie end to end. */
 #include "../copy.h"
-#include "build.h"
+#include "onnx/plugins/emit.h"
 
 static graft_status parse_conv(const graft_onnx_node *src, graft_node *dst) {
     static const char *const activations[] = {"none", "silu", "swish", NULL};

@@ -1,8 +1,8 @@
 /* MoE and QMoE: each token goes through the layers of the k experts that its router ranks highest,
  * as GroupedMatMul. Where the schema leaves a choice, these do as ONNX Runtime's CPU provider. */
 #include "../copy.h"
-#include "build.h"
 #include "ir/graph.h"
+#include "onnx/plugins/emit.h"
 #include <math.h>
 #include <string.h>
 

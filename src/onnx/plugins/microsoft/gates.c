@@ -1,6 +1,6 @@
 /* The gates and mixers of recent decoders, which ONNX Runtime fuses and graft takes apart. Those
  * that it computes in float32 do so here. */
-#include "build.h"
+#include "onnx/plugins/emit.h"
 
 static graft_value wide(graft_builder *b, int input) {
     return graft_data(b, input) ? graft_ms_cast(b, graft_data(b, input), GRAFT_F32) : NULL;

@@ -1,5 +1,5 @@
 /* MoEGroupRouter: DeepSeek-V3's choice of experts, from among the best groups of them. */
-#include "build.h"
+#include "onnx/plugins/emit.h"
 #include <math.h>
 
 static graft_status parse(const graft_onnx_node *src, graft_node *dst) {

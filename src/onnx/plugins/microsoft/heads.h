@@ -2,7 +2,7 @@
 #ifndef GRAFT_ONNX_PLUGINS_MICROSOFT_HEADS_H
 #define GRAFT_ONNX_PLUGINS_MICROSOFT_HEADS_H
 
-#include "build.h"
+#include "onnx/plugins/emit.h"
 
 /* A positive attribute that counts heads, as the attribute `as` of `dst`. */
 graft_status graft_ms_parse_heads(const graft_onnx_node *src, graft_node *dst, const char *name,

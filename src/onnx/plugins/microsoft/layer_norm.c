@@ -1,5 +1,5 @@
 /* ONNX Runtime's normalisations, with the sums and look-ups that it joins to them. */
-#include "build.h"
+#include "onnx/plugins/emit.h"
 
 static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
     graft_set_float(dst, "epsilon", graft_onnx_float(src, "epsilon", 1e-12F));

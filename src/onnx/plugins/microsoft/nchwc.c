@@ -5,9 +5,9 @@
  * order. The file does not state the block, which is a vector of the processor that saved it, so
  * like ONNX Runtime graft takes its own processor's. */
 #include "../standard/window.h"
-#include "build.h"
 #include "fused.h"
 #include "ir/graph.h"
+#include "onnx/plugins/emit.h"
 
 /* The processor's, whichever kernels the options choose. */
 static int64_t block_size(const graft_node *node) {

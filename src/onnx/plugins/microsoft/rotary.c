@@ -1,6 +1,6 @@
 /* RotaryEmbedding, and MRotaryEmbedding, whose tokens have a position in time, height and width. */
 #include "../copy.h"
-#include "build.h"
+#include "onnx/plugins/emit.h"
 
 enum { X, POSITIONS, COS, SIN };
 enum { STREAMS = 3, MOST_PAIRS = 1 << 16 };

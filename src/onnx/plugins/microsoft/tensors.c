@@ -1,7 +1,7 @@
 /* ONNX Runtime's general operators. Most are drafts of what became standard. */
 #include "../inputs.h"
 #include "../standard/window.h"
-#include "build.h"
+#include "onnx/plugins/emit.h"
 #include <stdio.h>
 
 static graft_status parse_distance(const graft_onnx_node *src, graft_node *dst) {

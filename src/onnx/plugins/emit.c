@@ -1,4 +1,4 @@
-#include "build.h"
+#include "onnx/plugins/emit.h"
 #include <inttypes.h>
 
 graft_status graft_ms_refuse_input(const graft_onnx_node *src, int index, const char *name) {
