@@ -29,7 +29,7 @@ static bool holds_heads(const store *s, const graft_shape *shape) {
     return same;
 }
 
-/* Makes room for `wanted`, and keeps so many tokens. All else is zero. */
+/* Grows the capacity to `wanted`, and keeps so many tokens. All else is zero. */
 static graft_status make_room(graft_ctx *cx, graft_buffer *memory, graft_dtype dtype,
                               graft_shape wanted, int64_t kept) {
     const store *old = memory->data;

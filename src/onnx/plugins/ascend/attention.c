@@ -7,7 +7,7 @@ enum { BSH, BNSD, BSND };
 enum { MASK_AND_BAND, MASK_ALONE, CAUSAL_TOP_LEFT, CAUSAL_BOTTOM_RIGHT, BAND }; /* sparse_mode */
 
 static graft_status parse_flash(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_parse_heads(src, dst, "num_heads", "q_num_heads"));
+    GRAFT_TRY(graft_onnx_parse_heads(src, dst, "num_heads", "q_num_heads"));
     int64_t shared = graft_onnx_int(src, "num_key_value_heads", 0);
     graft_set_int(dst, "kv_num_heads", shared ? shared : graft_get_int(dst, "q_num_heads"));
     graft_onnx_require(src, "input_layout");
@@ -29,12 +29,13 @@ static graft_status parse_prompt(const graft_onnx_node *src, graft_node *dst) {
 }
 
 static graft_value swap_heads(const graft_node *node, graft_builder *b, graft_value x) {
-    return graft_get_int(node, "layout") == BSND ? graft_ms_transpose(b, x, GRAFT_INTS(0, 2, 1, 3))
-                                                 : x;
+    return graft_get_int(node, "layout") == BSND
+               ? graft_emit_transpose(b, x, GRAFT_INTS(0, 2, 1, 3))
+               : x;
 }
 
 static graft_value tokens_of(const graft_node *node, graft_builder *b, graft_value x) {
-    return graft_ms_dim(b, x, graft_get_int(node, "layout") == BNSD ? 2 : 1);
+    return graft_emit_dim(b, x, graft_get_int(node, "layout") == BNSD ? 2 : 1);
 }
 
 static graft_value seen(graft_builder *b, graft_value mask) {
@@ -47,7 +48,7 @@ static graft_value both(graft_builder *b, graft_value x, graft_value y) {
 
 /* A mask or a bias may be larger than the scores. */
 static graft_value cut_to(graft_builder *b, graft_value x, graft_value queries, graft_value keys) {
-    return graft_ms_slice_at(b, graft_ms_slice_at(b, x, -2, NULL, queries), -1, NULL, keys);
+    return graft_emit_slice_at(b, graft_emit_slice_at(b, x, -2, NULL, queries), -1, NULL, keys);
 }
 
 static graft_node *attend(const graft_node *node, graft_builder *b, graft_value *in) {
@@ -76,17 +77,18 @@ static band band_of(const graft_node *node, bool masked) {
 /* The band and the lengths of the samples, as a mask. */
 static graft_value spell_band(graft_builder *b, band w, const graft_value sizes[2],
                               const graft_value given[2]) {
-    graft_value i = graft_ms_unsqueeze(b, graft_ms_count_to(b, sizes[0]), 1),
-                j = graft_ms_count_to(b, sizes[1]);
+    graft_value i = graft_emit_unsqueeze(b, graft_emit_count_to(b, sizes[0]), 1),
+                j = graft_emit_count_to(b, sizes[1]);
     graft_value lengths[2];
     for (int k = 0; k < 2; k++)
-        lengths[k] = graft_ms_reshape(b, given[k] ? cast(b, given[k], GRAFT_I64) : sizes[k],
-                                      GRAFT_INTS(-1, 1, 1, 1));
+        lengths[k] = graft_emit_reshape(b, given[k] ? cast(b, given[k], GRAFT_I64) : sizes[k],
+                                        GRAFT_INTS(-1, 1, 1, 1));
     graft_value ahead = GRAFT_APPLY(b, "Sub", j, i);
     if (w.from_end)
         ahead = GRAFT_APPLY(b, "Sub", ahead, GRAFT_APPLY(b, "Sub", lengths[1], lengths[0]));
-    graft_value near = both(b, GRAFT_APPLY(b, "GreaterOrEqual", ahead, graft_ms_size(b, -w.before)),
-                            GRAFT_APPLY(b, "LessOrEqual", ahead, graft_ms_size(b, w.after)));
+    graft_value near =
+        both(b, GRAFT_APPLY(b, "GreaterOrEqual", ahead, graft_emit_size(b, -w.before)),
+             GRAFT_APPLY(b, "LessOrEqual", ahead, graft_emit_size(b, w.after)));
     return both(
         b, near,
         both(b, GRAFT_APPLY(b, "Less", i, lengths[0]), GRAFT_APPLY(b, "Less", j, lengths[1])));
@@ -118,7 +120,7 @@ static graft_status expand_prompt(const graft_node *node, graft_builder *b) {
         in[GRAFT_ATTN_SECOND_MASK] =
             both(b, in[GRAFT_ATTN_SECOND_MASK], spell_band(b, w, sizes, lengths));
     else if (w.from_end)
-        in[GRAFT_ATTN_LENGTHS] = expand_to(b, sizes[1], graft_ms_dim(b, in[0], 0));
+        in[GRAFT_ATTN_LENGTHS] = expand_to(b, sizes[1], graft_emit_dim(b, in[0], 0));
     graft_node *attention = attend(node, b, in);
     if (!spelled && w.before < GRAFT_MAX_SIZE)
         graft_set_int(attention, "left_window_size", w.before);
@@ -136,10 +138,10 @@ static graft_status expand_incremental(const graft_node *node, graft_builder *b)
     graft_value shared[] = {q, optional(b, 1 + 2 * pairs), optional(b, 2 + 2 * pairs),
                             optional(b, 3 + 2 * pairs)};
     enum { QUERY, BIAS, MASK, LENGTHS };
-    graft_value batch = graft_ms_dim(b, q, 0);
+    graft_value batch = graft_emit_dim(b, q, 0);
     if (shared[MASK])
         shared[MASK] =
-            GRAFT_RESHAPE_TO(b, seen(b, shared[MASK]), graft_ms_dim(b, shared[MASK], 0),
+            GRAFT_RESHAPE_TO(b, seen(b, shared[MASK]), graft_emit_dim(b, shared[MASK], 0),
                              graft_const_ints(b, GRAFT_INTS(-1, 1)), last_dim(b, shared[MASK]));
     if (shared[LENGTHS]) shared[LENGTHS] = expand_to(b, cast(b, shared[LENGTHS], GRAFT_I64), batch);
     graft_value *results = graft_scratch(graft_node_ctx(node), (size_t)pairs, sizeof(graft_value));
@@ -148,12 +150,12 @@ static graft_status expand_incremental(const graft_node *node, graft_builder *b)
         for (size_t k = 0; k < GRAFT_LEN(own); k++) {
             own[k] = shared[k];
             if (own[k] && (k == BIAS || k == MASK))
-                own[k] = graft_ms_slice_at(b, own[k], -1, NULL, keys);
+                own[k] = graft_emit_slice_at(b, own[k], -1, NULL, keys);
             if (!own[k] || pairs == 1) continue;
             graft_value last =
-                GRAFT_APPLY(b, "Sub", graft_ms_dim(b, own[k], 0), graft_ms_size(b, 1));
+                GRAFT_APPLY(b, "Sub", graft_emit_dim(b, own[k], 0), graft_emit_size(b, 1));
             own[k] =
-                graft_ms_gather(b, own[k], GRAFT_APPLY(b, "Min", graft_ms_size(b, i), last), 0);
+                graft_emit_gather(b, own[k], GRAFT_APPLY(b, "Min", graft_emit_size(b, i), last), 0);
         }
         graft_value in[] = {own[QUERY],
                             graft_data(b, 1 + i),
@@ -179,14 +181,14 @@ static graft_status parse_score(const graft_onnx_node *src, graft_node *dst) {
                                              "bmm_score_transpose_a", "bmm_score_transpose_b",
                                              "value_transpose",       "dx_transpose"};
     for (size_t i = 0; i < GRAFT_LEN(transposes); i++)
-        GRAFT_TRY(graft_ms_refuse_int(src, transposes[i], 0));
+        GRAFT_TRY(graft_onnx_refuse_int(src, transposes[i], 0));
     graft_set_float(dst, "scale", graft_onnx_float(src, "scale", 1));
     graft_set_int(dst, "qk_matmul_output_mode", 3);
     return refuse_dropout(src, graft_onnx_float(src, "keep_prob", 1) != 1);
 }
 
 static graft_value join_heads(graft_builder *b, graft_value y) {
-    graft_node *rows = GRAFT_EMIT(b, "Flatten", graft_ms_transpose(b, y, GRAFT_INTS(0, 2, 1, 3)));
+    graft_node *rows = GRAFT_EMIT(b, "Flatten", graft_emit_transpose(b, y, GRAFT_INTS(0, 2, 1, 3)));
     graft_set_int(rows, "axis", 2);
     return graft_output(rows, 0);
 }
@@ -203,7 +205,7 @@ static graft_status expand_score(const graft_node *node, graft_builder *b) {
 static graft_status parse_layer(const graft_onnx_node *src, graft_node *dst) {
     static const char *const sizes[] = {"attn_head_num", "attn_dim_per_head", "src_len", "tgt_len"};
     for (size_t i = 0; i < GRAFT_LEN(sizes); i++)
-        GRAFT_TRY(graft_ms_parse_heads(src, dst, sizes[i], sizes[i]));
+        GRAFT_TRY(graft_onnx_parse_heads(src, dst, sizes[i], sizes[i]));
     return refuse_dropout(src, graft_onnx_float(src, "dropout_prob", 0) != 0);
 }
 
@@ -222,7 +224,7 @@ static graft_status expand_layer(const graft_node *node, graft_builder *b) {
                                       graft_get_int(node, "attn_head_num"),
                                       graft_get_int(node, "attn_dim_per_head"));
         graft_value x = linear(b, wide(b, graft_data(b, i)), WEIGHTS + i, BIASES + i);
-        in[i] = graft_ms_transpose(b, graft_ms_reshape(b, x, shape), GRAFT_INTS(0, 2, 1, 3));
+        in[i] = graft_emit_transpose(b, graft_emit_reshape(b, x, shape), GRAFT_INTS(0, 2, 1, 3));
     }
     return yield_rounded(
         b, 0,
@@ -245,9 +247,9 @@ static graft_value scaled_scores(const graft_node *node, graft_builder *b, int m
 static graft_status expand_masked(const graft_node *node, graft_builder *b) {
     graft_value x = scaled_scores(node, b, 4), hidden = optional(b, 1);
     if (graft_get_bool(node, "fixed_triu_mask"))
-        hidden = GRAFT_APPLY(b, "Less",
-                             graft_ms_unsqueeze(b, graft_ms_count_to(b, graft_ms_dim(b, x, 2)), 1),
-                             graft_ms_count_to(b, graft_ms_dim(b, x, 3)));
+        hidden = GRAFT_APPLY(
+            b, "Less", graft_emit_unsqueeze(b, graft_emit_count_to(b, graft_emit_dim(b, x, 2)), 1),
+            graft_emit_count_to(b, graft_emit_dim(b, x, 3)));
     if (hidden) x = GRAFT_APPLY(b, "Where", cast(b, hidden, GRAFT_BOOL), real(b, -10000), x);
     return yield_rounded(b, 0, GRAFT_APPLY(b, "Softmax", x));
 }
@@ -257,11 +259,11 @@ static graft_status expand_windows(const graft_node *node, graft_builder *b) {
     graft_value x = GRAFT_APPLY(b, "Add", scaled_scores(node, b, 5), wide(b, graft_data(b, 2))),
                 mask = optional(b, 1);
     if (mask) {
-        graft_value shape = GRAFT_APPLY(b, "Shape", graft_data(b, 0)), any = graft_ms_size(b, -1);
+        graft_value shape = GRAFT_APPLY(b, "Shape", graft_data(b, 0)), any = graft_emit_size(b, -1);
         mask = GRAFT_RESHAPE_TO(b, wide(b, mask), graft_const_ints(b, GRAFT_INTS(-1, 1)),
-                                graft_ms_slice(b, shape, 0, -2, INT64_MAX));
-        x = GRAFT_RESHAPE_TO(b, x, any, graft_ms_dim(b, mask, 0),
-                             graft_ms_slice(b, shape, 0, -3, INT64_MAX));
+                                graft_emit_slice(b, shape, 0, -2, INT64_MAX));
+        x = GRAFT_RESHAPE_TO(b, x, any, graft_emit_dim(b, mask, 0),
+                             graft_emit_slice(b, shape, 0, -3, INT64_MAX));
         x = GRAFT_RESHAPE_TO(b, GRAFT_APPLY(b, "Add", x, mask), shape);
     }
     return yield_rounded(b, 0, GRAFT_APPLY(b, "Softmax", x));

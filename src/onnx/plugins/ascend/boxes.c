@@ -21,7 +21,7 @@ static box around(graft_builder *b, graft_value middle, graft_value size) {
 }
 
 static box halves(graft_builder *b, graft_value x, int64_t axis) {
-    return (box){graft_ms_slice(b, x, axis, 0, 2), graft_ms_slice(b, x, axis, 2, 4)};
+    return (box){graft_emit_slice(b, x, axis, 0, 2), graft_emit_slice(b, x, axis, 2, 4)};
 }
 
 static graft_value rows_of_four(const graft_node *node, graft_builder *b, int input,
@@ -108,24 +108,24 @@ static graft_status parse_loss(const graft_onnx_node *src, graft_node *dst) {
     graft_onnx_copy_bool(src, dst, "trans");
     graft_onnx_copy_bool(src, dst, "is_cross");
     if (*(const loss *)graft_onnx_variant(src) != GENERALISED)
-        GRAFT_TRY(graft_ms_refuse_int(src, "is_cross", 0));
-    return graft_ms_refuse_int(src, "mode", 0);
+        GRAFT_TRY(graft_onnx_refuse_int(src, "is_cross", 0));
+    return graft_onnx_refuse_int(src, "mode", 0);
 }
 
 /* As [2, boxes, 1], or for the truths of a crossed result [2, 1, boxes]. */
 static box columns(const graft_node *node, graft_builder *b, int input, const char *name) {
     graft_value x = wide(b, of_rank(expect(b, node, input, name, F16_F32, NULL), 2, 2));
     box given =
-        halves(b, graft_ms_unsqueeze(b, x, input && graft_get_bool(node, "is_cross") ? 1 : 2), 0);
+        halves(b, graft_emit_unsqueeze(b, x, input && graft_get_bool(node, "is_cross") ? 1 : 2), 0);
     return graft_get_bool(node, "trans") ? around(b, given.low, given.high) : given;
 }
 
 static graft_value slope(graft_builder *b, box x) {
     graft_value size = sides(b, x), zero = graft_const_int(b, GRAFT_I64, 0),
                 one = graft_const_int(b, GRAFT_I64, 1);
-    return GRAFT_APPLY(
-        b, "Atan",
-        GRAFT_APPLY(b, "Div", graft_ms_gather(b, size, zero, 0), graft_ms_gather(b, size, one, 0)));
+    return GRAFT_APPLY(b, "Atan",
+                       GRAFT_APPLY(b, "Div", graft_emit_gather(b, size, zero, 0),
+                                   graft_emit_gather(b, size, one, 0)));
 }
 
 static graft_value ratio(graft_builder *b, graft_value part, graft_value whole) {
@@ -172,7 +172,7 @@ static graft_status parse_flags(const graft_onnx_node *src, graft_node *dst) {
     graft_set_floats(
         dst, "strides",
         (graft_floats){(const float[]){(float)strides.data[0], (float)strides.data[1]}, 2});
-    return graft_ms_parse_heads(src, dst, "num_base_anchors", "anchors");
+    return graft_onnx_parse_heads(src, dst, "num_base_anchors", "anchors");
 }
 
 static graft_status expand_flags(const graft_node *node, graft_builder *b) {
@@ -184,14 +184,14 @@ static graft_status expand_flags(const graft_node *node, graft_builder *b) {
     graft_value steps = graft_const_ints(b, GRAFT_INTS(1, graft_get_ints(node, "size").data[1]));
     graft_value flags =
         flag_places(b, reduce(b, "ReduceSum", GRAFT_APPLY(b, "Mul", cell, steps), 1),
-                    graft_ms_unsqueeze(b, reduce(b, "ReduceProd", size, 0), 0));
-    flags = expand_to(b, graft_ms_unsqueeze(b, flags, 1),
-                      graft_ms_size(b, graft_get_int(node, "anchors")));
-    return graft_yield(b, 0, graft_ms_reshape(b, flags, GRAFT_INTS(-1)));
+                    graft_emit_unsqueeze(b, reduce(b, "ReduceProd", size, 0), 0));
+    flags = expand_to(b, graft_emit_unsqueeze(b, flags, 1),
+                      graft_emit_size(b, graft_get_int(node, "anchors")));
+    return graft_yield(b, 0, graft_emit_reshape(b, flags, GRAFT_INTS(-1)));
 }
 
 static graft_status parse_yolo(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_refuse_int(src, "coords", 4));
+    GRAFT_TRY(graft_onnx_refuse_int(src, "coords", 4));
     int64_t classes = graft_onnx_int(src, "classes", 80);
     GRAFT_REQUIRE(graft_onnx_ctx(src), classes > 0 && classes < INT32_MAX,
                   "attribute 'classes' is out of range");
@@ -207,18 +207,19 @@ static graft_status expand_yolo(const graft_node *node, graft_builder *b) {
     enum { OBJECT = 4, CLASSES };
     int64_t elements = CLASSES + graft_get_int(node, "classes");
     graft_value x = wide(b, of_rank(expect(b, node, 0, "x", F16_F32, NULL), 4, 4));
-    x = graft_ms_reshape(b, x, GRAFT_INTS(0, elements, graft_get_int(node, "boxes"), -1));
+    x = graft_emit_reshape(b, x, GRAFT_INTS(0, elements, graft_get_int(node, "boxes"), -1));
     graft_value odds = GRAFT_APPLY(b, "Sigmoid", x);
-    graft_value parts[] = {graft_ms_slice(b, odds, 1, 0, 2),
-                           graft_ms_gather(b, x, graft_const_ints(b, GRAFT_INTS(3, 2)), 1)};
+    graft_value parts[] = {graft_emit_slice(b, odds, 1, 0, 2),
+                           graft_emit_gather(b, x, graft_const_ints(b, GRAFT_INTS(3, 2)), 1)};
     yield_rounded(b, 0,
-                  GRAFT_RESHAPE_TO(b, concat(b, parts, 2, 1), graft_ms_dim(b, x, 0),
+                  GRAFT_RESHAPE_TO(b, concat(b, parts, 2, 1), graft_emit_dim(b, x, 0),
                                    graft_const_ints(b, GRAFT_INTS(-1)), last_dim(b, x)));
     yield_rounded(
-        b, 1, graft_ms_reshape(b, graft_ms_slice(b, odds, 1, OBJECT, CLASSES), GRAFT_INTS(0, -1)));
-    return yield_rounded(
-        b, 2,
-        graft_ms_reshape(b, graft_ms_slice(b, odds, 1, CLASSES, elements), GRAFT_INTS(0, 0, -1)));
+        b, 1,
+        graft_emit_reshape(b, graft_emit_slice(b, odds, 1, OBJECT, CLASSES), GRAFT_INTS(0, -1)));
+    return yield_rounded(b, 2,
+                         graft_emit_reshape(b, graft_emit_slice(b, odds, 1, CLASSES, elements),
+                                            GRAFT_INTS(0, 0, -1)));
 }
 
 #define LOSS(kind) \

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "onnx/plugins/copy.h"
-#include "onnx/plugins/microsoft/heads.h"
+#include "onnx/plugins/emit.h"
 
 /* The rows of an operator that torch_npu writes into its own domain, and CANN also takes in ONNX's.
  */
@@ -66,7 +66,7 @@ static inline graft_value real(graft_builder *b, double value) {
 }
 
 static inline graft_value last_dim(graft_builder *b, graft_value x) {
-    return graft_ms_slice(b, GRAFT_APPLY(b, "Shape", x), 0, -1, INT64_MAX);
+    return graft_emit_slice(b, GRAFT_APPLY(b, "Shape", x), 0, -1, INT64_MAX);
 }
 
 static inline graft_value concat(graft_builder *b, const graft_value *parts, size_t count,
@@ -92,7 +92,7 @@ static inline graft_value reduce(graft_builder *b, const char *op, graft_value x
 
 /* For each element of x, how many of the list are at most that, as int32. */
 static inline graft_value count_at_most(graft_builder *b, graft_value list, graft_value x) {
-    graft_value within = GRAFT_APPLY(b, "LessOrEqual", list, graft_ms_unsqueeze(b, x, -1));
+    graft_value within = GRAFT_APPLY(b, "LessOrEqual", list, graft_emit_unsqueeze(b, x, -1));
     return reduce(b, "ReduceSum", cast(b, within, GRAFT_I32), -1);
 }
 

@@ -144,11 +144,11 @@ static graft_status expand_group_norm(const graft_node *node, graft_builder *b) 
     yield_rounded(b, 0, GRAFT_APPLY(b, "Swish", graft_output(norm, 0)));
 
     graft_node *statistics =
-        GRAFT_EMIT(b, "LayerNormalization", graft_ms_reshape(b, x, GRAFT_INTS(0, groups, -1)));
+        GRAFT_EMIT(b, "LayerNormalization", graft_emit_reshape(b, x, GRAFT_INTS(0, groups, -1)));
     graft_inherit_attrs(statistics, node);
     for (int i = 1; i <= 2; i++)
         yield_rounded(b, i,
-                      graft_ms_reshape(b, graft_output(statistics, i), GRAFT_INTS(0, groups)));
+                      graft_emit_reshape(b, graft_output(statistics, i), GRAFT_INTS(0, groups)));
     return graft_ctx_status(graft_node_ctx(node));
 }
 
@@ -167,11 +167,11 @@ static graft_status expand_rotary(const graft_node *node, graft_builder *b) {
         return graft_yield(b, 0, GRAFT_APPLY(b, "RotaryMul", x, r1, r2));
     x = wide(b, checked_x(node, b));
     graft_value shape = GRAFT_APPLY(b, "Shape", x);
-    graft_value pairs = GRAFT_RESHAPE_TO(b, x, graft_ms_slice(b, shape, 0, 0, -1),
+    graft_value pairs = GRAFT_RESHAPE_TO(b, x, graft_emit_slice(b, shape, 0, 0, -1),
                                          graft_const_ints(b, GRAFT_INTS(-1, 2)));
-    pairs =
-        GRAFT_APPLY(b, "Mul", graft_ms_gather(b, pairs, graft_const_ints(b, GRAFT_INTS(1, 0)), -1),
-                    graft_const(b, GRAFT_F32, GRAFT_INTS(2), (const float[]){-1, 1}));
+    pairs = GRAFT_APPLY(b, "Mul",
+                        graft_emit_gather(b, pairs, graft_const_ints(b, GRAFT_INTS(1, 0)), -1),
+                        graft_const(b, GRAFT_F32, GRAFT_INTS(2), (const float[]){-1, 1}));
     graft_value turned = GRAFT_APPLY(b, "Mul", GRAFT_RESHAPE_TO(b, pairs, shape), wide(b, r2));
     return yield_rounded(b, 0,
                          GRAFT_APPLY(b, "Add", GRAFT_APPLY(b, "Mul", x, wide(b, r1)), turned));

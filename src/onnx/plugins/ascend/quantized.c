@@ -46,7 +46,7 @@ static graft_value plus(graft_builder *b, graft_value x, graft_value term) {
 static graft_value along_axis(const graft_node *node, graft_builder *b, graft_value vector) {
     int64_t axis = graft_get_int(node, "axis");
     if (!vector) return NULL;
-    vector = graft_ms_reshape(b, wide(b, vector), GRAFT_INTS(-1));
+    vector = graft_emit_reshape(b, wide(b, vector), GRAFT_INTS(-1));
     graft_node *aligned = GRAFT_EMIT(b, "AlignAxis", vector, graft_data(b, 0));
     graft_set_int(aligned, "axis", axis);
     return graft_output(aligned, 0);
@@ -68,7 +68,7 @@ static graft_status expand_quantize(const graft_node *node, graft_builder *b) {
 }
 
 static graft_status parse_anti_quant(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_refuse_int(src, "src_dtype", 2));
+    GRAFT_TRY(graft_onnx_refuse_int(src, "src_dtype", 2));
     return parse_type(src, dst, 1);
 }
 
@@ -81,8 +81,8 @@ static graft_status expand_anti_quant(const graft_node *node, graft_builder *b) 
 /* The row of `table` for each row of x. `ends` says where each group of rows ends. */
 static graft_value by_group(graft_builder *b, graft_value x, graft_value table, graft_value ends) {
     graft_value rows = GRAFT_APPLY(b, "Div", GRAFT_APPLY(b, "Size", x), last_dim(b, x));
-    graft_value group = count_at_most(b, cast(b, ends, GRAFT_I64), graft_ms_count_to(b, rows));
-    return GRAFT_RESHAPE_TO(b, graft_ms_gather(b, wide(b, table), group, 0),
+    graft_value group = count_at_most(b, cast(b, ends, GRAFT_I64), graft_emit_count_to(b, rows));
+    return GRAFT_RESHAPE_TO(b, graft_emit_gather(b, wide(b, table), group, 0),
                             GRAFT_APPLY(b, "Shape", x));
 }
 
@@ -95,7 +95,7 @@ static graft_status expand_group_quant(const graft_node *node, graft_builder *b)
 
 static graft_status parse_asymmetric(const graft_onnx_node *src, graft_node *dst) {
     (void)dst;
-    return graft_ms_refuse_int(src, "dst_type", 2);
+    return graft_onnx_refuse_int(src, "dst_type", 2);
 }
 
 static graft_status expand_asymmetric(const graft_node *node, graft_builder *b) {
@@ -106,8 +106,9 @@ static graft_status expand_asymmetric(const graft_node *node, graft_builder *b) 
     graft_value offset = GRAFT_APPLY(b, "Sub", real(b, 127), GRAFT_APPLY(b, "Div", most, scale));
     graft_yield(b, 1, scale);
     graft_yield(b, 2, offset);
-    x = GRAFT_APPLY(b, "Div", x, graft_ms_unsqueeze(b, scale, -1));
-    return graft_yield(b, 0, quantized(b, plus(b, x, graft_ms_unsqueeze(b, offset, -1)), GRAFT_I8));
+    x = GRAFT_APPLY(b, "Div", x, graft_emit_unsqueeze(b, scale, -1));
+    return graft_yield(b, 0,
+                       quantized(b, plus(b, x, graft_emit_unsqueeze(b, offset, -1)), GRAFT_I8));
 }
 
 /* ---- Products ---- */
@@ -166,8 +167,8 @@ static graft_status expand_weight_quant(const graft_node *node, graft_builder *b
                  graft_value_constant(graft_data(b, WEIGHTS)) &&
                  graft_value_constant(graft_data(b, WEIGHTS))->dtype == GRAFT_I8;
     if (!graft_get_int(node, "block_size")) {
-        scale = graft_ms_reshape(b, scale, GRAFT_INTS(-1));
-        if (offset) offset = graft_ms_reshape(b, offset, GRAFT_INTS(-1));
+        scale = graft_emit_reshape(b, scale, GRAFT_INTS(-1));
+        if (offset) offset = graft_emit_reshape(b, offset, GRAFT_INTS(-1));
     }
     if (whole) zero = cast(b, GRAFT_APPLY(b, "Neg", offset), GRAFT_I8);
     graft_value weights = dequantize(node, b, w, scale, zero);
@@ -218,7 +219,7 @@ static graft_status expand_integer_product(const graft_node *node, graft_builder
     graft_dtype dtype = graft_get_dtype(node, "dtype");
     graft_value scaled = apply_scale(node, b, wide(b, y), SCALE, "scale");
     if (by_token)
-        scaled = GRAFT_APPLY(b, "Mul", scaled, graft_ms_unsqueeze(b, wide(b, by_token), -1));
+        scaled = GRAFT_APPLY(b, "Mul", scaled, graft_emit_unsqueeze(b, wide(b, by_token), -1));
     return graft_yield(
         b, 0, dtype == GRAFT_I32 ? y : quantized(b, plus(b, plus(b, scaled, offset), late), dtype));
 }

@@ -15,7 +15,7 @@ static graft_value standard(graft_builder *b, graft_value x, graft_ints order) {
     graft_value gates[4];
     for (size_t i = 0; i < order.len; i++)
         gates[i] = gate(b, x, (int)order.len, (int)order.data[i]);
-    return graft_ms_unsqueeze(b, GRAFT_APPLY(b, "Transpose", concat(b, gates, order.len, -1)), 0);
+    return graft_emit_unsqueeze(b, GRAFT_APPLY(b, "Transpose", concat(b, gates, order.len, -1)), 0);
 }
 
 /* One side of a cell's sums: the input's, or the hidden state's. */
@@ -55,7 +55,8 @@ static graft_value run(graft_builder *b, graft_value x, const side s[2], graft_v
     if (!c) graft_set_bool(node, "linear_before_reset", true);
     graft_node *y = GRAFT_EMIT(b, "Squeeze", graft_output(node, 0));
     graft_set_ints(y, "axes", GRAFT_INTS(1));
-    *earlier = graft_ms_slice(b, concat(b, (graft_value[]){h, graft_output(y, 0)}, 2, 0), 0, 0, -1);
+    *earlier =
+        graft_emit_slice(b, concat(b, (graft_value[]){h, graft_output(y, 0)}, 2, 0), 0, 0, -1);
     return graft_output(y, 0);
 }
 
@@ -97,12 +98,12 @@ static graft_status parse_lstm(const graft_onnx_node *src, graft_node *dst) {
 
 static graft_status expand_lstm(const graft_node *node, graft_builder *b) {
     enum { WEIGHTS = 1, BIAS, UNUSED_LENGTHS, H };
-    graft_value x = steps(node, b, 3), w = graft_data(b, WEIGHTS), rows = graft_ms_dim(b, w, 0);
+    graft_value x = steps(node, b, 3), w = graft_data(b, WEIGHTS), rows = graft_emit_dim(b, w, 0);
     graft_value inputs = GRAFT_APPLY(
-        b, "Sub", rows, GRAFT_APPLY(b, "Div", graft_ms_dim(b, w, 1), graft_ms_size(b, 4)));
+        b, "Sub", rows, GRAFT_APPLY(b, "Div", graft_emit_dim(b, w, 1), graft_emit_size(b, 4)));
     graft_data(b, UNUSED_LENGTHS);
-    side s[] = {side_of(b, graft_ms_slice_at(b, w, 0, NULL, inputs), optional(b, BIAS)),
-                side_of(b, graft_ms_slice_at(b, w, 0, inputs, rows), NULL)};
+    side s[] = {side_of(b, graft_emit_slice_at(b, w, 0, NULL, inputs), optional(b, BIAS)),
+                side_of(b, graft_emit_slice_at(b, w, 0, inputs, rows), NULL)};
     return yield_lstm(node, b, in_time_order(node, b, x), s, H);
 }
 
@@ -111,7 +112,7 @@ static graft_status expand_cell(const graft_node *node, graft_builder *b) {
     side s[2];
     for (int i = 0; i < 2; i++)
         s[i] = side_of(b, graft_data(b, WEIGHTS + i), optional(b, BIASES + i));
-    return yield_lstm(node, b, graft_ms_unsqueeze(b, steps(node, b, 2), 0), s, H);
+    return yield_lstm(node, b, graft_emit_unsqueeze(b, steps(node, b, 2), 0), s, H);
 }
 
 static graft_status expand_gru(const graft_node *node, graft_builder *b) {

@@ -10,10 +10,10 @@ static graft_value regions(const graft_node *node, graft_builder *b, int input) 
 
 static graft_value align(const graft_node *node, graft_builder *b, graft_value x, graft_value rois,
                          double scale) {
-    graft_value images =
-        graft_ms_reshape(b, cast(b, graft_ms_slice(b, rois, 1, 0, 1), GRAFT_I64), GRAFT_INTS(-1));
+    graft_value images = graft_emit_reshape(
+        b, cast(b, graft_emit_slice(b, rois, 1, 0, 1), GRAFT_I64), GRAFT_INTS(-1));
     graft_node *pool =
-        GRAFT_EMIT(b, "RoiAlign", wide(b, x), graft_ms_slice(b, rois, 1, 1, 5), images);
+        GRAFT_EMIT(b, "RoiAlign", wide(b, x), graft_emit_slice(b, rois, 1, 1, 5), images);
     graft_inherit_attrs(pool, node);
     graft_set_float(pool, "spatial_scale", scale);
     return graft_output(pool, 0);
@@ -63,8 +63,8 @@ static graft_status parse_extractor(const graft_onnx_node *src, graft_node *dst)
 /* A box goes to the level floor(log2(side / finest)), within those that there are. */
 static graft_status expand_extractor(const graft_node *node, graft_builder *b) {
     int levels = graft_input_count(node) - 1;
-    graft_value rois = regions(node, b, levels), low = graft_ms_slice(b, rois, 1, 1, 3),
-                high = graft_ms_slice(b, rois, 1, 3, 5);
+    graft_value rois = regions(node, b, levels), low = graft_emit_slice(b, rois, 1, 1, 3),
+                high = graft_emit_slice(b, rois, 1, 3, 5);
     graft_value sides = GRAFT_APPLY(b, "Sub", high, low);
     graft_value size = GRAFT_APPLY(b, "Sqrt", reduce(b, "ReduceProd", sides, 1));
     size =
@@ -78,21 +78,22 @@ static graft_status expand_extractor(const graft_node *node, graft_builder *b) {
     double factor = graft_get_float(node, "roi_scale_factor");
     if (factor > 0 && factor != 1) {
         graft_value margin = GRAFT_APPLY(b, "Mul", sides, real(b, (factor - 1) / 2));
-        graft_value parts[] = {graft_ms_slice(b, rois, 1, 0, 1), GRAFT_APPLY(b, "Sub", low, margin),
+        graft_value parts[] = {graft_emit_slice(b, rois, 1, 0, 1),
+                               GRAFT_APPLY(b, "Sub", low, margin),
                                GRAFT_APPLY(b, "Add", high, margin)};
         rois = concat(b, parts, GRAFT_LEN(parts), 1);
     }
-    graft_value dims[] = {graft_ms_dim(b, rois, 0), graft_ms_dim(b, graft_data(b, 0), 1),
+    graft_value dims[] = {graft_emit_dim(b, rois, 0), graft_emit_dim(b, graft_data(b, 0), 1),
                           graft_const_ints(b, GRAFT_INTS(graft_get_int(node, "output_height"),
                                                          graft_get_int(node, "output_width")))};
     graft_value y = expand_to(b, real(b, 0), concat(b, dims, GRAFT_LEN(dims), 0));
     for (int i = 0; i < levels; i++) {
         graft_value found = GRAFT_APPLY(
             b, "NonZero", GRAFT_APPLY(b, "Equal", level, graft_const_int(b, GRAFT_I32, i)));
-        graft_value places = graft_ms_reshape(b, found, GRAFT_INTS(-1));
-        graft_value pooled = align(node, b, graft_data(b, i), graft_ms_gather(b, rois, places, 0),
+        graft_value places = graft_emit_reshape(b, found, GRAFT_INTS(-1));
+        graft_value pooled = align(node, b, graft_data(b, i), graft_emit_gather(b, rois, places, 0),
                                    graft_get_floats(node, "scales").data[i]);
-        y = GRAFT_APPLY(b, "ScatterND", y, graft_ms_unsqueeze(b, places, 1), pooled);
+        y = GRAFT_APPLY(b, "ScatterND", y, graft_emit_unsqueeze(b, places, 1), pooled);
     }
     return yield_rounded(b, 0, y);
 }
@@ -102,10 +103,11 @@ static graft_status expand_extractor(const graft_node *node, graft_builder *b) {
 /* The indices of the boxes that are kept, best first. */
 static graft_value suppress(graft_builder *b, graft_value boxes, graft_value scores,
                             graft_value most, graft_value overlap, graft_value least) {
-    graft_value kept = GRAFT_APPLY(
-        b, "NonMaxSuppression", graft_ms_unsqueeze(b, wide(b, boxes), 0),
-        graft_ms_unsqueeze(b, graft_ms_unsqueeze(b, wide(b, scores), 0), 0), most, overlap, least);
-    return graft_ms_gather(b, kept, graft_const_int(b, GRAFT_I64, 2), 1);
+    graft_value kept =
+        GRAFT_APPLY(b, "NonMaxSuppression", graft_emit_unsqueeze(b, wide(b, boxes), 0),
+                    graft_emit_unsqueeze(b, graft_emit_unsqueeze(b, wide(b, scores), 0), 0), most,
+                    overlap, least);
+    return graft_emit_gather(b, kept, graft_const_int(b, GRAFT_I64, 2), 1);
 }
 
 static graft_status parse_best(const graft_onnx_node *src, graft_node *dst) {
@@ -116,13 +118,13 @@ static graft_status parse_best(const graft_onnx_node *src, graft_node *dst) {
 }
 
 static graft_status expand_best(const graft_node *node, graft_builder *b) {
-    graft_value most = graft_ms_size(b, graft_get_int(node, "max_output_size"));
+    graft_value most = graft_emit_size(b, graft_get_int(node, "max_output_size"));
     graft_value kept = suppress(b, graft_data(b, 0), graft_data(b, 1), most,
                                 wide(b, graft_data(b, 2)), wide(b, graft_data(b, 3)));
     graft_yield(b, 1, cast(b, GRAFT_APPLY(b, "Size", kept), GRAFT_I32));
     if (graft_get_bool(node, "pad_to_max_output_size")) {
-        graft_value parts[] = {kept, expand_to(b, graft_ms_size(b, 0), most)};
-        kept = graft_ms_slice_at(b, concat(b, parts, 2, 0), 0, NULL, most);
+        graft_value parts[] = {kept, expand_to(b, graft_emit_size(b, 0), most)};
+        kept = graft_emit_slice_at(b, concat(b, parts, 2, 0), 0, NULL, most);
     }
     return graft_yield(b, 0, cast(b, kept, GRAFT_I32));
 }
@@ -134,10 +136,11 @@ static graft_status parse_mask(const graft_onnx_node *src, graft_node *dst) {
 
 /* The boxes are taken in the order that they come in. */
 static graft_status expand_mask(const graft_node *node, graft_builder *b) {
-    graft_value boxes = regions(node, b, 0), count = graft_ms_dim(b, boxes, 0),
-                places = graft_ms_count_to(b, count);
-    graft_value kept = suppress(b, graft_ms_slice(b, boxes, 1, 0, 4), GRAFT_APPLY(b, "Neg", places),
-                                count, real(b, graft_get_float(node, "overlap")), NULL);
+    graft_value boxes = regions(node, b, 0), count = graft_emit_dim(b, boxes, 0),
+                places = graft_emit_count_to(b, count);
+    graft_value kept =
+        suppress(b, graft_emit_slice(b, boxes, 1, 0, 4), GRAFT_APPLY(b, "Neg", places), count,
+                 real(b, graft_get_float(node, "overlap")), NULL);
     graft_yield(b, 1, cast(b, places, GRAFT_I32));
     graft_yield(b, 2, flag_places(b, kept, count));
     return graft_yield(b, 0, graft_data(b, 0));

@@ -8,7 +8,7 @@ typedef struct ports {
 
 static graft_status parse_finalize(const graft_onnx_node *src, graft_node *dst) {
     (void)dst;
-    return graft_ms_refuse_int(src, "drop_pad_mode", 0);
+    return graft_onnx_refuse_int(src, "drop_pad_mode", 0);
 }
 
 /* The places of the experts' rows come choice by choice; -1 stands for zeros. */
@@ -18,20 +18,21 @@ static graft_status expand_finalize(const graft_node *node, graft_builder *b) {
     graft_value rows = wide(b, graft_output(expect(b, node, 0, "rows", FLOATS, NULL), 0));
     graft_value scales = optional(b, p->scales), bias = optional(b, p->bias),
                 experts = optional(b, EXPERTS);
-    graft_value choices = scales ? graft_ms_dim(b, scales, 1) : graft_ms_size(b, 1),
-                any = graft_ms_size(b, -1);
+    graft_value choices = scales ? graft_emit_dim(b, scales, 1) : graft_emit_size(b, 1),
+                any = graft_emit_size(b, -1);
     graft_value places =
         GRAFT_RESHAPE_TO(b, cast(b, graft_data(b, p->places), GRAFT_I64), choices, any);
     graft_value y =
-        graft_ms_gather(b, GRAFT_RESHAPE_TO(b, rows, any, last_dim(b, rows)), places, 0);
-    y = GRAFT_APPLY(b, "Where", graft_ms_unsqueeze(b, GRAFT_APPLY(b, "Equal", places, any), 2),
+        graft_emit_gather(b, GRAFT_RESHAPE_TO(b, rows, any, last_dim(b, rows)), places, 0);
+    y = GRAFT_APPLY(b, "Where", graft_emit_unsqueeze(b, GRAFT_APPLY(b, "Equal", places, any), 2),
                     real(b, 0), y);
     if (bias)
-        y = GRAFT_APPLY(b, "Add", y,
-                        graft_ms_gather(b, wide(b, bias), GRAFT_APPLY(b, "Transpose", experts), 0));
+        y = GRAFT_APPLY(
+            b, "Add", y,
+            graft_emit_gather(b, wide(b, bias), GRAFT_APPLY(b, "Transpose", experts), 0));
     if (scales)
         y = GRAFT_APPLY(b, "Mul", y,
-                        graft_ms_unsqueeze(b, GRAFT_APPLY(b, "Transpose", wide(b, scales)), 2));
+                        graft_emit_unsqueeze(b, GRAFT_APPLY(b, "Transpose", wide(b, scales)), 2));
     y = reduce(b, "ReduceSum", y, 0);
     for (int i = p->skips; i < p->skips + 2; i++)
         if (optional(b, i)) y = GRAFT_APPLY(b, "Add", y, wide(b, optional(b, i)));
@@ -49,7 +50,7 @@ static graft_status expand_tokens(const graft_node *node, graft_builder *b) {
     return graft_yield(
         b, 0,
         count_at_most(b, chosen,
-                      graft_ms_count_to(b, graft_ms_size(b, graft_get_int(node, "experts")))));
+                      graft_emit_count_to(b, graft_emit_size(b, graft_get_int(node, "experts")))));
 }
 
 static graft_status parse_buckets(const graft_onnx_node *src, graft_node *dst) {

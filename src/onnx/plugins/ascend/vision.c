@@ -94,13 +94,13 @@ static graft_status parse_window(const graft_onnx_node *src, graft_node *dst) {
 static graft_status parse_deformable_conv(const graft_onnx_node *src, graft_node *dst) {
     graft_onnx_copy_int(src, dst, "deformable_groups");
     graft_set_int(dst, "group", graft_onnx_int(src, "groups", 1));
-    GRAFT_TRY(graft_ms_refuse_int(src, "modulated", 1));
+    GRAFT_TRY(graft_onnx_refuse_int(src, "modulated", 1));
     return parse_window(src, dst);
 }
 
 static graft_status expand_deformable_conv(const graft_node *node, graft_builder *b) {
     graft_value weights = graft_data(b, 1),
-                kernel = graft_ms_slice(b, GRAFT_APPLY(b, "Shape", weights), 0, 2, 4);
+                kernel = graft_emit_slice(b, GRAFT_APPLY(b, "Shape", weights), 0, 2, 4);
     graft_node *samples = GRAFT_EMIT(b, "DeformableOffsets", graft_data(b, 0), graft_data(b, 2));
     graft_inherit_attrs(samples, node);
     graft_set_from_value(samples, "kernel_shape", kernel);
@@ -124,7 +124,7 @@ static graft_status expand_fold(const graft_node *node, graft_builder *b) {
     graft_value x = graft_data(b, 0), image = cast(b, graft_data(b, 1), GRAFT_I64);
     graft_node *fold =
         GRAFT_EMIT(b, "Col2Im",
-                   GRAFT_RESHAPE_TO(b, x, graft_ms_dim(b, x, 0),
+                   GRAFT_RESHAPE_TO(b, x, graft_emit_dim(b, x, 0),
                                     graft_const_ints(b, GRAFT_INTS(-1)), last_dim(b, x)));
     graft_inherit_attrs(fold, node);
     graft_set_from_value(fold, "image_shape", image);
@@ -141,8 +141,8 @@ static graft_status parse_suppression(const graft_onnx_node *src, graft_node *ds
         graft_onnx_copy_int(src, dst, names[i][1]);
     }
     graft_onnx_ints(src, "image_size"); /* it has no effect */
-    GRAFT_TRY(graft_ms_refuse_int(src, "change_coordinate_frame", 0));
-    return graft_ms_refuse_int(src, "transpose_box", 0);
+    GRAFT_TRY(graft_onnx_refuse_int(src, "change_coordinate_frame", 0));
+    return graft_onnx_refuse_int(src, "transpose_box", 0);
 }
 
 static graft_status expand_blend(const graft_node *node, graft_builder *b) {

@@ -5,7 +5,7 @@
 
 graft_status graft_ms_parse_attention(const graft_onnx_node *src, graft_node *dst) {
     graft_ctx *cx = graft_onnx_ctx(src);
-    GRAFT_TRY(graft_ms_refuse_int(src, "past_present_share_buffer", 0));
+    GRAFT_TRY(graft_onnx_refuse_int(src, "past_present_share_buffer", 0));
     graft_onnx_copy_bool(src, dst, "do_rotary");
     graft_onnx_copy_int(src, dst, "rotary_embedding_dim");
     graft_ints widths = graft_onnx_ints(src, "qkv_hidden_sizes");
@@ -19,23 +19,25 @@ graft_status graft_ms_parse_attention(const graft_onnx_node *src, graft_node *ds
 static graft_value rotary_angles(const graft_node *node, graft_builder *b, graft_value heads,
                                  graft_value past_key) {
     int64_t turned = graft_get_int(node, "rotary_embedding_dim");
-    graft_value size = turned ? graft_const_ints(b, GRAFT_INTS(turned)) : graft_ms_dim(b, heads, 3);
+    graft_value size =
+        turned ? graft_const_ints(b, GRAFT_INTS(turned)) : graft_emit_dim(b, heads, 3);
     graft_value pairs = GRAFT_APPLY(b, "Div", size, graft_const_int(b, GRAFT_I64, 2));
     graft_value part =
-        GRAFT_APPLY(b, "Div", graft_ms_cast(b, graft_ms_count_to(b, pairs), GRAFT_F32),
-                    graft_ms_cast(b, pairs, GRAFT_F32));
+        GRAFT_APPLY(b, "Div", graft_emit_cast(b, graft_emit_count_to(b, pairs), GRAFT_F32),
+                    graft_emit_cast(b, pairs, GRAFT_F32));
     graft_value periods = GRAFT_APPLY(b, "Pow", graft_const_float(b, GRAFT_F32, 10000), part);
-    graft_value positions = graft_ms_count_to(b, graft_ms_dim(b, heads, 1));
-    if (past_key) positions = GRAFT_APPLY(b, "Add", positions, graft_ms_dim(b, past_key, 2));
-    positions = graft_ms_reshape(b, graft_ms_cast(b, positions, GRAFT_F32), GRAFT_INTS(1, -1, 1));
+    graft_value positions = graft_emit_count_to(b, graft_emit_dim(b, heads, 1));
+    if (past_key) positions = GRAFT_APPLY(b, "Add", positions, graft_emit_dim(b, past_key, 2));
+    positions =
+        graft_emit_reshape(b, graft_emit_cast(b, positions, GRAFT_F32), GRAFT_INTS(1, -1, 1));
     return GRAFT_APPLY(b, "Div", positions, periods);
 }
 
 static graft_value rotate(const graft_node *node, graft_builder *b, graft_value qkv,
                           graft_value past_key) {
     int64_t heads = graft_get_int(node, "q_num_heads");
-    graft_value angles =
-        rotary_angles(node, b, graft_ms_reshape(b, qkv, GRAFT_INTS(0, 0, 3 * heads, -1)), past_key);
+    graft_value angles = rotary_angles(
+        node, b, graft_emit_reshape(b, qkv, GRAFT_INTS(0, 0, 3 * heads, -1)), past_key);
     graft_value cos = GRAFT_APPLY(b, "CastLike", GRAFT_APPLY(b, "Cos", angles), qkv);
     graft_value sin = GRAFT_APPLY(b, "CastLike", GRAFT_APPLY(b, "Sin", angles), qkv);
     graft_node *rotary = GRAFT_EMIT(b, "RotaryEmbedding", qkv, cos, sin);
@@ -68,7 +70,7 @@ graft_status graft_ms_attend(const graft_node *node, graft_builder *b, graft_val
     }
     in[GRAFT_ATTN_MASK] = graft_ms_padding_mask(node, b, mask_index, qkv, in[GRAFT_ATTN_PAST_KEY]);
     if (packed) {
-        in[0] = in[1] = in[2] = graft_ms_reshape(b, qkv, GRAFT_INTS(0, 0, 3 * heads, -1));
+        in[0] = in[1] = in[2] = graft_emit_reshape(b, qkv, GRAFT_INTS(0, 0, 3 * heads, -1));
     } else {
         graft_node *parts = GRAFT_EMIT(b, "Split", qkv);
         graft_set_output_count(parts, 3);
@@ -89,7 +91,7 @@ graft_status graft_ms_attend(const graft_node *node, graft_builder *b, graft_val
 }
 
 static graft_status parse_attention(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_refuse_input(src, 6, "past_sequence_length"));
+    GRAFT_TRY(graft_onnx_refuse_input(src, 6, "past_sequence_length"));
     return graft_ms_parse_attention(src, dst);
 }
 

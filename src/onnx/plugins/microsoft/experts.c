@@ -31,7 +31,7 @@ static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
     graft_onnx_copy_float(src, dst, "swiglu_limit");
     if (graft_onnx_int(src, "use_sparse_mixer", 0))
         graft_warn(cx, "'use_sparse_mixer' is ignored, as in ONNX Runtime on a CPU");
-    return graft_ms_refuse_int(src, "swiglu_limit_after_activation", 0);
+    return graft_onnx_refuse_int(src, "swiglu_limit_after_activation", 0);
 }
 
 static graft_status parse_quantized(const graft_onnx_node *src, graft_node *dst) {
@@ -59,12 +59,12 @@ static graft_status parse_quantized(const graft_onnx_node *src, graft_node *dst)
 static graft_value unpack_row_zeros(graft_builder *b, graft_value bytes, int64_t rows,
                                     int64_t bits) {
     graft_node *zeros = GRAFT_EMIT(b, "GatherBlockQuantized", bytes,
-                                   graft_ms_count_to(b, graft_ms_dim(b, bytes, 0)),
+                                   graft_emit_count_to(b, graft_emit_dim(b, bytes, 0)),
                                    graft_const(b, GRAFT_F32, GRAFT_INTS(1, 1), &(float){1}),
                                    graft_const(b, GRAFT_U8, GRAFT_INTS(1, 1), &(uint8_t){0}));
     graft_set_int(zeros, "bits", bits);
     graft_set_int(zeros, "quantize_axis", 1);
-    return graft_ms_slice(b, graft_output(zeros, 0), 1, 0, rows);
+    return graft_emit_slice(b, graft_output(zeros, 0), 1, 0, rows);
 }
 
 /* As [experts, outputs, inputs]. Without a block size, each output has one scale. */
@@ -87,7 +87,7 @@ static graft_value dequantize(const graft_node *node, graft_builder *b, int laye
     graft_set_int(weights, "k", k);
     graft_set_int(weights, "n", graft_dim_mul(graft_node_ctx(node), dims[0], dims[1]));
     graft_set_int(weights, "block_size", block > 0 ? block : k);
-    return graft_ms_reshape(b, graft_output(weights, 0), GRAFT_INTS(dims[0], dims[1], k));
+    return graft_emit_reshape(b, graft_output(weights, 0), GRAFT_INTS(dims[0], dims[1], k));
 }
 
 /* [rows, choices, outputs], or NULL if there is no such layer. */
@@ -106,7 +106,7 @@ static graft_value apply_layer(const graft_node *node, graft_builder *b, int lay
 
 static void split_gate(graft_builder *b, int64_t fusion, graft_value *gate, graft_value *linear) {
     bool pairs = fusion == INTERLEAVED;
-    graft_value both = pairs ? graft_ms_reshape(b, *gate, GRAFT_INTS(0, 0, -1, 2)) : *gate;
+    graft_value both = pairs ? graft_emit_reshape(b, *gate, GRAFT_INTS(0, 0, -1, 2)) : *gate;
     graft_node *halves = GRAFT_EMIT(b, "Split", both);
     graft_set_output_count(halves, 2);
     graft_set_int(halves, "axis", -1);
@@ -151,7 +151,7 @@ static graft_value weigh(const graft_node *node, graft_builder *b, const graft_n
     graft_set_int(pick, "axis", 1);
     graft_value weights = graft_output(pick, 0);
     if (!normalize) return weights;
-    graft_value sum = graft_ms_sum(b, weights, 1, true), zero = graft_const_like(b, all, 0);
+    graft_value sum = graft_emit_sum(b, weights, 1, true), zero = graft_const_like(b, all, 0);
     return GRAFT_APPLY(b, "Where", GRAFT_APPLY(b, "Equal", sum, zero), zero,
                        GRAFT_APPLY(b, "Div", weights, sum));
 }
@@ -159,7 +159,7 @@ static graft_value weigh(const graft_node *node, graft_builder *b, const graft_n
 static graft_status expand(const graft_node *node, graft_builder *b) {
     graft_node *top = GRAFT_EMIT(b, "TopK", graft_data(b, ROUTER));
     graft_inherit_attrs(top, node);
-    graft_value x = graft_ms_flatten(b, graft_data(b, X), -1), chosen = graft_output(top, 1);
+    graft_value x = graft_emit_flatten(b, graft_data(b, X), -1), chosen = graft_output(top, 1);
     graft_value gate = apply_layer(node, b, FC1, x, chosen);
     graft_value linear = apply_layer(node, b, FC3, x, chosen);
     int64_t fusion = graft_get_int(node, "fusion");
@@ -168,11 +168,11 @@ static graft_status expand(const graft_node *node, graft_builder *b) {
                       "a gated activation needs either 'swiglu_fusion' or the weights of FC3");
         if (!linear) split_gate(b, fusion, &gate, &linear);
     }
-    graft_value hidden = graft_ms_flatten(b, activate(node, b, gate, linear), 2);
-    graft_value y = apply_layer(node, b, FC2, hidden, graft_ms_flatten(b, chosen, 2));
-    y = GRAFT_RESHAPE_TO(b, y, GRAFT_APPLY(b, "Shape", chosen), graft_ms_dim(b, x, 1));
-    y = GRAFT_APPLY(b, "Mul", y, graft_ms_unsqueeze(b, weigh(node, b, top), 2));
-    y = graft_ms_sum(b, y, 1, false);
+    graft_value hidden = graft_emit_flatten(b, activate(node, b, gate, linear), 2);
+    graft_value y = apply_layer(node, b, FC2, hidden, graft_emit_flatten(b, chosen, 2));
+    y = GRAFT_RESHAPE_TO(b, y, GRAFT_APPLY(b, "Shape", chosen), graft_emit_dim(b, x, 1));
+    y = GRAFT_APPLY(b, "Mul", y, graft_emit_unsqueeze(b, weigh(node, b, top), 2));
+    y = graft_emit_sum(b, y, 1, false);
     return graft_yield(b, 0, GRAFT_RESHAPE_TO(b, y, GRAFT_APPLY(b, "Shape", graft_data(b, X))));
 }
 

@@ -3,7 +3,7 @@
 #include "onnx/plugins/emit.h"
 
 static graft_value wide(graft_builder *b, int input) {
-    return graft_data(b, input) ? graft_ms_cast(b, graft_data(b, input), GRAFT_F32) : NULL;
+    return graft_data(b, input) ? graft_emit_cast(b, graft_data(b, input), GRAFT_F32) : NULL;
 }
 
 /* With the type and the shape of an input. */
@@ -45,7 +45,7 @@ static graft_status parse_epsilon(const graft_onnx_node *src, graft_node *dst) {
 
 static graft_value normalize(const graft_node *node, graft_builder *b, graft_value x,
                              graft_value scale) {
-    x = graft_ms_rms_norm(b, x, NULL, graft_get_float(node, "epsilon"));
+    x = graft_emit_rms_norm(b, x, NULL, graft_get_float(node, "epsilon"));
     return scale ? GRAFT_APPLY(b, "Mul", x, scale) : x;
 }
 
@@ -57,7 +57,8 @@ static graft_status parse_gated_norm(const graft_onnx_node *src, graft_node *dst
 }
 
 static graft_status expand_gated_norm(const graft_node *node, graft_builder *b) {
-    graft_value scale = wide(b, 1), any = graft_ms_size(b, -1), size = graft_ms_dim(b, scale, 0);
+    graft_value scale = wide(b, 1), any = graft_emit_size(b, -1),
+                size = graft_emit_dim(b, scale, 0);
     graft_value x = normalize(node, b, GRAFT_RESHAPE_TO(b, wide(b, 0), any, size), scale);
     graft_value gate =
         GRAFT_APPLY(b, graft_get_string(node, "gate"), GRAFT_RESHAPE_TO(b, wide(b, 2), any, size));
@@ -68,14 +69,14 @@ static graft_status expand_engram_gate(const graft_node *node, graft_builder *b)
     graft_value key = normalize(node, b, wide(b, 0), wide(b, 3));
     graft_value terms = GRAFT_APPLY(b, "Mul", key, normalize(node, b, wide(b, 1), wide(b, 4)));
     graft_value root =
-        GRAFT_APPLY(b, "Sqrt", graft_ms_cast(b, graft_ms_dim(b, key, -1), GRAFT_F32));
-    graft_value dot = GRAFT_APPLY(b, "Div", graft_ms_sum(b, terms, -1, true), root);
+        GRAFT_APPLY(b, "Sqrt", graft_emit_cast(b, graft_emit_dim(b, key, -1), GRAFT_F32));
+    graft_value dot = GRAFT_APPLY(b, "Div", graft_emit_sum(b, terms, -1, true), root);
     graft_value size =
         GRAFT_APPLY(b, "Max", GRAFT_APPLY(b, "Abs", dot), graft_const_float(b, GRAFT_F32, 1e-6));
     graft_value gate =
         GRAFT_APPLY(b, "Mul", GRAFT_APPLY(b, "Sign", dot), GRAFT_APPLY(b, "Sqrt", size));
     graft_value y = GRAFT_APPLY(b, "Mul", GRAFT_APPLY(b, "Sigmoid", gate),
-                                graft_ms_unsqueeze(b, wide(b, 2), 2));
+                                graft_emit_unsqueeze(b, wide(b, 2), 2));
     if (graft_data(b, 5)) yield_like(b, 1, normalize(node, b, y, wide(b, 5)), 0);
     return yield_like(b, 0, y, 0);
 }
@@ -93,26 +94,26 @@ static graft_status parse_branches(const graft_onnx_node *src, graft_node *dst) 
 /* The dimensions before the branches. */
 static graft_value token_dims(const graft_node *node, graft_builder *b) {
     graft_value shape = GRAFT_APPLY(b, "Shape", graft_data(b, 0));
-    return graft_ms_slice(b, shape, 0, 0, graft_get_int(node, "branches") ? -1 : -2);
+    return graft_emit_slice(b, shape, 0, 0, graft_get_int(node, "branches") ? -1 : -2);
 }
 
 /* An input as [..., branches, features or 1]. */
 static graft_value by_branch(const graft_node *node, graft_builder *b, int input) {
     int64_t branches = graft_get_int(node, "branches");
     graft_value count =
-        branches ? graft_ms_size(b, branches) : graft_ms_dim(b, graft_data(b, 0), -2);
-    return GRAFT_RESHAPE_TO(b, wide(b, input), token_dims(node, b), count, graft_ms_size(b, -1));
+        branches ? graft_emit_size(b, branches) : graft_emit_dim(b, graft_data(b, 0), -2);
+    return GRAFT_RESHAPE_TO(b, wide(b, input), token_dims(node, b), count, graft_emit_size(b, -1));
 }
 
 static graft_status expand_branch_norm(const graft_node *node, graft_builder *b) {
     graft_value x = by_branch(node, b, 0), scale = wide(b, 1);
-    if (scale) scale = GRAFT_RESHAPE_TO(b, scale, graft_ms_size(b, -1), graft_ms_dim(b, x, -1));
+    if (scale) scale = GRAFT_RESHAPE_TO(b, scale, graft_emit_size(b, -1), graft_emit_dim(b, x, -1));
     return yield_like(b, 0, normalize(node, b, x, scale), 0);
 }
 
 static graft_status expand_pre_mix(const graft_node *node, graft_builder *b) {
     graft_value y = GRAFT_APPLY(b, "Mul", by_branch(node, b, 0), by_branch(node, b, 1));
-    y = GRAFT_APPLY(b, "Mul", graft_ms_sum(b, y, -2, false),
+    y = GRAFT_APPLY(b, "Mul", graft_emit_sum(b, y, -2, false),
                     graft_const_float(b, GRAFT_F32, graft_get_float(node, "factor")));
     return graft_yield(b, 0, GRAFT_APPLY(b, "CastLike", y, graft_data(b, 0)));
 }
@@ -125,7 +126,7 @@ static graft_status expand_post_mix(const graft_node *node, graft_builder *b) {
         streams = graft_output(mix, 0);
     }
     graft_value injected =
-        GRAFT_APPLY(b, "Mul", by_branch(node, b, 2), graft_ms_unsqueeze(b, wide(b, 1), -2));
+        GRAFT_APPLY(b, "Mul", by_branch(node, b, 2), graft_emit_unsqueeze(b, wide(b, 1), -2));
     return yield_like(b, 0, GRAFT_APPLY(b, "Add", streams, injected), 0);
 }
 

@@ -10,18 +10,18 @@ static const char *const epsilons[] = {"q_norm_epsilon", "k_norm_epsilon"};
 
 static graft_status refuse_the_rest(const graft_onnx_node *src) {
     static const char *const unquantised[] = {"NONE", NULL};
-    GRAFT_TRY(graft_ms_refuse_input(src, K_SCALE, "k_scale"));
-    GRAFT_TRY(graft_ms_refuse_input(src, V_SCALE, "v_scale"));
-    GRAFT_TRY(graft_ms_refuse_input(src, QUERY_LENGTHS, "query_seqlens"));
-    GRAFT_TRY(graft_ms_refuse_int(src, "sliding_window_cache", 0));
+    GRAFT_TRY(graft_onnx_refuse_input(src, K_SCALE, "k_scale"));
+    GRAFT_TRY(graft_onnx_refuse_input(src, V_SCALE, "v_scale"));
+    GRAFT_TRY(graft_onnx_refuse_input(src, QUERY_LENGTHS, "query_seqlens"));
+    GRAFT_TRY(graft_onnx_refuse_int(src, "sliding_window_cache", 0));
     graft_onnx_choice(src, "k_quant_type", unquantised);
     graft_onnx_choice(src, "v_quant_type", unquantised);
-    return graft_ms_refuse_int(src, "kv_cache_bit_width", 0);
+    return graft_onnx_refuse_int(src, "kv_cache_bit_width", 0);
 }
 
 graft_status graft_ms_parse_grouped(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_parse_heads(src, dst, "num_heads", "q_num_heads"));
-    GRAFT_TRY(graft_ms_parse_heads(src, dst, "kv_num_heads", "kv_num_heads"));
+    GRAFT_TRY(graft_onnx_parse_heads(src, dst, "num_heads", "q_num_heads"));
+    GRAFT_TRY(graft_onnx_parse_heads(src, dst, "kv_num_heads", "kv_num_heads"));
     graft_ms_parse_scale(src, dst);
     graft_set_bool(dst, "do_rotary", graft_onnx_int(src, "do_rotary", 0));
     graft_set_bool(dst, "interleaved", graft_onnx_int(src, "rotary_interleaved", 0));
@@ -58,11 +58,11 @@ static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
 
 /* A first prompt, whose tokens are all that there are, counts on from the first position given. */
 static graft_value given_positions(graft_builder *b, const graft_value *in) {
-    graft_value tokens = graft_ms_dim(b, in[QUERY], 1);
-    graft_value total = graft_ms_cast(b, in[TOTAL], GRAFT_I64);
-    graft_value first = graft_ms_slice(b, graft_ms_slice(b, in[POSITIONS], 0, 0, 1), 1, 0, 1);
+    graft_value tokens = graft_emit_dim(b, in[QUERY], 1);
+    graft_value total = graft_emit_cast(b, in[TOTAL], GRAFT_I64);
+    graft_value first = graft_emit_slice(b, graft_emit_slice(b, in[POSITIONS], 0, 0, 1), 1, 0, 1);
     return GRAFT_APPLY(b, "Where", GRAFT_APPLY(b, "Equal", tokens, total),
-                       GRAFT_APPLY(b, "Add", first, graft_ms_count_to(b, tokens)), in[POSITIONS]);
+                       GRAFT_APPLY(b, "Add", first, graft_emit_count_to(b, tokens)), in[POSITIONS]);
 }
 
 static graft_value rotate(const graft_node *node, graft_builder *b, const graft_value *in,
@@ -81,7 +81,7 @@ static graft_value rotate(const graft_node *node, graft_builder *b, const graft_
 /* Before the softmax, a hidden key shows the score 0. */
 static graft_value shown_scores(const graft_node *node, graft_builder *b, graft_value scores,
                                 graft_value total) {
-    scores = graft_ms_slice_at(b, scores, 3, NULL, graft_ms_reshape(b, total, GRAFT_INTS(1)));
+    scores = graft_emit_slice_at(b, scores, 3, NULL, graft_emit_reshape(b, total, GRAFT_INTS(1)));
     if (graft_get_int(node, "qk_matmul_output_mode") != 2) return scores;
     return GRAFT_APPLY(b, "Where", GRAFT_APPLY(b, "IsInf", scores), graft_const_like(b, scores, 0),
                        scores);
@@ -97,12 +97,12 @@ graft_status graft_ms_attend_grouped(const graft_node *node, graft_builder *b,
     bool packed = !in[KEY];
     if (packed) {
         q = rotate(node, b, in, QUERY, heads + 2 * shared, shared);
-        q = k = v = graft_ms_reshape(b, q, GRAFT_INTS(0, 0, heads + 2 * shared, -1));
+        q = k = v = graft_emit_reshape(b, q, GRAFT_INTS(0, 0, heads + 2 * shared, -1));
     } else {
         q = rotate(node, b, in, QUERY, heads, 0);
         k = rotate(node, b, in, KEY, shared, 0);
     }
-    graft_value sinks = in[SINKS] ? graft_ms_cast(b, in[SINKS], GRAFT_F32) : NULL;
+    graft_value sinks = in[SINKS] ? graft_emit_cast(b, in[SINKS], GRAFT_F32) : NULL;
     graft_node *attention =
         GRAFT_EMIT(b, "Attention", q, k, v, in[BIAS], in[PAST_KEY], in[PAST_VALUE], in[LENGTHS]);
     graft_inherit_attrs(attention, node);
@@ -125,24 +125,24 @@ static void normalize_heads(const graft_node *node, graft_builder *b, graft_valu
     int64_t heads = graft_get_int(node, "q_num_heads"),
             shared = graft_get_int(node, "kv_num_heads");
     graft_value packed =
-        in[KEY] ? NULL : graft_ms_reshape(b, in[QUERY], GRAFT_INTS(0, 0, heads + 2 * shared, -1));
+        in[KEY] ? NULL : graft_emit_reshape(b, in[QUERY], GRAFT_INTS(0, 0, heads + 2 * shared, -1));
     for (int i = QUERY; i <= VALUE; i++) {
         int64_t first = i ? heads + (i - 1) * shared : 0, count = i ? shared : heads;
-        graft_value x = packed ? graft_ms_slice(b, packed, 2, first, first + count)
-                               : graft_ms_reshape(b, in[i], GRAFT_INTS(0, 0, count, -1));
+        graft_value x = packed ? graft_emit_slice(b, packed, 2, first, first + count)
+                               : graft_emit_reshape(b, in[i], GRAFT_INTS(0, 0, count, -1));
         if (i != VALUE)
-            x = graft_ms_rms_norm(b, x, graft_data(b, Q_NORM + i),
-                                  graft_get_float(node, epsilons[i]));
-        in[i] = graft_ms_reshape(b, x, GRAFT_INTS(0, 0, -1));
+            x = graft_emit_rms_norm(b, x, graft_data(b, Q_NORM + i),
+                                    graft_get_float(node, epsilons[i]));
+        in[i] = graft_emit_reshape(b, x, GRAFT_INTS(0, 0, -1));
     }
 }
 
 static graft_status expand(const graft_node *node, graft_builder *b) {
     graft_value in[GRAFT_GQA_INPUTS];
     for (int i = 0; i < GRAFT_GQA_INPUTS; i++) in[i] = graft_data(b, i);
-    graft_value last = graft_ms_cast(b, in[LENGTHS], GRAFT_I64);
-    in[LENGTHS] = graft_ms_reshape(b, GRAFT_APPLY(b, "Add", last, graft_const_int(b, GRAFT_I64, 1)),
-                                   GRAFT_INTS(-1));
+    graft_value last = graft_emit_cast(b, in[LENGTHS], GRAFT_I64);
+    in[LENGTHS] = graft_emit_reshape(
+        b, GRAFT_APPLY(b, "Add", last, graft_const_int(b, GRAFT_I64, 1)), GRAFT_INTS(-1));
     if (graft_data(b, Q_NORM)) normalize_heads(node, b, in);
     return graft_ms_attend_grouped(node, b, in);
 }

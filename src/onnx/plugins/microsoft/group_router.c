@@ -25,11 +25,11 @@ static graft_node *top(graft_builder *b, graft_value x, graft_value k) {
 
 /* Whether each of a row is among its k greatest. */
 static graft_value is_top(graft_builder *b, graft_value rows, int64_t k) {
-    graft_value chosen = graft_output(top(b, rows, graft_ms_size(b, k)), 1);
+    graft_value chosen = graft_output(top(b, rows, graft_emit_size(b, k)), 1);
     graft_value no =
-        graft_ms_expand(b, graft_const_int(b, GRAFT_BOOL, 0), GRAFT_APPLY(b, "Shape", rows));
+        graft_emit_expand(b, graft_const_int(b, GRAFT_BOOL, 0), GRAFT_APPLY(b, "Shape", rows));
     graft_value yes =
-        graft_ms_expand(b, graft_const_int(b, GRAFT_BOOL, 1), GRAFT_APPLY(b, "Shape", chosen));
+        graft_emit_expand(b, graft_const_int(b, GRAFT_BOOL, 1), GRAFT_APPLY(b, "Shape", chosen));
     graft_node *marks = GRAFT_EMIT(b, "ScatterElements", no, chosen, yes);
     graft_set_int(marks, "axis", 1);
     return graft_output(marks, 0);
@@ -37,21 +37,21 @@ static graft_value is_top(graft_builder *b, graft_value rows, int64_t k) {
 
 static graft_value choose(const graft_node *node, graft_builder *b, graft_value ranks) {
     graft_value groups =
-        graft_ms_reshape(b, ranks, GRAFT_INTS(0, graft_get_int(node, "n_group"), -1));
-    graft_value counted = GRAFT_APPLY(b, "Min", graft_ms_dim(b, groups, 2),
-                                      graft_ms_size(b, graft_get_int(node, "group_topk")));
-    graft_value totals = graft_ms_sum(b, graft_output(top(b, groups, counted), 0), 2, false);
+        graft_emit_reshape(b, ranks, GRAFT_INTS(0, graft_get_int(node, "n_group"), -1));
+    graft_value counted = GRAFT_APPLY(b, "Min", graft_emit_dim(b, groups, 2),
+                                      graft_emit_size(b, graft_get_int(node, "group_topk")));
+    graft_value totals = graft_emit_sum(b, graft_output(top(b, groups, counted), 0), 2, false);
     graft_value open =
-        graft_ms_unsqueeze(b, is_top(b, totals, graft_get_int(node, "topk_group")), 2);
+        graft_emit_unsqueeze(b, is_top(b, totals, graft_get_int(node, "topk_group")), 2);
     groups = GRAFT_APPLY(b, "Where", open, groups, graft_const_float(b, GRAFT_F32, -INFINITY));
-    return is_top(b, graft_ms_flatten(b, groups, 1), graft_get_int(node, "top_k"));
+    return is_top(b, graft_emit_flatten(b, groups, 1), graft_get_int(node, "top_k"));
 }
 
 static graft_status expand(const graft_node *node, graft_builder *b) {
-    graft_value logits = graft_ms_flatten(b, graft_ms_cast(b, graft_data(b, 0), GRAFT_F32), -1);
+    graft_value logits = graft_emit_flatten(b, graft_emit_cast(b, graft_data(b, 0), GRAFT_F32), -1);
     if (graft_data(b, 2)) {
         graft_node *product =
-            GRAFT_EMIT(b, "MatMul", logits, graft_ms_cast(b, graft_data(b, 2), GRAFT_F32));
+            GRAFT_EMIT(b, "MatMul", logits, graft_emit_cast(b, graft_data(b, 2), GRAFT_F32));
         graft_set_bool(product, "transB", true);
         logits = graft_output(product, 0);
     }

@@ -1,16 +1,5 @@
 #include "heads.h"
 #include "ops/attention/attention.h"
-#include <inttypes.h>
-
-graft_status graft_ms_parse_heads(const graft_onnx_node *src, graft_node *dst, const char *name,
-                                  const char *as) {
-    graft_onnx_require(src, name);
-    int64_t heads = graft_onnx_int(src, name, 1);
-    GRAFT_REQUIRE(graft_onnx_ctx(src), heads > 0 && heads <= INT32_MAX,
-                  "attribute '%s' cannot be %" PRId64, name, heads);
-    graft_set_int(dst, as, heads);
-    return GRAFT_OK;
-}
 
 void graft_ms_parse_scale(const graft_onnx_node *src, graft_node *dst) {
     float scale = graft_onnx_float(src, "scale", 0);
@@ -18,7 +7,7 @@ void graft_ms_parse_scale(const graft_onnx_node *src, graft_node *dst) {
 }
 
 graft_status graft_ms_parse_masking(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_parse_heads(src, dst, "num_heads", "q_num_heads"));
+    GRAFT_TRY(graft_onnx_parse_heads(src, dst, "num_heads", "q_num_heads"));
     graft_set_int(dst, "kv_num_heads", graft_get_int(dst, "q_num_heads"));
     graft_set_bool(dst, "is_causal", graft_onnx_int(src, "unidirectional", 0));
     graft_set_float(dst, "fill", graft_onnx_float(src, "mask_filter_value", -10000));
@@ -47,5 +36,5 @@ graft_value graft_ms_read_packed(graft_builder *b, graft_node *attention, int64_
         /* clang-format on */
     }
     graft_set_ints(attention, "y_perm", GRAFT_INTS(0, 2, 1, 3));
-    return graft_ms_reshape(b, graft_output(attention, GRAFT_ATTN_Y), GRAFT_INTS(0, 0, -1));
+    return graft_emit_reshape(b, graft_output(attention, GRAFT_ATTN_Y), GRAFT_INTS(0, 0, -1));
 }

@@ -4,9 +4,6 @@
 
 #include "onnx/plugins/emit.h"
 
-/* A positive attribute that counts heads, as the attribute `as` of `dst`. */
-graft_status graft_ms_parse_heads(const graft_onnx_node *src, graft_node *dst, const char *name,
-                                  const char *as);
 /* `scale`, where 0 leaves it to the size of a head. */
 void graft_ms_parse_scale(const graft_onnx_node *src, graft_node *dst);
 

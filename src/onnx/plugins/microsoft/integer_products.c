@@ -53,9 +53,9 @@ static graft_status expand_to_float(const graft_node *node, graft_builder *b) {
     GRAFT_TRY(require_inputs(node, b, GRAFT_INTS(A, B, A_SCALE, B_SCALE)));
     graft_value y = GRAFT_APPLY(b, "MatMulInteger", graft_data(b, A), graft_data(b, B),
                                 graft_data(b, A_ZERO), graft_data(b, B_ZERO));
-    graft_value scale = GRAFT_APPLY(b, "Mul", graft_ms_cast(b, graft_data(b, A_SCALE), GRAFT_F32),
-                                    graft_ms_cast(b, graft_data(b, B_SCALE), GRAFT_F32));
-    y = GRAFT_APPLY(b, "Mul", graft_ms_cast(b, y, GRAFT_F32), scale);
+    graft_value scale = GRAFT_APPLY(b, "Mul", graft_emit_cast(b, graft_data(b, A_SCALE), GRAFT_F32),
+                                    graft_emit_cast(b, graft_data(b, B_SCALE), GRAFT_F32));
+    y = GRAFT_APPLY(b, "Mul", graft_emit_cast(b, y, GRAFT_F32), scale);
     y = GRAFT_APPLY(b, "CastLike", y, graft_data(b, A_SCALE));
     return yield_with_bias(b, y, graft_data(b, BIAS));
 }
@@ -90,7 +90,7 @@ static graft_status parse_lstm(const graft_onnx_node *src, graft_node *dst) {
 
 /* One number for each direction, or for each gate of each, as a column. */
 static graft_value by_gate(graft_builder *b, graft_value parameter) {
-    return graft_ms_reshape(b, parameter, GRAFT_INTS(0, -1, 1));
+    return graft_emit_reshape(b, parameter, GRAFT_INTS(0, -1, 1));
 }
 
 /* The weights are widened, in the way that pack_recurrent_integer knows. Rounding the inputs and
@@ -102,9 +102,9 @@ static graft_status expand_lstm(const graft_node *node, graft_builder *b) {
     for (int i = 0; i < FLOAT_INPUTS; i++) inputs[i] = graft_data(b, i);
     for (int i = W, scale = W_SCALE; i <= R; i++, scale = R_SCALE) {
         graft_value quants =
-            graft_ms_cast(b, transposed(b, inputs[i], GRAFT_INTS(0, 2, 1)), GRAFT_F32);
+            graft_emit_cast(b, transposed(b, inputs[i], GRAFT_INTS(0, 2, 1)), GRAFT_F32);
         graft_value steps = GRAFT_APPLY(
-            b, "Sub", quants, graft_ms_cast(b, by_gate(b, graft_data(b, scale + 1)), GRAFT_F32));
+            b, "Sub", quants, graft_emit_cast(b, by_gate(b, graft_data(b, scale + 1)), GRAFT_F32));
         inputs[i] = GRAFT_APPLY(b, "Mul", steps, by_gate(b, graft_data(b, scale)));
     }
     graft_node *lstm = graft_emit(b, "LSTM", inputs, FLOAT_INPUTS);

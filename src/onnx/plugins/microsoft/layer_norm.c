@@ -40,7 +40,7 @@ static graft_value count_tokens(graft_builder *b) {
     graft_value mask = graft_data(b, MASK), ids = graft_data(b, IDS);
     graft_value counted = mask ? GRAFT_APPLY(b, "Equal", mask, graft_const_like(b, mask, 1))
                                : GRAFT_APPLY(b, "Less", ids, ids);
-    graft_node *sum = GRAFT_EMIT(b, "ReduceSum", graft_ms_cast(b, counted, GRAFT_I32));
+    graft_node *sum = GRAFT_EMIT(b, "ReduceSum", graft_emit_cast(b, counted, GRAFT_I32));
     graft_set_ints(sum, "axis", GRAFT_INTS(1));
     return graft_output(sum, 0);
 }
@@ -59,7 +59,7 @@ static graft_value look_up(graft_builder *b, int table, graft_value ids) {
 static graft_status expand_embed(const graft_node *node, graft_builder *b) {
     graft_value ids = graft_data(b, IDS),
                 positions = graft_builder_variant(b) ? NULL : graft_data(b, POSITION_IDS);
-    if (!positions) positions = graft_ms_count_to(b, graft_ms_dim(b, ids, 1));
+    if (!positions) positions = graft_emit_count_to(b, graft_emit_dim(b, ids, 1));
     graft_value sum =
         GRAFT_APPLY(b, "Add", look_up(b, WORDS, ids), look_up(b, POSITIONS, positions));
     if (graft_data(b, SEGMENTS))

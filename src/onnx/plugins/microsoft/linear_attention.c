@@ -26,9 +26,9 @@ static graft_value if_used(const graft_node *node, const char *flag, graft_value
 /* ---- LinearAttention. Its `kv_num_heads` counts the states, and the keys may have fewer ---- */
 
 static graft_status parse_attention(const graft_onnx_node *src, graft_node *dst) {
-    GRAFT_TRY(graft_ms_refuse_int(src, "state_window", 0));
-    GRAFT_TRY(graft_ms_parse_heads(src, dst, "q_num_heads", "q_num_heads"));
-    GRAFT_TRY(graft_ms_parse_heads(src, dst, "kv_num_heads", "v_num_heads"));
+    GRAFT_TRY(graft_onnx_refuse_int(src, "state_window", 0));
+    GRAFT_TRY(graft_onnx_parse_heads(src, dst, "q_num_heads", "q_num_heads"));
+    GRAFT_TRY(graft_onnx_parse_heads(src, dst, "kv_num_heads", "v_num_heads"));
     return parse_rule(src, dst);
 }
 
@@ -57,7 +57,7 @@ static graft_status parse_delta_net(const graft_onnx_node *src, graft_node *dst)
     graft_set_float(dst, "lower_bound", graft_onnx_float(src, "gate_lower_bound", -5));
     graft_set_int(dst, "q_num_heads", 1);
     graft_set_int(dst, "kv_num_heads", 1);
-    GRAFT_TRY(graft_ms_refuse_int(src, "state_update_capacity", 0));
+    GRAFT_TRY(graft_onnx_refuse_int(src, "state_update_capacity", 0));
     GRAFT_REQUIRE(graft_onnx_ctx(src),
                   graft_onnx_has_input(src, STATE) ||
                       (graft_onnx_has_input(src, STARTS) && graft_onnx_has_input(src, KEY)),
@@ -67,16 +67,17 @@ static graft_status parse_delta_net(const graft_onnx_node *src, graft_node *dst)
 
 /* Cuts a packed query into [..., heads, size] three times, by the shape of the state. */
 static void unpack(graft_builder *b, graft_value *in) {
-    graft_value packed = in[QUERY], tokens = graft_ms_dims(b, packed, 0, -1),
-                end = graft_ms_dim(b, packed, -1);
-    graft_value size = graft_ms_dim(b, in[STATE], 3), value_size = graft_ms_dim(b, in[STATE], 2);
-    graft_value values = GRAFT_APPLY(b, "Mul", graft_ms_dim(b, in[STATE], 1), value_size);
+    graft_value packed = in[QUERY], tokens = graft_emit_dims(b, packed, 0, -1),
+                end = graft_emit_dim(b, packed, -1);
+    graft_value size = graft_emit_dim(b, in[STATE], 3),
+                value_size = graft_emit_dim(b, in[STATE], 2);
+    graft_value values = GRAFT_APPLY(b, "Mul", graft_emit_dim(b, in[STATE], 1), value_size);
     graft_value both = GRAFT_APPLY(b, "Sub", end, values);
-    graft_value bounds[] = {graft_ms_size(b, 0), GRAFT_APPLY(b, "Div", both, graft_ms_size(b, 2)),
-                            both, end};
+    graft_value bounds[] = {graft_emit_size(b, 0),
+                            GRAFT_APPLY(b, "Div", both, graft_emit_size(b, 2)), both, end};
     for (int i = QUERY; i <= VALUE; i++)
-        in[i] = GRAFT_RESHAPE_TO(b, graft_ms_slice_at(b, packed, -1, bounds[i], bounds[i + 1]),
-                                 tokens, graft_ms_size(b, -1), i == VALUE ? value_size : size);
+        in[i] = GRAFT_RESHAPE_TO(b, graft_emit_slice_at(b, packed, -1, bounds[i], bounds[i + 1]),
+                                 tokens, graft_emit_size(b, -1), i == VALUE ? value_size : size);
 }
 
 static graft_value unit_length(graft_builder *b, graft_value x) {
@@ -95,8 +96,8 @@ static graft_value log_decay(const graft_node *node, graft_builder *b, const gra
     if (in[DT_BIAS])
         x = GRAFT_APPLY(
             b, "Add", x,
-            GRAFT_RESHAPE_TO(b, in[DT_BIAS], graft_ms_dim(b, x, 1), graft_ms_size(b, -1)));
-    graft_value rate = in[A_LOG] ? graft_ms_unsqueeze(b, GRAFT_APPLY(b, "Exp", in[A_LOG]), 1)
+            GRAFT_RESHAPE_TO(b, in[DT_BIAS], graft_emit_dim(b, x, 1), graft_emit_size(b, -1)));
+    graft_value rate = in[A_LOG] ? graft_emit_unsqueeze(b, GRAFT_APPLY(b, "Exp", in[A_LOG]), 1)
                                  : graft_const_float(b, GRAFT_F32, 1);
     if (graft_get_int(node, "gate") == SOFTPLUS)
         return GRAFT_APPLY(b, "Mul", GRAFT_APPLY(b, "Softplus", x), GRAFT_APPLY(b, "Neg", rate));
@@ -111,15 +112,15 @@ typedef struct requests {
 } requests;
 
 static requests find_requests(graft_builder *b, const graft_value *in, graft_value tokens) {
-    if (!in[STARTS]) return (requests){.count = graft_ms_dim(b, in[STATE], 0)};
-    graft_value bounds = graft_ms_cast(b, in[STARTS], GRAFT_I64);
-    graft_value starts = graft_ms_unsqueeze(b, graft_ms_slice(b, bounds, 0, 0, -1), 1);
-    graft_value ends = graft_ms_unsqueeze(b, graft_ms_slice(b, bounds, 0, 1, INT32_MAX), 1);
+    if (!in[STARTS]) return (requests){.count = graft_emit_dim(b, in[STATE], 0)};
+    graft_value bounds = graft_emit_cast(b, in[STARTS], GRAFT_I64);
+    graft_value starts = graft_emit_unsqueeze(b, graft_emit_slice(b, bounds, 0, 0, -1), 1);
+    graft_value ends = graft_emit_unsqueeze(b, graft_emit_slice(b, bounds, 0, 1, INT32_MAX), 1);
     graft_value longest = GRAFT_APPLY(b, "ReduceMax", GRAFT_APPLY(b, "Sub", ends, starts));
-    graft_value rows =
-        GRAFT_APPLY(b, "Add", starts, graft_ms_count_to(b, GRAFT_APPLY(b, "Min", longest, tokens)));
+    graft_value rows = GRAFT_APPLY(b, "Add", starts,
+                                   graft_emit_count_to(b, GRAFT_APPLY(b, "Min", longest, tokens)));
     graft_value real = GRAFT_APPLY(b, "Less", rows, ends);
-    return (requests){graft_ms_dim(b, starts, 0), GRAFT_APPLY(b, "Where", real, rows, tokens),
+    return (requests){graft_emit_dim(b, starts, 0), GRAFT_APPLY(b, "Where", real, rows, tokens),
                       real};
 }
 
@@ -130,27 +131,27 @@ static graft_value by_head(graft_builder *b, graft_value x, const requests *r) {
         graft_set_ints(padded, "pads", GRAFT_INTS(0, 0, 0, 1, 0, 0));
         x = GRAFT_APPLY(b, "Gather", graft_output(padded, 0), r->rows);
     } else {
-        x = GRAFT_RESHAPE_TO(b, x, r->count, graft_ms_size(b, -1), graft_ms_dims(b, x, 1, 3));
+        x = GRAFT_RESHAPE_TO(b, x, r->count, graft_emit_size(b, -1), graft_emit_dims(b, x, 1, 3));
     }
-    x = graft_ms_transpose(b, x, GRAFT_INTS(0, 2, 1, 3));
-    return GRAFT_RESHAPE_TO(b, x, graft_ms_size(b, -1), graft_ms_dims(b, x, 2, 4));
+    x = graft_emit_transpose(b, x, GRAFT_INTS(0, 2, 1, 3));
+    return GRAFT_RESHAPE_TO(b, x, graft_emit_size(b, -1), graft_emit_dims(b, x, 2, 4));
 }
 
 /* Makes the operands float32 [tokens, heads of the values, size], and applies their activations. */
 static void prepare_operands(const graft_node *node, graft_builder *b, graft_value *in) {
-    graft_value any = graft_ms_size(b, -1), heads = graft_ms_dim(b, in[VALUE], -2);
+    graft_value any = graft_emit_size(b, -1), heads = graft_emit_dim(b, in[VALUE], -2);
     for (int i = QUERY; i <= VALUE; i++)
-        in[i] = GRAFT_RESHAPE_TO(b, graft_ms_cast(b, in[i], GRAFT_F32), any,
-                                 graft_ms_dims(b, in[i], -2, GRAFT_MAX_RANK));
+        in[i] = GRAFT_RESHAPE_TO(b, graft_emit_cast(b, in[i], GRAFT_F32), any,
+                                 graft_emit_dims(b, in[i], -2, GRAFT_MAX_RANK));
     for (int i = DECAY; i <= BETA; i++)
         if (in[i])
-            in[i] = GRAFT_RESHAPE_TO(b, graft_ms_cast(b, in[i], GRAFT_F32),
-                                     graft_ms_dims(b, in[VALUE], 0, 2), any);
+            in[i] = GRAFT_RESHAPE_TO(b, graft_emit_cast(b, in[i], GRAFT_F32),
+                                     graft_emit_dims(b, in[VALUE], 0, 2), any);
     for (int i = QUERY; i <= KEY; i++) {
         graft_value owner =
-            GRAFT_APPLY(b, "Mul", graft_ms_count_to(b, heads), graft_ms_dim(b, in[i], 1));
+            GRAFT_APPLY(b, "Mul", graft_emit_count_to(b, heads), graft_emit_dim(b, in[i], 1));
         if (graft_get_bool(node, "normalizes")) in[i] = unit_length(b, in[i]);
-        in[i] = graft_ms_gather(b, in[i], GRAFT_APPLY(b, "Div", owner, heads), 1);
+        in[i] = graft_emit_gather(b, in[i], GRAFT_APPLY(b, "Div", owner, heads), 1);
     }
     in[DECAY] = log_decay(node, b, in);
     if (in[BETA] && graft_get_bool(node, "squashes_beta"))
@@ -158,32 +159,33 @@ static void prepare_operands(const graft_node *node, graft_builder *b, graft_val
 }
 
 static graft_status expand_delta_net(const graft_node *node, graft_builder *b) {
-    graft_value in[INPUTS], any = graft_ms_size(b, -1);
+    graft_value in[INPUTS], any = graft_emit_size(b, -1);
     for (int i = 0; i < INPUTS; i++) in[i] = graft_data(b, i);
     in[DECAY] = if_used(node, "decays", in[DECAY]);
     in[BETA] = if_used(node, "corrects", in[BETA]);
     if (!in[KEY]) unpack(b, in);
-    graft_value like = in[VALUE], heads = graft_ms_dim(b, like, -2), state = in[STATE];
+    graft_value like = in[VALUE], heads = graft_emit_dim(b, like, -2), state = in[STATE];
     prepare_operands(node, b, in);
-    requests r = find_requests(b, in, graft_ms_dim(b, in[VALUE], 0));
+    requests r = find_requests(b, in, graft_emit_dim(b, in[VALUE], 0));
     for (int i = QUERY; i <= BETA; i++)
         if (in[i] && i != STARTS) in[i] = by_head(b, in[i], &r);
     if (state) { /* it has the values' features first */
-        state = GRAFT_RESHAPE_TO(b, state, any, graft_ms_size(b, 1), graft_ms_dims(b, state, 2, 4));
-        state = graft_ms_transpose(b, state, GRAFT_INTS(0, 1, 3, 2));
+        state =
+            GRAFT_RESHAPE_TO(b, state, any, graft_emit_size(b, 1), graft_emit_dims(b, state, 2, 4));
+        state = graft_emit_transpose(b, state, GRAFT_INTS(0, 1, 3, 2));
     }
     graft_node *net =
         GRAFT_EMIT(b, "LinearAttention", in[QUERY], in[KEY], in[VALUE], state, in[DECAY], in[BETA]);
     graft_inherit_attrs(net, node);
 
-    state = graft_ms_transpose(b, graft_output(net, 1), GRAFT_INTS(0, 1, 3, 2));
-    graft_yield(b, 1, GRAFT_RESHAPE_TO(b, state, r.count, heads, graft_ms_dims(b, state, 2, 4)));
+    state = graft_emit_transpose(b, graft_output(net, 1), GRAFT_INTS(0, 1, 3, 2));
+    graft_yield(b, 1, GRAFT_RESHAPE_TO(b, state, r.count, heads, graft_emit_dims(b, state, 2, 4)));
     graft_value y = graft_output(net, 0);
-    y = graft_ms_transpose(b, GRAFT_RESHAPE_TO(b, y, r.count, heads, graft_ms_dims(b, y, 1, 3)),
-                           GRAFT_INTS(0, 2, 1, 3));
+    y = graft_emit_transpose(b, GRAFT_RESHAPE_TO(b, y, r.count, heads, graft_emit_dims(b, y, 1, 3)),
+                             GRAFT_INTS(0, 2, 1, 3));
     if (r.real)
-        y = GRAFT_APPLY(b, "Compress", graft_ms_flatten(b, y, 2),
-                        graft_ms_reshape(b, r.real, GRAFT_INTS(-1)));
+        y = GRAFT_APPLY(b, "Compress", graft_emit_flatten(b, y, 2),
+                        graft_emit_reshape(b, r.real, GRAFT_INTS(-1)));
     return graft_yield(
         b, 0,
         GRAFT_APPLY(b, "CastLike", GRAFT_RESHAPE_TO(b, y, GRAFT_APPLY(b, "Shape", like)), like));

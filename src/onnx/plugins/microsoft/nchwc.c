@@ -24,10 +24,11 @@ static graft_status parse_reorder(const graft_onnx_node *src, graft_node *dst) {
 
 static graft_status expand_input(const graft_node *node, graft_builder *b) {
     graft_value x = graft_data(b, 0);
-    if (graft_get_bool(node, "channels_last")) x = graft_ms_transpose(b, x, GRAFT_INTS(0, 3, 1, 2));
-    graft_value missing = GRAFT_APPLY(b, "Mod", GRAFT_APPLY(b, "Neg", graft_ms_dim(b, x, 1)),
-                                      graft_ms_size(b, block_size(node)));
-    graft_value pads = GRAFT_APPLY(b, "Concat", graft_ms_size(b, 0), missing);
+    if (graft_get_bool(node, "channels_last"))
+        x = graft_emit_transpose(b, x, GRAFT_INTS(0, 3, 1, 2));
+    graft_value missing = GRAFT_APPLY(b, "Mod", GRAFT_APPLY(b, "Neg", graft_emit_dim(b, x, 1)),
+                                      graft_emit_size(b, block_size(node)));
+    graft_value pads = GRAFT_APPLY(b, "Concat", graft_emit_size(b, 0), missing);
     graft_node *pad = GRAFT_EMIT(b, "Pad", x);
     graft_set_ints(pad, "axes", GRAFT_INTS(1));
     graft_set_from_value(pad, "pads", pads);
@@ -37,8 +38,9 @@ static graft_status expand_input(const graft_node *node, graft_builder *b) {
 static graft_status expand_output(const graft_node *node, graft_builder *b) {
     int64_t channels = graft_get_int(node, "channels");
     GRAFT_REQUIRE(graft_node_ctx(node), channels > 0, "attribute 'channels' must be positive");
-    graft_value y = graft_ms_slice(b, graft_data(b, 0), 1, 0, channels);
-    if (graft_get_bool(node, "channels_last")) y = graft_ms_transpose(b, y, GRAFT_INTS(0, 2, 3, 1));
+    graft_value y = graft_emit_slice(b, graft_data(b, 0), 1, 0, channels);
+    if (graft_get_bool(node, "channels_last"))
+        y = graft_emit_transpose(b, y, GRAFT_INTS(0, 2, 3, 1));
     return graft_yield(b, 0, y);
 }
 
@@ -54,10 +56,10 @@ static graft_status expand_conv(const graft_node *node, graft_builder *b) {
                   "the weights are not in blocks of %d channels: the model was optimised for "
                   "another processor",
                   (int)block);
-    w = graft_ms_reshape(
+    w = graft_emit_reshape(
         b, w, GRAFT_INTS(shape.dims[0] / block, shape.dims[1] / inner, -1, inner, block));
-    w = graft_ms_transpose(b, w, GRAFT_INTS(0, 4, 1, 3, 2));
-    return graft_ms_fused_conv(node, b, graft_ms_reshape(b, w, (graft_ints){shape.dims, 4}));
+    w = graft_emit_transpose(b, w, GRAFT_INTS(0, 4, 1, 3, 2));
+    return graft_ms_fused_conv(node, b, graft_emit_reshape(b, w, (graft_ints){shape.dims, 4}));
 }
 
 static graft_status parse_pool(const graft_onnx_node *src, graft_node *dst) {

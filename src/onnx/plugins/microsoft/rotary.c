@@ -21,10 +21,11 @@ static graft_status parse(const graft_onnx_node *src, graft_node *dst) {
 static graft_value as_rows_of_pairs(const graft_node *node, graft_builder *b, graft_value cache) {
     int64_t pairs = graft_get_int(node, "rotary_embedding_dim") / 2;
     if (pairs <= 0) return cache;
-    graft_value used = GRAFT_APPLY(b, "Mul", graft_ms_dim(b, cache, 0), graft_ms_size(b, pairs));
+    graft_value used =
+        GRAFT_APPLY(b, "Mul", graft_emit_dim(b, cache, 0), graft_emit_size(b, pairs));
     graft_value flat =
-        graft_ms_slice_at(b, graft_ms_reshape(b, cache, GRAFT_INTS(-1)), 0, NULL, used);
-    return graft_ms_reshape(b, flat, GRAFT_INTS(-1, pairs));
+        graft_emit_slice_at(b, graft_emit_reshape(b, cache, GRAFT_INTS(-1)), 0, NULL, used);
+    return graft_emit_reshape(b, flat, GRAFT_INTS(-1, pairs));
 }
 
 /* `scale` has no effect here, in any of ONNX Runtime's providers. */
@@ -62,9 +63,9 @@ static graft_status parse_multimodal(const graft_onnx_node *src, graft_node *dst
 
 static graft_status expand_multimodal(const graft_node *node, graft_builder *b) {
     graft_ints streams = graft_get_ints(node, "streams");
-    graft_value ids = graft_ms_transpose(b, graft_data(b, POSITIONS), GRAFT_INTS(1, 2, 0));
-    ids = graft_ms_gather(b, ids, graft_const_ints(b, streams), 2);
-    graft_value rows = graft_ms_reshape(b, ids, GRAFT_INTS(-1, (int64_t)streams.len)), angles[2];
+    graft_value ids = graft_emit_transpose(b, graft_data(b, POSITIONS), GRAFT_INTS(1, 2, 0));
+    ids = graft_emit_gather(b, ids, graft_const_ints(b, streams), 2);
+    graft_value rows = graft_emit_reshape(b, ids, GRAFT_INTS(-1, (int64_t)streams.len)), angles[2];
     for (int i = 0; i < 2; i++) {
         graft_node *cache = GRAFT_EMIT(b, "Expect", graft_data(b, COS + i));
         graft_set_string(cache, "name", i ? "sin_cache" : "cos_cache");

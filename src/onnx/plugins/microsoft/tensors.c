@@ -58,7 +58,7 @@ static graft_status parse_pad(const graft_onnx_node *src, graft_node *dst) {
 }
 
 static graft_status expand_pad(const graft_node *node, graft_builder *b) {
-    graft_value pads = graft_ms_reshape(b, graft_data(b, 1), GRAFT_INTS(-1));
+    graft_value pads = graft_emit_reshape(b, graft_data(b, 1), GRAFT_INTS(-1));
     graft_node *pad = GRAFT_EMIT(b, "Pad", graft_data(b, 0), graft_data(b, 2));
     graft_inherit_attrs(pad, node);
     graft_set_from_value(pad, "pads", pads);
@@ -70,7 +70,7 @@ static graft_status expand_range(const graft_node *node, graft_builder *b) {
     graft_value in[] = {graft_data(b, 0), graft_data(b, 1), graft_data(b, 2)};
     GRAFT_REQUIRE(graft_node_ctx(node), in[0] && in[1], "'start' and 'limit' must be given");
     if (!in[2]) in[2] = graft_const_like(b, in[0], 1);
-    for (int i = 0; i < 3; i++) in[i] = graft_ms_reshape(b, in[i], (graft_ints){0});
+    for (int i = 0; i < 3; i++) in[i] = graft_emit_reshape(b, in[i], (graft_ints){0});
     graft_node *range = GRAFT_EMIT(b, "Range", in[0]);
     for (int i = 0; i < 3; i++) graft_set_from_value(range, names[i], in[i]);
     return graft_yield(b, 0, graft_output(range, 0));
@@ -88,9 +88,9 @@ static graft_status expand_dynamic_pads(const graft_node *node, graft_builder *b
     graft_inherit_attrs(conv, node);
     if (!graft_data(b, 2)) return graft_yield(b, 0, graft_output(conv, 0));
     graft_value spatial = GRAFT_APPLY(b, "Neg", graft_data(b, 2));
-    graft_node *all = GRAFT_EMIT(b, "Pad", graft_ms_reshape(b, spatial, GRAFT_INTS(2, -1)));
+    graft_node *all = GRAFT_EMIT(b, "Pad", graft_emit_reshape(b, spatial, GRAFT_INTS(2, -1)));
     graft_set_ints(all, "pads", GRAFT_INTS(0, 2, 0, 0));
-    graft_value pads = graft_ms_reshape(b, graft_output(all, 0), GRAFT_INTS(-1));
+    graft_value pads = graft_emit_reshape(b, graft_output(all, 0), GRAFT_INTS(-1));
     graft_node *crop = GRAFT_EMIT(b, "Pad", graft_output(conv, 0));
     graft_set_from_value(crop, "pads", pads);
     return graft_yield(b, 0, graft_output(crop, 0));
@@ -98,9 +98,9 @@ static graft_status expand_dynamic_pads(const graft_node *node, graft_builder *b
 
 static graft_status expand_matmul16(const graft_node *node, graft_builder *b) {
     (void)node;
-    graft_value left = graft_ms_cast(b, graft_data(b, 0), GRAFT_I32);
+    graft_value left = graft_emit_cast(b, graft_data(b, 0), GRAFT_I32);
     return graft_yield(
-        b, 0, GRAFT_APPLY(b, "MatMul", left, graft_ms_cast(b, graft_data(b, 1), GRAFT_I32)));
+        b, 0, GRAFT_APPLY(b, "MatMul", left, graft_emit_cast(b, graft_data(b, 1), GRAFT_I32)));
 }
 
 static graft_status parse_unfold(const graft_onnx_node *src, graft_node *dst) {
@@ -121,12 +121,12 @@ static graft_status expand_unfold(const graft_node *node, graft_builder *b) {
     graft_value x = graft_data(b, 0), one = graft_const_int(b, GRAFT_I64, 1);
     graft_value size = graft_const_int(b, GRAFT_I64, graft_get_int(node, "size"));
     graft_value step = graft_const_int(b, GRAFT_I64, graft_get_int(node, "step"));
-    graft_value spare = GRAFT_APPLY(b, "Sub", graft_ms_dim(b, x, dim), size);
+    graft_value spare = GRAFT_APPLY(b, "Sub", graft_emit_dim(b, x, dim), size);
     graft_value windows = GRAFT_APPLY(b, "Add", GRAFT_APPLY(b, "Div", spare, step), one);
-    graft_value starts = GRAFT_APPLY(b, "Mul", graft_ms_count_to(b, windows), step);
-    starts = graft_ms_unsqueeze(b, starts, 1);
+    graft_value starts = GRAFT_APPLY(b, "Mul", graft_emit_count_to(b, windows), step);
+    starts = graft_emit_unsqueeze(b, starts, 1);
     graft_value parts =
-        graft_ms_gather(b, x, GRAFT_APPLY(b, "Add", starts, graft_ms_count_to(b, size)), dim);
+        graft_emit_gather(b, x, GRAFT_APPLY(b, "Add", starts, graft_emit_count_to(b, size)), dim);
     const char *axes = "abcdefghijkl";
     char equation[64];
     int named = (int)(dim < 0 ? -dim - 1 : dim + 1);
