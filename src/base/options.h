@@ -13,8 +13,8 @@ typedef struct graft_options {
     int64_t own_cache;    /* a runner keeps a decoder's keys and values itself */
     int64_t skip_padding; /* outputs may be 0 at padded positions */
     int64_t plan_cache;   /* plans that a runner keeps for each segment of a graph */
-    int64_t
-        keep_mapped; /* an ONNX model reads its weights from its files for as long as it lives */
+    int64_t keep_mapped;  /* an ONNX model goes on reading its weights from its files */
+    int64_t nchwc_block;  /* of a file in ONNX Runtime's blocked layout; 0: this processor's */
     const char *isa;
     const char *precision;      /* "f32", "bf16", "int8" or "int4" */
     const char *keep_float;     /* "a;b": nodes that the precision leaves alone */

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 
+import graft
 from support import Const, check, make_model, node, one_node, randn, run_ort
 
 
@@ -62,7 +63,23 @@ def test_blocked_channels(inputs, width, tmp_path):
     blocked = saved(model, tmp_path)
     if not any(n.domain == "com.microsoft.nchwc" for n in blocked.graph.node):
         pytest.skip("ONNX Runtime has no blocked layout on this processor")
-    check(blocked, feed, run_ort(model, feed))
+    with pytest.warns(graft.ModelWarning, match="does not state its block.*nchwc_block"):
+        check(blocked, feed, run_ort(model, feed))
+
+
+@pytest.mark.parametrize("block", [8, 16])
+def test_a_block_from_any_processor(block):
+    weights, feed = randn(32, 16, 3, 3), {"x": randn(1, 16, 5, 5)}
+    blocked = weights.reshape(-1, block, 16 // block, block, 9).transpose(0, 2, 4, 3, 1)
+    domain = {"domain": "com.microsoft.nchwc"}
+    nodes = [
+        node("ReorderInput", "x", "a", **domain),
+        node("Conv", "a w", "b", **domain),
+        node("ReorderOutput", "b", "y", channels=32, **domain),
+    ]
+    model = make_model(nodes, feed, "y", {"w": blocked.reshape(weights.shape)})
+    plain = make_model([node("Conv", "x w", "y")], feed, "y", {"w": weights})
+    check(model, feed, run_ort(plain, feed), nchwc_block=block)
 
 
 def codes(*shape, dtype="uint8"):

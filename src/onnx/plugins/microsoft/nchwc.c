@@ -2,17 +2,20 @@
  * with its channels padded to whole blocks, and its memory is [N, C / block, H, W, block].
  *
  * Here tensors keep the padding but stay in plain order, and each Conv puts its weights back in
- * order. The file does not state the block, which is a vector of the processor that saved it, so
- * like ONNX Runtime graft takes its own processor's. */
+ * order. The file does not state the block, which is a vector of the processor that saved it.
+ * Unless the option "nchwc_block" does, graft takes its own processor's, like ONNX Runtime. */
 #include "../standard/window.h"
 #include "fused.h"
 #include "ir/graph.h"
 #include "onnx/plugins/emit.h"
 
-/* The processor's, whichever kernels the options choose. */
+#define HOW_TO_SAY "set nchwc_block to 16 for AVX-512 or Arm, and else to 8"
+
 static int64_t block_size(const graft_node *node) {
+    graft_ctx *cx = graft_node_ctx(node);
+    if (cx->options->nchwc_block) return cx->options->nchwc_block;
     graft_cpu cpu;
-    graft_cpu_detect(graft_node_ctx(node), "", &cpu);
+    graft_cpu_detect(cx, "", &cpu); /* whichever kernels the options choose */
     return graft_cpu_has(&cpu, GRAFT_AVX512) || graft_cpu_has(&cpu, GRAFT_NEON) ? 16 : 8;
 }
 
@@ -38,6 +41,11 @@ static graft_status expand_input(const graft_node *node, graft_builder *b) {
 static graft_status expand_output(const graft_node *node, graft_builder *b) {
     int64_t channels = graft_get_int(node, "channels");
     GRAFT_REQUIRE(graft_node_ctx(node), channels > 0, "attribute 'channels' must be positive");
+    if (!graft_node_ctx(node)->options->nchwc_block)
+        graft_warn(graft_node_ctx(node),
+                   "the file does not state its block of channels, and %d is assumed. If another "
+                   "kind of processor saved it, the numbers are wrong: " HOW_TO_SAY,
+                   (int)block_size(node));
     graft_value y = graft_emit_slice(b, graft_data(b, 0), 1, 0, channels);
     if (graft_get_bool(node, "channels_last"))
         y = graft_emit_transpose(b, y, GRAFT_INTS(0, 2, 3, 1));
@@ -53,8 +61,8 @@ static graft_status expand_conv(const graft_node *node, graft_builder *b) {
     const graft_shape shape = w->tensor.shape;
     int64_t block = block_size(node), inner = shape.dims[1] < block ? 1 : block;
     GRAFT_REQUIRE(graft_node_ctx(node), shape.dims[0] % block == 0 && shape.dims[1] % inner == 0,
-                  "the weights are not in blocks of %d channels: the model was optimised for "
-                  "another processor",
+                  "the weights are not in blocks of %d channels, so another kind of processor "
+                  "saved them: " HOW_TO_SAY,
                   (int)block);
     w = graft_emit_reshape(
         b, w, GRAFT_INTS(shape.dims[0] / block, shape.dims[1] / inner, -1, inner, block));
