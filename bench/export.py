@@ -8,13 +8,15 @@ from torch import nn
 from bench.models import Export, Feed
 from bench.networks import PRETRAINED, UNTRAINED
 
+_NORMS = (nn.BatchNorm2d, nn.BatchNorm3d)
+
 
 def _imitate_training(network: nn.Module, example: tuple[torch.Tensor, ...]) -> None:
     """A new network is full of zeros and ones, which an exporter merges and which hide faults."""
     for parameter in network.parameters():
         if parameter.min() == parameter.max():
             parameter.add_(0.05 * torch.randn_like(parameter))
-    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
+    norms = [module for module in network.modules() if isinstance(module, _NORMS)]
     for norm in norms:
         norm.momentum = 1.0
         norm.train()

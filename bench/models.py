@@ -133,7 +133,6 @@ GROUPS: dict[str, list[Model]] = {
     "extra": [
         _static("unet", images(size=256)),
         _static("detector", images(size=320)),
-        _static("lstm", {"input": (1, 100, 128)}),
         _static("convnext-t", images()),
         _static("densenet121", images()),
         _static("mobilenet-v3", images()),
@@ -147,7 +146,6 @@ GROUPS: dict[str, list[Model]] = {
     "more": [
         _static("squeezenet", images()),
         _static("shufflenet-v2", images()),
-        _static("regnet-y", images()),
         _static("resnext50", images()),
         _static("googlenet", images()),
         _static("inception-v3", images(size=299)),
@@ -156,6 +154,15 @@ GROUPS: dict[str, list[Model]] = {
         Model("efficientnet-b0-dynamo", Export("efficientnet-b0", dynamo=True), images()),
         _static("distilbert", {"input_ids": (1, 128)}),
         Model("gpt2-dynamo", Export("gpt2", dynamo=True), {"input_ids": (1, 128)}),
+    ],
+    # Much of their time is outside the matrix multiplies.
+    "mixed": [
+        _static("ssdlite", images(size=320)),
+        _static("faster-rcnn", images(size=320)),
+        _static("x3d", {"input": (1, 3, 4, 160, 160)}),
+        _static("lstm", {"input": (1, 100, 128)}),
+        _static("regnet-y", images()),
+        _static("deberta", dict.fromkeys(("input_ids", "attention_mask"), (1, 128))),
     ],
     # So small that the call is the cost.
     "tiny": [_static("mlp", {"input": (1, 32)})],

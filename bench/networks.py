@@ -6,7 +6,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 from torchvision import models
-from torchvision.ops import Conv2dNormActivation
+from torchvision.ops import Conv2dNormActivation, Conv3dNormActivation
 
 
 class FirstOutput(nn.Module):
@@ -27,7 +27,9 @@ class TextEncoder(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> Tensor:
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor | None = None
+    ) -> Tensor:
         return self.model(
             input_ids=input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids
         )[0]
@@ -162,6 +164,74 @@ class Upscaler(nn.Module):
         return self.body(x) + nn.functional.interpolate(x, scale_factor=self.scale)
 
 
+class Detections(nn.Module):
+    """A detector of torchvision with its suppression: the scores, then the mean of the boxes.
+
+    Neither depends on the order of boxes whose scores differ by a rounding error.
+    """
+
+    def __init__(self, build: Callable[..., nn.Module], **settings: int) -> None:
+        super().__init__()
+        self.model = build(weights_backbone=None, **settings)
+
+    def forward(self, x: Tensor) -> Tensor:
+        found = self.model(list(x))[0]
+        return torch.cat([found["scores"], found["boxes"].mean(0) / (100 * x.shape[-1])])
+
+
+class VideoBlock(nn.Module):
+    """An inverted residual around a depthwise 3x3x3 filter, perhaps with squeeze and excitation."""
+
+    def __init__(self, inputs: int, outputs: int, first: bool, gated: bool) -> None:
+        super().__init__()
+        wide, stride = outputs * 9 // 4, (1, 1 + first, 1 + first)
+        squeezed = max(8, (wide // 16 + 4) // 8 * 8)
+        self.filter = nn.Sequential(
+            Conv3dNormActivation(inputs, wide, 1),
+            Conv3dNormActivation(wide, wide, 3, stride, groups=wide, activation_layer=None),
+        )
+        gate = [nn.Conv3d(wide, squeezed, 1), nn.ReLU(), nn.Conv3d(squeezed, wide, 1), nn.Sigmoid()]
+        self.gate = nn.Sequential(nn.AdaptiveAvgPool3d(1), *gate) if gated else None
+        self.project = Conv3dNormActivation(wide, outputs, 1, activation_layer=None)
+        self.skip = nn.Conv3d(inputs, outputs, 1, stride) if first else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.filter(x)
+        if self.gate:
+            y = y * self.gate(y)
+        return (self.skip(x) + self.project(nn.functional.silu(y))).relu()
+
+
+def _x3d() -> nn.Module:
+    """The sizes of X3D-XS (Feichtenhofer, 2020)."""
+    layers: list[nn.Module] = [
+        nn.Conv3d(3, 24, (1, 3, 3), (1, 2, 2), (0, 1, 1), bias=False),
+        Conv3dNormActivation(24, 24, (5, 1, 1), groups=24),
+    ]
+    for inputs, width, depth in [(24, 24, 3), (24, 48, 5), (48, 96, 11), (96, 192, 7)]:
+        layers += [VideoBlock(width if i else inputs, width, not i, not i % 2) for i in range(depth)]
+    layers += [Conv3dNormActivation(192, 432, 1), nn.AdaptiveAvgPool3d(1), nn.Flatten()]
+    return nn.Sequential(*layers, nn.Linear(432, 2048), nn.ReLU(), nn.Linear(2048, 400))
+
+
+def _deberta() -> nn.Module:
+    """The sizes of DeBERTa-v3-xsmall, with a smaller vocabulary."""
+    config = transformers.DebertaV2Config(
+        vocab_size=30000,
+        hidden_size=384,
+        num_hidden_layers=12,
+        num_attention_heads=6,
+        intermediate_size=1536,
+        relative_attention=True,
+        position_buckets=256,
+        pos_att_type=["p2c", "c2p"],
+        norm_rel_ebd="layer_norm",
+        share_att_key=True,
+        position_biased_input=False,
+    )
+    return TextEncoder(transformers.DebertaV2Model(config))
+
+
 def _gpt2() -> nn.Module:
     config = transformers.GPT2Config(n_layer=4, use_cache=False)
     return FirstOutput(transformers.GPT2Model(config))
@@ -206,6 +276,12 @@ UNTRAINED: dict[str, Callable[[], nn.Module]] = {
     "unet": UNet,
     "detector": Detector,
     "lstm": Tagger,
+    "ssdlite": lambda: Detections(models.detection.ssdlite320_mobilenet_v3_large),
+    "faster-rcnn": lambda: Detections(
+        models.detection.fasterrcnn_mobilenet_v3_large_320_fpn, num_classes=11
+    ),
+    "x3d": _x3d,
+    "deberta": _deberta,
     "mlp": lambda: nn.Sequential(
         nn.Linear(32, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 8)
     ),
