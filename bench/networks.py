@@ -209,7 +209,9 @@ def _x3d() -> nn.Module:
         Conv3dNormActivation(24, 24, (5, 1, 1), groups=24),
     ]
     for inputs, width, depth in [(24, 24, 3), (24, 48, 5), (48, 96, 11), (96, 192, 7)]:
-        layers += [VideoBlock(width if i else inputs, width, not i, not i % 2) for i in range(depth)]
+        layers += [
+            VideoBlock(width if i else inputs, width, not i, not i % 2) for i in range(depth)
+        ]
     layers += [Conv3dNormActivation(192, 432, 1), nn.AdaptiveAvgPool3d(1), nn.Flatten()]
     return nn.Sequential(*layers, nn.Linear(432, 2048), nn.ReLU(), nn.Linear(2048, 400))
 

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
-from support import Const, check, make_model, node, one_node, plan_steps, randn, run
+from support import Const, check, isas, make_model, node, one_node, plan_steps, randn, run
+
+# A group must fit in a vector.
+BY_SIXTEEN = "grouped" if "avx512" in isas() else "direct"
 
 
 def kernels(model):
@@ -29,7 +32,7 @@ CONVOLUTIONS = [
     ("direct", (1, 130, 5, 9), (20, 65, 4, 2), {"group": 2, "strides": [2, 1], "pads": [6, 0] * 2}),
     ("grouped", (2, 44, 9, 13), (44, 4, 3, 3), {"group": 11, "strides": [2, 1], "pads": [1] * 4}),
     ("grouped", (1, 40, 19, 9), (40, 8, 3, 3), {"group": 5, "pads": [1] * 4}),
-    ("grouped", (1, 48, 61), (48, 16, 5), {"group": 3, "dilations": [2], "pads": [3, 1]}),
+    (BY_SIXTEEN, (1, 48, 61), (48, 16, 5), {"group": 3, "dilations": [2], "pads": [3, 1]}),
     ("direct", (1, 3, 30, 31), (20, 3, 11, 11), {"strides": [4, 4], "pads": [2] * 4}),
     ("stem", (2, 2, 500), (70, 2, 9), {"dilations": [3], "pads": [40, 1]}),
     ("winograd4", (1, 110, 19, 20), (110, 5, 3, 3), {"group": 22, "pads": [1] * 4}),
