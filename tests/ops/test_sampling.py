@@ -113,6 +113,25 @@ def test_non_max_suppression(centred, limit):
     check(*one_node("NonMaxSuppression", inputs, center_point_box=centred), threads=2)
 
 
+@pytest.mark.parametrize("wild", [0, np.nan, np.inf, 1e30])
+def test_suppression_of_many_boxes_whose_classes_are_set_apart(wild):
+    rng = np.random.default_rng(0)
+    corners = rng.uniform(0, 100, (3000, 2)) + 150 * rng.integers(9, size=(3000, 1))
+    boxes = np.float32(np.hstack([corners, corners + rng.uniform(1, 49, (3000, 2))]))
+    boxes[::500, ::2] = wild
+    scores = rng.permutation(3000).astype(np.float32)
+    kept = []
+    with np.errstate(invalid="ignore"):
+        areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+        for i in np.argsort(-scores):
+            low, high = np.maximum(boxes[kept], boxes[i]), np.minimum(boxes[kept], boxes[i])
+            shared = (high[:, 2:] - low[:, :2]).clip(0).prod(1)
+            if not (shared / (areas[kept] + areas[i] - shared) > 0.3).any():
+                kept.append(i)
+    inputs = [boxes[None], scores[None, None], np.array([3000]), floats(0.3)]
+    check(*one_node("NonMaxSuppression", inputs), np.array([[0, 0, i] for i in kept]))
+
+
 def test_col2im():
     inputs = [randn(2, 12, 15), np.array([7, 6]), np.array([2, 3])]
     check(*one_node("Col2Im", inputs, strides=[2, 1], pads=[0, 1, 1, 0], dilations=[2, 1]))

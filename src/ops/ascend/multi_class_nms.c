@@ -89,8 +89,10 @@ static void suppress(void *arg, size_t begin, size_t end, int worker) {
             uint32_t index = graft_next_candidate(heap, &size);
             graft_box b = read_box(j, index, class);
             if (b.bottom > b.top && b.right > b.left &&
-                graft_keep_box(blocks, kept, b, (float)j->a->iou_threshold, 1e-12f))
+                !graft_box_is_suppressed(blocks, kept, b, (float)j->a->iou_threshold, 1e-12f)) {
+                graft_keep_box(blocks, kept, b);
                 j->chosen[class * j->limit + kept++] = index;
+            }
         }
         j->chosen_count[class] = kept;
     }

@@ -25,7 +25,7 @@ typedef struct job {
     bool centred, thresholded;
     float iou, score;
     uint64_t *heaps;         /* `count` for each worker */
-    graft_box_block *blocks; /* enough for `limit` boxes for each worker */
+    graft_box_block *blocks; /* blocks_for(count) for each worker */
     uint32_t *chosen;        /* `limit` for each class of each image */
     size_t *chosen_count;
 } job;
@@ -48,17 +48,72 @@ static size_t heap_candidates(const job *j, const float *scores, uint64_t *heap)
     return size;
 }
 
+/* Kept boxes are filed by their top edge in horizontal bands, and a candidate meets only the bands
+ * that it reaches. That pays where an exporter has moved each class to a region of its own. */
+enum { MOST_BANDS = 64, BOXES_PER_BAND = 128 };
+typedef struct bands {
+    size_t count;
+    float origin, scale;
+    struct band {
+        float top, bottom; /* of all its boxes */
+        size_t kept;
+        graft_box_block *blocks;
+    } at[MOST_BANDS];
+} bands;
+
+static size_t blocks_for(size_t boxes) { return boxes / GRAFT_BOXES + MOST_BANDS; }
+
+static size_t band_of(const bands *all, float top) {
+    float place = (top - all->origin) * all->scale;
+    return place > 0 ? (size_t)GRAFT_MIN(place, (float)(all->count - 1)) : 0;
+}
+
+static float top_of(const job *j, const float *boxes, uint64_t key) {
+    return read_box(boxes + (size_t)graft_candidate_index(key) * 4, j->centred).top;
+}
+
+static void lay_out(bands *all, const job *j, const float *boxes, const uint64_t *keys, size_t size,
+                    graft_box_block *blocks) {
+    all->count = GRAFT_MIN(GRAFT_MIN(size, j->limit) / BOXES_PER_BAND + 1, MOST_BANDS);
+    size_t filed = all->count > 1 ? size : 0, capacity[MOST_BANDS] = {0};
+    float least = INFINITY, most = -INFINITY;
+    for (size_t i = 0; i < filed; i++) {
+        float top = top_of(j, boxes, keys[i]);
+        if (top < least) least = top;
+        if (top > most) most = top;
+    }
+    all->origin = least;
+    all->scale = (float)all->count / (most - least);
+    for (size_t i = 0; i < filed; i++) capacity[band_of(all, top_of(j, boxes, keys[i]))]++;
+    for (size_t i = 0; i < all->count; i++) {
+        all->at[i] = (struct band){INFINITY, -INFINITY, 0, blocks};
+        blocks += graft_ceil_div(capacity[i], GRAFT_BOXES);
+    }
+}
+
+static bool keep(bands *all, graft_box b, float iou) {
+    for (const struct band *band = all->at; band < all->at + all->count; band++)
+        if (band->top < b.bottom && b.top < band->bottom &&
+            graft_box_is_suppressed(band->blocks, band->kept, b, iou, -INFINITY))
+            return false;
+    struct band *own = &all->at[band_of(all, b.top)];
+    graft_keep_box(own->blocks, own->kept++, b);
+    if (b.top < own->top) own->top = b.top;
+    if (b.bottom > own->bottom) own->bottom = b.bottom;
+    return true;
+}
+
 static void suppress(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     uint64_t *heap = j->heaps + (size_t)worker * j->count;
-    graft_box_block *blocks = j->blocks + (size_t)worker * graft_ceil_div(j->limit, GRAFT_BOXES);
     for (size_t list = begin; list < end; list++) {
         const float *boxes = j->boxes + list / j->classes * j->count * 4;
         size_t size = heap_candidates(j, j->scores + list * j->count, heap), kept = 0;
+        bands all;
+        lay_out(&all, j, boxes, heap, size, j->blocks + (size_t)worker * blocks_for(j->count));
         while (size > 0 && kept < j->limit) {
             uint32_t index = graft_next_candidate(heap, &size);
-            graft_box b = read_box(boxes + (size_t)index * 4, j->centred);
-            if (graft_keep_box(blocks, kept, b, j->iou, -INFINITY))
+            if (keep(&all, read_box(boxes + (size_t)index * 4, j->centred), j->iou))
                 j->chosen[list * j->limit + kept++] = index;
         }
         j->chosen_count[list] = kept;
@@ -98,8 +153,7 @@ static graft_status reference(graft_call *c) {
     size_t lists = j.limit ? (size_t)(dims[0] * dims[1]) : 0,
            workers = (size_t)graft_workers(c->cx);
     j.heaps = graft_scratch(c->cx, workers * j.count, sizeof *j.heaps);
-    j.blocks =
-        graft_scratch(c->cx, workers * graft_ceil_div(j.limit, GRAFT_BOXES), sizeof *j.blocks);
+    j.blocks = graft_scratch(c->cx, workers * blocks_for(j.count), sizeof *j.blocks);
     j.chosen = graft_scratch(c->cx, lists * j.limit, sizeof *j.chosen);
     j.chosen_count = graft_scratch(c->cx, lists, sizeof *j.chosen_count);
     GRAFT_TRY(graft_ctx_status(c->cx));

@@ -30,19 +30,21 @@ static inline bool graft_block_overlaps(const graft_box_block *kept, graft_box b
     return any;
 }
 
-/* Adds a box to the `count` that are kept, unless its IoU with one is above the threshold. */
-static inline bool graft_keep_box(graft_box_block *blocks, size_t count, graft_box b,
-                                  float threshold, float least_union) {
+/* Whether the IoU of a box with one of the `count` that are kept is above the threshold. */
+static inline bool graft_box_is_suppressed(const graft_box_block *blocks, size_t count, graft_box b,
+                                           float threshold, float least_union) {
     for (size_t at = 0; at < count; at += GRAFT_BOXES)
-        if (graft_block_overlaps(&blocks[at / GRAFT_BOXES], b, threshold, least_union))
-            return false;
+        if (graft_block_overlaps(&blocks[at / GRAFT_BOXES], b, threshold, least_union)) return true;
+    return false;
+}
+
+static inline void graft_keep_box(graft_box_block *blocks, size_t count, graft_box b) {
     graft_box_block *block = &blocks[count / GRAFT_BOXES];
     size_t i = count % GRAFT_BOXES;
     if (i == 0) memset(block, 0, sizeof *block);
     block->top[i] = b.top, block->left[i] = b.left;
     block->bottom[i] = b.bottom, block->right[i] = b.right;
     block->area[i] = b.area;
-    return true;
 }
 
 /* Greater for a higher score, and among equal scores for a lower index, which has 32 bits. */
@@ -53,6 +55,8 @@ static inline uint64_t graft_candidate_key(float score, size_t index) {
     bits = bits >> 31 ? ~bits : bits | UINT32_C(1) << 31;
     return (uint64_t)bits << 32 | (uint32_t)~index;
 }
+
+static inline uint32_t graft_candidate_index(uint64_t key) { return ~(uint32_t)key; }
 
 static inline void graft_sift_candidate(uint64_t *heap, size_t size, size_t at) {
     uint64_t key = heap[at];
@@ -70,7 +74,7 @@ static inline void graft_heap_candidates(uint64_t *keys, size_t size) {
 
 /* Takes the best candidate off the heap, and gives its index. */
 static inline uint32_t graft_next_candidate(uint64_t *heap, size_t *size) {
-    uint32_t index = ~(uint32_t)heap[0];
+    uint32_t index = graft_candidate_index(heap[0]);
     heap[0] = heap[--*size];
     graft_sift_candidate(heap, *size, 0);
     return index;
