@@ -65,15 +65,15 @@ typedef struct job {
 } job;
 
 static void multiply_backwards(const graft_ctx *cx, const graft_gemm *g, size_t begin, size_t end) {
-    size_t panel = graft_gemm_tiles(cx).panel;
+    const size_t group = 64; /* columns: whole panels, and enough of them for a single row */
     graft_gemm part = *g;
-    for (size_t n = graft_round_up(g->n, panel); n;) {
-        n -= panel;
-        part.n = GRAFT_MIN(panel, g->n - n);
+    for (size_t n = graft_round_up(g->n, group); n;) {
+        n -= group;
+        part.n = GRAFT_MIN(group, g->n - n);
         part.b = g->b + n * g->k;
         part.c = g->c + n;
         part.bias = g->bias ? g->bias + n : NULL;
-        part.next_b = n ? part.b - panel * g->k : NULL;
+        part.next_b = n ? part.b - group * g->k : NULL;
         graft_gemm_block(cx, &part, begin, end, 0, part.n);
     }
 }

@@ -289,6 +289,26 @@ static bool are_points(const graft_ctx *cx, const graft_gemm *g, size_t rows) {
            !g->residual && !g->narrow && !g->pairs && GRAFT_KERNELS(cx, gemm_typed)->points;
 }
 
+/* Takes one row as far as whole groups of panels go, and returns that column. */
+static size_t run_row(const graft_ctx *cx, const graft_gemm *g, size_t m, size_t n, size_t n1) {
+    const graft_gemm_kernels *kernels = GRAFT_KERNELS(cx, gemm);
+    size_t panel = kernels->tiling.panel, group = GRAFT_ROW_PANELS * panel;
+    for (; kernels->row && n + group <= n1; n += group) {
+        strip s = {m, m + 1, n, panel, .taps = 1, .depth = g->k};
+        graft_gemm_tile t = first_tile(&kernels->tiling, g, &s);
+        const float *residual = g->residual ? g->residual + m * g->ldr + n : NULL;
+        t.ldb = panel * g->k;
+        t.ldc = t.ldr = panel;
+        t.residual = g->residual_last ? NULL : residual;
+        t.clamp = g->activation.kind != GRAFT_ACT_NONE &&
+                  graft_activation_bounds(&g->activation, &t.low, &t.high);
+        kernels->row(&t);
+        t.columns = group;
+        finish_tile(cx, g, &t, 1, g->residual_last ? residual : NULL);
+    }
+    return n;
+}
+
 static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_t m1, size_t n0,
                       size_t n1, pair_buffer *buffer, float *widened) {
     const graft_gemm_tiling *tiling = &GRAFT_KERNELS(cx, gemm)->tiling;
@@ -297,6 +317,10 @@ static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_
         GRAFT_KERNELS(cx, gemm_typed)->points(g, m0, m1);
         GRAFT_KERNELS(cx, activation)->apply(&g->activation, c, g->n, c, g->n, m1 - m0, g->n);
         return;
+    }
+    if (m1 - m0 == 1 && !g->offsets && !g->ldb && !buffer && !widened) {
+        n0 = run_row(cx, g, m0, n0, n1);
+        if (n0 == n1) return;
     }
     size_t height = m1 - m0, deepest = widened ? DEEPEST : SIZE_MAX;
     if (buffer) {
@@ -387,7 +411,8 @@ void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g) {
         size_t rows = paired ? GRAFT_PAIR_ROWS : tiling.rows, bands = 8 * workers;
         if (g->m <= g->n || g->m < bands * rows) {
             j.slice = tiling.panel;
-            j.slices = graft_ceil_div(g->n, tiling.panel);
+            if (g->m == 1 && GRAFT_KERNELS(cx, gemm)->row) j.slice *= GRAFT_ROW_PANELS;
+            j.slices = graft_ceil_div(g->n, j.slice);
             bands = graft_ceil_div(2 * workers, j.slices);
         }
         j.band = GRAFT_MIN(graft_round_up(graft_ceil_div(g->m, bands), rows), g->m);

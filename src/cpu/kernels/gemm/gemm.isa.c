@@ -34,6 +34,24 @@ VEC_INLINE void multiply(const graft_gemm_tile *t, size_t rows, size_t vectors) 
     tile_finish(t, sum, rows, vectors);
 }
 
+/* One row has too few sums in a panel to hide the latency of a multiply-add, so it takes several.
+ * They stand as the rows of the tile, and lie ldb apart in B. */
+static void multiply_row(const graft_gemm_tile *t) {
+    const size_t rows = GRAFT_ROW_PANELS, vectors = VECTORS;
+    vf32 sum[GRAFT_ROW_PANELS][VECTORS] = {0};
+    if (t->start) EACH_ROW(r) EACH_VECTOR(v) {
+            sum[r][v] = vf32_load(t->start + r * PANEL + v * LANES);
+        }
+    for (size_t k = 0; k < t->depth; k++) {
+        vf32 x = vf32_splat(t->a[k * t->a_step]);
+        EACH_ROW(r) EACH_VECTOR(v) {
+            sum[r][v] =
+                vf32_fma(x, vf32_load(t->b + r * t->ldb + k * PANEL + v * LANES), sum[r][v]);
+        }
+    }
+    tile_finish(t, sum, rows, vectors);
+}
+
 /* clang-format off */
 #define FULL_TILES(X, v) X(1, v) X(2, v) X(3, v) X(4, v) X(5, v) X(6, v)
 #define NARROW_TILES(X, v) FULL_TILES(X, v) X(7, v) X(8, v)
@@ -146,4 +164,5 @@ static void add(float *y, size_t y_stride, const float *x, size_t x_stride, size
     }
 }
 
-const graft_gemm_kernels ISA(gemm) = {{LANES, PANEL, ROWS}, {TILES(LIST_TILE)}, pack, dots, add};
+const graft_gemm_kernels ISA(gemm) = {
+    {LANES, PANEL, ROWS}, {TILES(LIST_TILE)}, LANES < 16 ? multiply_row : NULL, pack, dots, add};

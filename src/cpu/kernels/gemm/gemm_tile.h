@@ -35,12 +35,15 @@ typedef void graft_gemm_tile_fn(const graft_gemm_tile *t);
 
 #define GRAFT_TILE_ROWS 8
 #define GRAFT_TILE_VECTORS 4
+#define GRAFT_ROW_PANELS 4
 
 typedef struct graft_gemm_kernels {
     graft_gemm_tiling tiling;
     /* By vectors across and rows, each less one. A tile narrower than the panel may have
      * GRAFT_TILE_ROWS rows. */
     graft_gemm_tile_fn *tile[GRAFT_TILE_VECTORS][GRAFT_TILE_ROWS];
+    /* One row by GRAFT_ROW_PANELS whole panels; NULL where one panel is wide enough. */
+    graft_gemm_tile_fn *row;
     /* Packs rows [k0, k1) of the panels that hold columns [n0, n1). */
     void (*pack)(const graft_matrix *b, float *packed, size_t k0, size_t k1, size_t n0, size_t n1);
     /* y[i] = row i . x, for rows that lie `stride` apart. */
