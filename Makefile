@@ -128,6 +128,7 @@ test-models: checked build/venv/ready
 	$(PYTEST) -m download
 
 test-clients: stand-in build/clients-venv/ready
+	@scripts/install-packages clients
 	build/clients-venv/bin/python -m pytest -m '' tests/python/test_clients.py \
 	    tests/python/test_onnxruntime_imports.py tests/python/test_ray.py
 	build/clients-venv/bin/python -m bench clients

@@ -11,7 +11,9 @@ from bench.networks import PRETRAINED, UNTRAINED
 _NORMS = (nn.BatchNorm2d, nn.BatchNorm3d)
 
 
-def _imitate_training(network: nn.Module, example: tuple[torch.Tensor, ...]) -> None:
+def imitate_training(
+    network: nn.Module, example: tuple[torch.Tensor, ...], mean: float = 0, spread: float = 1
+) -> None:
     """A new network is full of zeros and ones, which an exporter merges and which hide faults."""
     for parameter in network.parameters():
         if parameter.min() == parameter.max():
@@ -21,7 +23,7 @@ def _imitate_training(network: nn.Module, example: tuple[torch.Tensor, ...]) -> 
         norm.momentum = 1.0
         norm.train()
     if norms:  # one step records statistics that keep every activation near unit scale
-        network(*(torch.randn(4, *x.shape[1:]) for x in example))
+        network(*(mean + spread * torch.randn(4, *x.shape[1:]) for x in example))
     network.eval()
 
 
@@ -31,7 +33,7 @@ def export(source: Export, feed: Feed, path: Path) -> None:
     example = tuple(torch.from_numpy(x) for x in feed.values())
     network = (PRETRAINED | UNTRAINED)[source.network]().eval()
     if source.network in UNTRAINED:
-        _imitate_training(network, example)
+        imitate_training(network, example)
 
     axes = dict(enumerate(source.open_axes))
     if axes:  # torch.export takes a dimension of 1 for a constant

@@ -107,7 +107,8 @@ class Detector(nn.Module):
         predict = nn.Conv2d(80, 4 * self.BINS + self.CLASSES, 1)
         return nn.Sequential(_conv(width, 80), _conv(80, 80), predict, nn.Flatten(2))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def predict(self, x: Tensor) -> list[Tensor]:
+        """What each head gives, from the coarsest scale on."""
         features = [self.stem(x)]
         for stage in self.stages:
             features.append(stage(features[-1]))
@@ -118,7 +119,10 @@ class Detector(nn.Module):
         for merge in self.merges:
             larger = nn.functional.interpolate(levels[-1], scale_factor=2.0)
             levels.append(merge(torch.cat([larger, features.pop()], 1)))
-        raw = torch.cat([head(x) for head, x in zip(self.heads, levels, strict=True)], 2)
+        return [head(x) for head, x in zip(self.heads, levels, strict=True)]
+
+    def forward(self, x: Tensor) -> Tensor:
+        raw = torch.cat(self.predict(x), 2)
         bins, classes = raw.split([4 * self.BINS, self.CLASSES], 1)
         weights = bins.reshape(raw.shape[0], 4, self.BINS, -1).softmax(2)
         boxes = (weights * torch.linspace(0, 1, self.BINS)[:, None]).sum(2)

@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _measure(name: str, seconds: float) -> report.Row:
-    with Client(name, "graft") as graft, Client(name, "onnxruntime") as peer:
+    with Client(name, "onnxruntime") as peer, Client(name, "graft") as graft:
 
         def settle() -> None:
             graft.settle()

@@ -1,16 +1,16 @@
-"""Libraries that call onnxruntime give the same results, unmodified, on graft."""
+"""Libraries that call ONNX Runtime give the same results, unmodified, under `graft exec`."""
 
 import numpy as np
 import pytest
 
-from bench.clients import Client
+from bench.clients import CLIENTS, Client
 
-HEAVY = ["silero_vad", "rapidocr", "piper_tts"]
+LIGHT = ["magika", "faster_whisper"]
 
 
 @pytest.mark.parametrize(
     "name",
-    ["magika", "faster_whisper", *(pytest.param(name, marks=pytest.mark.heavy) for name in HEAVY)],
+    [pytest.param(name, marks=() if name in LIGHT else pytest.mark.heavy) for name in CLIENTS],
 )
 def test_same_results(name):
     with Client(name, "onnxruntime") as peer:
