@@ -43,6 +43,15 @@ VEC_INLINE void vmask_store(void *p, vmask m) {
     _mm_storeu_si64(p, _mm_abs_epi8(_mm_packs_epi16(words, words)));
 }
 
+/* Lane i takes lane i + 1, and the last takes the first. */
+VEC_INLINE vf32 vf32_next_lanes(vf32 v) { return vf32_permute(v, (vi32){1, 2, 3, 4, 5, 6, 7, 0}); }
+
+/* vf32_fma that stays in the register of `sum`, and in its turn: there are none to spare. */
+VEC_INLINE vf32 vf32_accumulate(vf32 sum, vf32 a, vf32 b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
+
 /* In pieces, because AMD's processors run a masked store from microcode. */
 VEC_INLINE void vf32_store_upto(float *p, vf32 v, size_t n) {
     if (n >= LANES) {

@@ -63,6 +63,10 @@ typedef struct strip {
     const float *scaled, *column_sums; /* to multiply in pairs, if the panel is full */
 } strip;
 
+static size_t pair_stride(const graft_ctx *cx) {
+    return GRAFT_PAIR_STRIDE(GRAFT_KERNELS(cx, gemm_pairs)->deepest);
+}
+
 static size_t panel_width(const graft_gemm_tiling *tiling, size_t columns) {
     return GRAFT_MIN(tiling->panel, (columns + tiling->lanes - 1) & ~(tiling->lanes - 1));
 }
@@ -132,10 +136,10 @@ static void run_strip(const graft_ctx *cx, const graft_gemm *g, const strip *s) 
     graft_gemm_tile_fn *const *tile = kernels->tile[width / tiling->lanes - 1];
     graft_gemm_tile t = first_tile(tiling, g, s);
     if (s->scaled && s->columns == tiling->panel) {
-        most = GRAFT_PAIR_ROWS;
+        most = graft_pairs_kernels(cx)->rows;
         tile = graft_pairs_kernels(cx)->tile;
         t.a = s->scaled;
-        t.lda = GRAFT_PAIR_STRIDE;
+        t.lda = pair_stride(cx);
         t.column_sums = s->column_sums + s->n;
     }
 
@@ -207,21 +211,21 @@ typedef struct pair_buffer {
 } pair_buffer;
 
 static void scale_rows(const graft_ctx *cx, const graft_gemm *g, pair_buffer *buffer, strip *s) {
-    size_t rows = s->m1 - s->m0, depth = graft_pair_depth(g->k), block = s->k / depth;
+    size_t rows = s->m1 - s->m0, depth = graft_pair_depth(cx, g->k), block = s->k / depth;
     if (s->k == 0 && (!buffer->keeps || buffer->m0 != s->m0 || buffer->m1 != s->m1)) {
         *buffer = (pair_buffer){s->m0, s->m1, 0, buffer->keeps, buffer->rows, buffer->plain};
         memset(buffer->plain, 0, rows);
     }
     s->depth = GRAFT_MIN(depth, g->k - s->k);
     s->column_sums = g->pairs + block * g->n;
-    float *scaled = buffer->rows + (buffer->keeps ? block * rows * GRAFT_PAIR_STRIDE : 0);
+    float *scaled = buffer->rows + (buffer->keeps ? block * rows * pair_stride(cx) : 0);
     s->scaled = scaled;
     if (s->k < buffer->ready) return;
     float typical = g->pairs[graft_pairs_size(cx, g->k, g->n) - 1];
     for (size_t r = 0; r < rows; r++) {
         if (r + 2 < rows) prefetch_rows(g->a + (s->m0 + r + 2) * g->lda + s->k, 0, 1, s->depth);
         buffer->plain[r] |= !graft_pairs_kernels(cx)->scale_row(
-            scaled + r * GRAFT_PAIR_STRIDE, g->a + (s->m0 + r) * g->lda + s->k, s->depth, typical);
+            scaled + r * pair_stride(cx), g->a + (s->m0 + r) * g->lda + s->k, s->depth, typical);
     }
     buffer->ready = s->k + s->depth;
 }
@@ -233,6 +237,10 @@ static size_t cache_floats(const graft_ctx *cx) {
 
 static size_t tallest_block(const graft_ctx *cx, size_t depth) {
     return cache_floats(cx) / 2 / GRAFT_MAX(depth, 64);
+}
+
+static size_t tallest_paired_block(const graft_ctx *cx, size_t k) {
+    return tallest_block(cx, graft_pair_depth(cx, k)) * 2 / graft_pairs_kernels(cx)->share;
 }
 
 /* All of k for the strip's rows. `more` tells that rows below them are still to come. */
@@ -324,7 +332,7 @@ static void run_block(const graft_ctx *cx, const graft_gemm *g, size_t m0, size_
     }
     size_t height = m1 - m0, deepest = widened ? DEEPEST : SIZE_MAX;
     if (buffer) {
-        height = even_part(height, tallest_block(cx, graft_pair_depth(g->k)), GRAFT_PAIR_ROWS);
+        height = even_part(height, tallest_paired_block(cx, g->k), graft_pairs_kernels(cx)->rows);
     } else if (height > tiling->rows) {
         deepest = GRAFT_MIN(cache_floats(cx) / 8 / tiling->panel, DEEPEST);
         height = even_part(height, tallest_block(cx, even_part(g->k, deepest, 16)), tiling->rows);
@@ -384,14 +392,14 @@ static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
 
 /* With fewer rows the weights cannot be fetched as fast as they are used anyway. */
 static bool suits_pairs(const graft_ctx *cx, const graft_gemm *g) {
-    return g->pairs && g->m >= 6 * GRAFT_PAIR_ROWS && graft_pairs_kernels(cx) && !g->offsets &&
-           !g->ldb && g->a_step <= 1 && !g->accumulate;
+    return g->pairs && graft_pairs_kernels(cx) && g->m >= 6 * graft_pairs_kernels(cx)->rows &&
+           !g->offsets && !g->ldb && g->a_step <= 1 && !g->accumulate;
 }
 
 static pair_buffer *make_buffers(graft_ctx *cx, const graft_gemm *g, bool keep) {
-    size_t workers = (size_t)graft_workers(cx), depth = graft_pair_depth(g->k);
-    size_t rows = GRAFT_MIN(g->m, tallest_block(cx, depth) + GRAFT_PAIR_ROWS);
-    size_t size = rows * GRAFT_PAIR_STRIDE * (keep ? graft_ceil_div(g->k, depth) : 1);
+    size_t workers = (size_t)graft_workers(cx), depth = graft_pair_depth(cx, g->k);
+    size_t rows = GRAFT_MIN(g->m, tallest_paired_block(cx, g->k) + graft_pairs_kernels(cx)->rows);
+    size_t size = rows * pair_stride(cx) * (keep ? graft_ceil_div(g->k, depth) : 1);
     pair_buffer *buffers = graft_scratch(cx, workers, sizeof *buffers);
     for (size_t w = 0; buffers && w < workers; w++)
         buffers[w] = (pair_buffer){.keeps = keep,
@@ -408,7 +416,7 @@ void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g) {
     bool paired = suits_pairs(cx, g);
     /* Threads divide the larger operand, and the rows too if the panels are too few. */
     if (workers > 1) {
-        size_t rows = paired ? GRAFT_PAIR_ROWS : tiling.rows, bands = 8 * workers;
+        size_t rows = paired ? graft_pairs_kernels(cx)->rows : tiling.rows, bands = 8 * workers;
         if (g->m <= g->n || g->m < bands * rows) {
             j.slice = tiling.panel;
             if (g->m == 1 && GRAFT_KERNELS(cx, gemm)->row) j.slice *= GRAFT_ROW_PANELS;

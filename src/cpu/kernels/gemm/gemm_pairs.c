@@ -8,7 +8,7 @@
 size_t graft_pairs_size(const graft_ctx *cx, size_t k, size_t n) {
     /* Below these, scaling A and finishing the tiles cost what the pairs save. */
     if (!graft_pairs_kernels(cx) || k < 128 || n < 192 || k % GRAFT_PAIR_PERIOD) return 0;
-    return graft_ceil_div(k, graft_pair_depth(k)) * n + 1;
+    return graft_ceil_div(k, graft_pair_depth(cx, k)) * n + 1;
 }
 
 typedef struct job {
@@ -30,7 +30,7 @@ static const float *block_at(const job *j, size_t k, size_t depth, size_t n, int
 
 static void measure_panels(void *arg, size_t begin, size_t end, int worker) {
     job *j = arg;
-    size_t most = graft_pair_depth(j->k);
+    size_t most = graft_pair_depth(j->cx, j->k);
     for (size_t n = begin * j->panel; n < end * j->panel && !atomic_load(&j->uneven); n += j->panel)
         for (size_t k = 0; k < j->k; k += most) {
             size_t depth = GRAFT_MIN(most, j->k - k);
@@ -73,7 +73,7 @@ bool graft_pairs_measure(graft_ctx *cx, const float *packed, size_t k, size_t n,
 }
 
 bool graft_pairs_measure_narrow(graft_ctx *cx, const graft_narrow_matrix *w, float *pairs) {
-    size_t panel = graft_gemm_tiles(cx).panel, depth = graft_pair_depth(w->k);
+    size_t panel = graft_gemm_tiles(cx).panel, depth = graft_pair_depth(cx, w->k);
     float *widened =
         graft_scratch(cx, (size_t)graft_workers(cx) * GRAFT_PAIR_DEEPEST, panel * sizeof *widened);
     if (!widened) return false;

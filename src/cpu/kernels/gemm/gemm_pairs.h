@@ -15,17 +15,9 @@
 #include "cpu/kernels/gemm/gemm_tile.h"
 
 #define GRAFT_PAIR_PERIOD 16 /* k is a multiple of this */
-#define GRAFT_PAIR_ROWS 5    /* of a tile, which also holds two rows of B and their sums with A */
+#define GRAFT_PAIR_ROWS 5    /* the most in a tile */
 #define GRAFT_PAIR_DEEPEST 512
-#define GRAFT_PAIR_STRIDE                                                   \
-    ((size_t)GRAFT_PAIR_DEEPEST + GRAFT_PAIR_PERIOD) /* of scaled rows of A \
-                                                      */
-
-/* The depth of the blocks of k. It is part of the arithmetic, so no cache decides it. */
-static inline size_t graft_pair_depth(size_t k) {
-    return graft_round_up(graft_ceil_div(k, graft_ceil_div(k, GRAFT_PAIR_DEEPEST)),
-                          GRAFT_PAIR_PERIOD);
-}
+#define GRAFT_PAIR_STRIDE(deepest) ((size_t)(deepest) + GRAFT_PAIR_PERIOD) /* of scaled rows */
 
 /* The floats that graft_gemm's `pairs` holds: a row of sums for each block of k, and then the size
  * of a typical weight. 0 if a matrix of this shape is not worth it here. */
@@ -39,21 +31,26 @@ bool graft_pairs_measure_narrow(graft_ctx *cx, const struct graft_narrow_matrix 
 enum { GRAFT_PAIR_ROW_SUM, GRAFT_PAIR_ROW_UNSCALE };
 
 typedef struct graft_gemm_pairs_kernels {
+    size_t rows;    /* of a tile, which also holds two rows of B and their sums with A */
+    size_t deepest; /* of a block of k. It is part of the arithmetic, so no cache decides it. */
+    size_t share;   /* a block of A takes one of so many parts of the second cache */
     /* Writes `depth` scaled elements and what follows them. False if the row does not qualify. */
     bool (*scale_row)(float *scaled, const float *a, size_t depth, float typical);
     /* Makes the sums of `depth` rows of a full panel, and tells whether they qualify. */
     bool (*measure)(float *sums, const float *b, size_t depth, float typical);
     graft_gemm_tile_fn *tile[GRAFT_PAIR_ROWS]; /* by rows, less one; of a full panel */
 } graft_gemm_pairs_kernels;
-extern const graft_gemm_pairs_kernels graft_gemm_pairs_avx512;
+GRAFT_DECLARE_KERNELS(gemm_pairs);
 
 /* NULL on processors that would gain nothing. */
 static inline const graft_gemm_pairs_kernels *graft_pairs_kernels(const graft_ctx *cx) {
-#ifdef __x86_64__
-    return graft_cpu_has(&cx->cpu, GRAFT_SPARE_ADDERS) ? &graft_gemm_pairs_avx512 : NULL;
-#else
-    return (void)cx, NULL;
-#endif
+    return graft_cpu_has(&cx->cpu, GRAFT_SPARE_ADDERS) ? GRAFT_KERNELS(cx, gemm_pairs) : NULL;
+}
+
+/* The depth of the blocks of k, where there are such kernels. */
+static inline size_t graft_pair_depth(const graft_ctx *cx, size_t k) {
+    size_t blocks = graft_ceil_div(k, GRAFT_KERNELS(cx, gemm_pairs)->deepest);
+    return graft_round_up(graft_ceil_div(k, blocks), GRAFT_PAIR_PERIOD);
 }
 
 #endif

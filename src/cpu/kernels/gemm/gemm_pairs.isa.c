@@ -1,15 +1,30 @@
-/* The kernels of cpu/kernels/gemm/gemm_pairs.h. With narrower vectors, issuing the additions costs
- * as much as the multiplies that they save. */
+/* The kernels of cpu/kernels/gemm/gemm_pairs.h. */
 #include "cpu/kernels/gemm/gemm_pairs.h"
 #include "cpu/kernels/gemm/vec_spread.h"
 #include "cpu/kernels/gemm/vec_tile.h"
 
-#ifdef GRAFT_ISA_AVX512
+#if defined(GRAFT_ISA_AVX512) || defined(GRAFT_ISA_AVX2)
+
+/* clang-format off */
+#if REGISTERS >= 32
+#define PAIR_ROWS 5
+#define TILES(X) X(1) X(2) X(3) X(4) X(5)
+#define DEEPEST GRAFT_PAIR_DEEPEST
+#define CACHE_SHARE 2
+#define FETCH_EVERY 1
+#else /* with eight sums no wait is ever made up for, so B must be in the first cache in time */
+#define PAIR_ROWS 4
+#define TILES(X) X(1) X(2) X(3) X(4)
+#define DEEPEST 384
+#define CACHE_SHARE 4
+#define FETCH_EVERY 8
+#endif
+/* clang-format on */
 
 /* Where a pair starts in each period of k: 1 if by sums, -1 if by differences. More pairs than
  * these are slower, as the register file cannot feed all four units at once. */
 static const float signs[GRAFT_PAIR_PERIOD] = {1, 0, 0, 0, 0, -1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0};
-_Static_assert(GRAFT_PAIR_PERIOD == LANES, "a vector of A is one period");
+#define PERIOD_VECTORS (GRAFT_PAIR_PERIOD / LANES) /* no pair lies across two */
 
 /* How far a column's root mean square may lie from the typical weight, either way, and how far
  * below that a weight counts as nothing. */
@@ -33,13 +48,16 @@ static bool scale_row(float *scaled, const float *a, size_t depth, float typical
         return even;
     }
     float scale = nearest_power_of_two(typical * sqrtf((float)depth / squares));
-    vf32 sum = vf32_zero();
-    for (size_t k = 0; k < depth; k += LANES) {
-        vf32 x = vf32_load(a + k);
-        sum = vf32_fma(x, vf32_next_lanes(x), sum);
-        vf32_store(scaled + k, x * scale);
-    }
-    tail[GRAFT_PAIR_ROW_SUM] = vf32_sum(sum * vf32_load(signs)) * scale * scale;
+    const size_t vectors = PERIOD_VECTORS;
+    vf32 sum[PERIOD_VECTORS] = {0};
+    for (size_t k = 0; k < depth; k += GRAFT_PAIR_PERIOD) EACH_VECTOR(v) {
+            vf32 x = vf32_load(a + k + v * LANES);
+            sum[v] = vf32_fma(x, vf32_next_lanes(x), sum[v]);
+            vf32_store(scaled + k + v * LANES, x * scale);
+        }
+    EACH_VECTOR(v) sum[v] *= vf32_load(signs + v * LANES);
+    tail[GRAFT_PAIR_ROW_SUM] =
+        vf32_sum(vectors == 1 ? sum[0] : sum[0] + sum[vectors - 1]) * scale * scale;
     tail[GRAFT_PAIR_ROW_UNSCALE] = 1 / scale;
     return true;
 }
@@ -113,16 +131,18 @@ VEC_INLINE void take_one(vf32 sum[][VECTORS], size_t rows, const float *a, size_
 }
 
 VEC_INLINE void multiply(const graft_gemm_tile *t, size_t rows) {
-    const size_t vectors = VECTORS, lda = GRAFT_PAIR_STRIDE, step = t->prefetch_step;
+    const size_t vectors = VECTORS, lda = GRAFT_PAIR_STRIDE(DEEPEST),
+                 step = t->prefetch_step * FETCH_EVERY;
     const float *a = t->a, *b = t->b, *tail = a + t->depth;
     uintptr_t ahead = t->prefetch;
-    vf32 sum[GRAFT_PAIR_ROWS][VECTORS];
+    vf32 sum[PAIR_ROWS][VECTORS];
     EACH_ROW(r) EACH_VECTOR(v) {
         sum[r][v] = -tail[r * lda + GRAFT_PAIR_ROW_SUM] - vf32_load(t->column_sums + v * LANES);
     }
     for (; a < tail; a += GRAFT_PAIR_PERIOD, b += GRAFT_PAIR_PERIOD * PANEL)
         UNROLL for (size_t k = 0; k < GRAFT_PAIR_PERIOD; k++) {
-            ahead = prefetch_and_step(ahead, step);
+            if (k % FETCH_EVERY == 0) ahead = prefetch_and_step(ahead, step);
+            if (PAIR_ROWS < 5) vec_prefetch(b + (k + 12) * PANEL);
             if (signs[k] != 0)
                 take_pair(sum, rows, a + k, lda, b + k * PANEL, signs[k] > 0);
             else if (signs[k - 1] == 0)
@@ -136,12 +156,14 @@ VEC_INLINE void multiply(const graft_gemm_tile *t, size_t rows) {
 }
 
 /* clang-format off */
-#define TILES(X) X(1) X(2) X(3) X(4) X(5)
 #define DEFINE_TILE(r) static void ISA(gemm_pairs_f32_##r)(const graft_gemm_tile *t) { multiply(t, r); }
 #define LIST_TILE(r) ISA(gemm_pairs_f32_##r),
 TILES(DEFINE_TILE)
 /* clang-format on */
 
-const graft_gemm_pairs_kernels ISA(gemm_pairs) = {scale_row, measure, {TILES(LIST_TILE)}};
+const graft_gemm_pairs_kernels ISA(gemm_pairs) = {PAIR_ROWS, DEEPEST, CACHE_SHARE,
+                                                  scale_row, measure, {TILES(LIST_TILE)}};
 
+#else
+const graft_gemm_pairs_kernels ISA(gemm_pairs) = {0};
 #endif
