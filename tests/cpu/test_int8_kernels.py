@@ -35,6 +35,20 @@ def test_extremes_do_not_saturate(weight):
     assert kernels(model) == ["gemm_i8"]
 
 
+@pytest.mark.parametrize("zero", [0, 3])
+@pytest.mark.parametrize("pair", [(64, 64), (64, 65), (-64, -64), (-64, -65), (127, -128)])
+def test_a_few_large_neighbours_do_not_saturate(pair, zero):
+    """AVX2 sums two products in 16 bits wherever the weights allow it."""
+    rng = np.random.default_rng(0)
+    x, w = np.full((2, 24, 5, 5), 255, u8), rng.integers(-40, 40, (74, 12, 3, 3)).astype(i8)
+    for f in range(0, 74, 5):
+        c = 2 * rng.integers(6)
+        w[f, c : c + 2, rng.integers(3), rng.integers(3)] = pair
+    zeros = np.full(74, zero, i8)
+    case = one_node("ConvInteger", [x, Const(w), u8(0), Const(zeros)], group=2)
+    check(*case, exact_conv(x, 0, w, zeros, {"group": 2}))
+
+
 @pytest.mark.parametrize(
     ("x_shape", "w_shape", "x_zero", "w_zero"),
     [

@@ -1,19 +1,17 @@
 """Weights of 2, 4, 8 and 16 bits, which stay narrow in memory."""
 
-import warnings
-
 import ml_dtypes
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
+import emulated
 import graft
 from support import (
     Const,
     assert_close,
     check,
     isas,
-    load,
     make_model,
     node,
     node_types,
@@ -298,10 +296,7 @@ def test_branches_share_packed_weights():
 
 
 def has_bf16():
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        load(one_node("Identity", [randn(1)])[0], precision="bf16")
-    return not caught
+    return any("-bf16" in isa for isa in emulated.variants() or isas())
 
 
 def rounded(x):
@@ -316,7 +311,7 @@ def test_bf16_rounds_both_operands_and_sums_in_float32(m, k, n):
         pytest.skip("the processor has no bfloat16 dot product")
     x, weights, bias = randn(m, k), randn(k, n), randn(n)
     model, feed = one_node("Gemm", [x, Const(weights), Const(bias)])
-    results = [run(model, feed, precision="bf16", threads=threads)[0] for threads in (1, 2)]
+    results = [run(model, feed, precision="bf16", isa=isas()[-1], threads=t)[0] for t in (1, 2)]
     assert_close(results[0], np.float32(rounded(x) @ rounded(weights) + bias))
     assert_close(*results, 0)
     assert kernels(model, "--precision", "bf16") == ["gemm_bf16"]
@@ -324,7 +319,7 @@ def test_bf16_rounds_both_operands_and_sums_in_float32(m, k, n):
 
 def test_bf16_warns_and_stays_float32_without_the_dot_product():
     model, feed = one_node("MatMul", [randn(3, 40), Const(randn(40, 8))])
-    with pytest.warns(Warning, match="bf16 needs AVX-512"):
+    with pytest.warns(Warning, match="bf16 needs a bfloat16 dot product"):
         outputs = run(model, feed, precision="bf16", isa="scalar")
     assert_close(outputs, run(model, feed, isa="scalar"), 0)
 

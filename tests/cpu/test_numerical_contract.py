@@ -236,7 +236,7 @@ def test_ordinary_activations_stay_on_the_fast_way(rng, kind):
     assert (y != np.round(y)).any(axis=1).all()
 
     model, feed = one_node("MatMul", [activations(40, 512), Const(normal(rng, 512, 192))])
-    for isa in (isa for isa in isas() if "+spare_adders" in isa):
+    for isa in (isa for isa in isas() if "spare_adders" in isa):
         assert (run(model, feed, isa=isa)[0] != run(model, feed)[0]).any(axis=1).all()
 
     matmul, constants, _ = n_bits(512, 64)

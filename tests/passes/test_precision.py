@@ -95,10 +95,11 @@ def test_int4_on_many_rows_is_near_its_result_on_few(n):
     model = make_model(nodes, feed, constants=constants, shapes={"x": ["m", 96], "skip": ["m", n]})
     size = np.abs(constants["w"]).max(0)
     for isa in isas():
-        one, two = (load(model, precision="int4", isa=isa, threads=t) for t in (1, 2))
-        few = [one.run({k: v[i : i + 10] for k, v in feed.items()})[0] for i in range(0, 100, 10)]
-        assert relative_error(one.run(feed)[0] / size, np.concatenate(few) / size) < 0.015
-        assert np.array_equal(one.run(feed)[0], two.run(feed)[0])
+        one, two = (run(model, feed, precision="int4", isa=isa, threads=t)[0] for t in (1, 2))
+        parts = ({k: v[i : i + 25] for k, v in feed.items()} for i in range(0, 100, 25))
+        few = [run(model, part, precision="int4", isa=isa)[0] for part in parts]
+        assert relative_error(one / size, np.concatenate(few) / size) < 0.015
+        assert np.array_equal(one, two)
 
 
 @pytest.mark.parametrize("precision", ["int8", "int4"])

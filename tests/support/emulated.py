@@ -12,6 +12,11 @@ from onnx import numpy_helper
 COMMAND = shlex.split(os.environ.get("GRAFT_EMULATED", ""))
 
 
+def variants():
+    """As `graft --isas` lists them there; none if nothing is emulated."""
+    return COMMAND and subprocess.check_output([*COMMAND, "--isas"], text=True).split()
+
+
 def run(path, feed, threads=1, **options):
     words = [*COMMAND, "run", path, "--format=pb", f"--threads={threads}"]
     for name, value in options.items():

@@ -11,8 +11,11 @@ typedef enum graft_feature {
     GRAFT_AVX512 = 1 << 1, /* F, BW, DQ and VL */
     GRAFT_NEON = 1 << 2,
     GRAFT_AVX512_VNNI = 1 << 3,
-    GRAFT_AVX512_BF16 = 1 << 4,
-    GRAFT_SPARE_ADDERS = 1 << 5, /* AVX-512 additions run beside its multiply-adds, as on AMD */
+    GRAFT_BF16_DOT = 1 << 4,     /* AVX-512's dot product of bfloat16, or Arm's */
+    GRAFT_SPARE_ADDERS = 1 << 5, /* additions run beside the multiply-adds, as on AMD */
+    GRAFT_AVX_VNNI = 1 << 6,
+    GRAFT_DOTPROD = 1 << 7,
+    GRAFT_I8MM = 1 << 8,
 } graft_feature;
 
 typedef struct graft_cpu {
@@ -38,11 +41,11 @@ const char *graft_isa_name(const graft_cpu *cpu);
 graft_isa_text graft_features_text(const graft_cpu *cpu);
 
 /* Values of `isa` that between them reach every kernel that this processor can execute: each
- * instruction set bare, with all its features, and as it is by default. "scalar" is the first, and
- * the default is the last. */
+ * instruction set bare and with all its features, NEON also without i8mm, and the default.
+ * "scalar" is the first, and the default is the last. */
 typedef struct graft_variants {
     size_t len;
-    graft_isa_text at[12];
+    graft_isa_text at[16];
 } graft_variants;
 graft_variants graft_cpu_variants(void);
 

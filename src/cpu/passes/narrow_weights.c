@@ -175,7 +175,7 @@ static bool read_floats(const graft_node *product, graft_value weights, graft_na
     if (graft_wants_precision(product, "int8")) return false; /* that is for quantize_matmul */
     if (graft_wants_precision(product, "int4") && describe_int4(cx, w)) return true;
     bool as_bf16 =
-        graft_wants_precision(product, "bf16") && graft_cpu_has(&cx->cpu, GRAFT_AVX512_BF16);
+        graft_wants_precision(product, "bf16") && graft_cpu_has(&cx->cpu, GRAFT_BF16_DOT);
     w->matrix.format = as_bf16 || dtype == GRAFT_BF16 ? GRAFT_WEIGHTS_BF16 : GRAFT_WEIGHTS_F16;
     w->matrix.group = GRAFT_CHUNK;
     w->matrix.rounds_a = as_bf16;

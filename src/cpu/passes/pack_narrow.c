@@ -100,12 +100,10 @@ static graft_status try_packing(graft_weights_cache *cache, graft_node *node) {
 
 graft_status graft_pass_pack_narrow(graft_graph *graph) {
     graft_ctx *cx = graft_graph_ctx(graph);
-    if (!graph->parent && graft_asks_bf16(cx->options) &&
-        !graft_cpu_has(&cx->cpu, GRAFT_AVX512_BF16))
-        graft_warn(
-            cx,
-            "the precision bf16 needs AVX-512's bfloat16 dot product, which is not available with "
-            "%s on this processor; computing in float32",
-            graft_features_text(&cx->cpu).text);
+    if (!graph->parent && graft_asks_bf16(cx->options) && !graft_cpu_has(&cx->cpu, GRAFT_BF16_DOT))
+        graft_warn(cx,
+                   "the precision bf16 needs a bfloat16 dot product, which is not available with "
+                   "%s on this processor; computing in float32",
+                   graft_features_text(&cx->cpu).text);
     return graft_pack_nodes(graph, try_packing);
 }

@@ -1,5 +1,4 @@
-/* Vectors of bytes and their exact products, beside cpu/vec/vec.h. This is the only file to name
- * those intrinsics.
+/* Vectors of bytes and their exact products, beside cpu/vec/vec.h.
  *
  *   vi32_add_pairs(sum, x, w)     adds both products of each lane's int16 halves: a uint8 in x and
  *                                 an int8 in w
@@ -8,7 +7,6 @@
  *   vi32_store_u8                 the low byte of each lane
  *   vu8_max, vu8_load_upto, vu8_store_upto   on BYTES bytes, or fewer
  *   vf32_at_least(v, low)         `low` for a NaN
- * VEC_VNNI says that vi32_dot_bytes and vi32_dot_pairs exist; only a processor with VNNI runs them.
  */
 #ifndef GRAFT_CPU_VEC_VEC_INT8_H
 #define GRAFT_CPU_VEC_VEC_INT8_H
@@ -25,9 +23,6 @@ VEC_INLINE vi32 vi32_sub(vi32 a, vi32 b) { return (vi32)((vu32)a - (vu32)b); }
 
 /* clang-format off */
 #if defined(GRAFT_ISA_AVX512)
-#define VEC_VNNI
-VEC_INLINE vi32 vi32_dot_bytes(vi32 sum, vi32 x, vi32 w) { __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w)); return sum; }
-VEC_INLINE vi32 vi32_dot_pairs(vi32 sum, vi32 x, vi32 w) { __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w)); return sum; }
 VEC_INLINE vi32 vec_madd(vi32 x, vi32 w) { return (vi32)_mm512_madd_epi16((__m512i)x, (__m512i)w); }
 VEC_INLINE __mmask64 vec_byte_tail(size_t n) { return n < BYTES ? (UINT64_C(1) << n) - 1 : UINT64_MAX; }
 VEC_INLINE vu8 vu8_load_upto(const void *p, size_t n) { return (vu8)_mm512_maskz_loadu_epi8(vec_byte_tail(n), p); }

@@ -5,7 +5,7 @@
  * most of the attention does not flush the weights of the others to zero. */
 #include "cpu/kernels/attention/vec_panel.h"
 #include "cpu/kernels/gemm/vec_tile.h"
-#include "cpu/vec/vec_int8.h"
+#include "cpu/vec/vec_dot.h"
 #include <float.h>
 
 /* C = A B * factor + C * keep, where B and C are panels, and A and B hold pairs. */

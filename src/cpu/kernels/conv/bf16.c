@@ -11,7 +11,7 @@ bool graft_conv_prefers_bf16(const graft_ctx *cx, const graft_conv_method *chose
                              const graft_conv_shape *shape) {
     /* Winograd's large tiles save more than bfloat16 does, and thin layers wait for memory. */
     const int64_t least_width = 64;
-    return graft_cpu_has(&cx->cpu, GRAFT_AVX512_BF16) && serves(shape) &&
+    return graft_cpu_has(&cx->cpu, GRAFT_BF16_DOT) && serves(shape) &&
            (chosen == &graft_conv_direct || chosen == &graft_conv_winograd2 ||
             chosen == &graft_conv_winograd4_lean) &&
            shape->filters >= least_width &&

@@ -7,26 +7,28 @@
 /* With more rows than four tiles hold, widening the weights once costs less than in each tile. */
 static bool are_few(const graft_narrow_method *exact, size_t m) { return m <= 4 * exact->rows; }
 
-/* AVX-512's dot products are extensions. */
-static bool may_use(const graft_ctx *cx, const graft_narrow_matrix *w,
-                    const graft_narrow_method *methods) {
-    graft_feature dot = w->format == GRAFT_WEIGHTS_BF16 ? GRAFT_AVX512_BF16 : GRAFT_AVX512_VNNI;
-    return methods[w->format].rows &&
-           (graft_cpu_has(&cx->cpu, dot) || !graft_cpu_has(&cx->cpu, GRAFT_AVX512));
+/* NULL if A may not be rounded, or the processor has no use for that. */
+static const graft_narrow_method *rounding_method(const graft_ctx *cx,
+                                                  const graft_narrow_matrix *w) {
+    if (!w->rounds_a) return NULL;
+    if (w->format == GRAFT_WEIGHTS_BF16)
+        return graft_cpu_has(&cx->cpu, GRAFT_BF16_DOT) ? GRAFT_KERNELS(cx, gemm_bf16) : NULL;
+    const graft_narrow_method *method = &GRAFT_DOT_KERNELS(cx, gemm_rounded)->rounded[w->format];
+    return method->rows ? method : NULL;
 }
 
 bool graft_narrow_rounds(const graft_ctx *cx, const graft_narrow_matrix *w) {
-    return w->rounds_a && may_use(cx, w, GRAFT_KERNELS(cx, gemm_rounded)->rounded);
+    return rounding_method(cx, w) != NULL;
 }
 
 /* NULL for the float32 microkernel. */
 static const graft_narrow_method *choose(const graft_ctx *cx, const graft_narrow_matrix *w,
                                          size_t m) {
-    const graft_gemm_rounded_kernels *dots = GRAFT_KERNELS(cx, gemm_rounded);
+    const graft_narrow_method *digits = &GRAFT_DOT_KERNELS(cx, gemm_rounded)->by_digits[w->format];
     const graft_narrow_method *exact = &GRAFT_KERNELS(cx, gemm_narrow)->exact[w->format];
-    if (graft_narrow_rounds(cx, w)) return &dots->rounded[w->format];
+    if (graft_narrow_rounds(cx, w)) return rounding_method(cx, w);
     if (!are_few(exact, m)) return NULL;
-    return may_use(cx, w, dots->by_digits) ? &dots->by_digits[w->format] : exact;
+    return digits->rows ? digits : exact;
 }
 
 const char *graft_narrow_kernel_name(const graft_ctx *cx, const graft_narrow_matrix *w, size_t m) {

@@ -1,5 +1,4 @@
-/* Multiplying narrow weights as they are, with the processor's dot products of bytes or of
- * bfloat16.
+/* Multiplying narrow weights as they are, with the processor's dot product of bytes.
  *
  * Each group of a row of A is quantised to int8, with the scale that makes its largest element 127.
  * This is the scheme that accuracy_level=4 of ONNX Runtime's MatMulNBits allows. A group's products
@@ -14,21 +13,15 @@
  *     a word of Q4   k0 k1 k2 k3 k4 k5 k6 k7   -> bytes k0 k2 k4 k6, and shifted, k1 k3 k5 k7 */
 #include "cpu/kernels/gemm/vec_narrow.h"
 
-#if defined(GRAFT_ISA_AVX512) || defined(GRAFT_ISA_AVX2)
-#include "cpu/vec/vec_rounded.h"
+#if defined(GRAFT_DOT) || defined(GRAFT_ISA_AVX2)
+#include "cpu/vec/vec_dot.h"
 #include <float.h>
 
-#if REGISTERS >= 32
+#if defined(GRAFT_ISA_AVX512)
 #define QUANT_ROWS 6
 #else
-#define QUANT_ROWS 2
+#define QUANT_ROWS 4
 #endif
-
-VEC_INLINE vi32 splat_word(const char *p) {
-    int32_t word;
-    memcpy(&word, p, sizeof word);
-    return vi32_splat(word);
-}
 
 /* ---- 8 bits ---- */
 
@@ -69,7 +62,7 @@ VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a,
                 UNROLL for (size_t d = 0; d < digits; d++) {
                     vf32 digit = vf32_round(rest);
                     sums[d] += digit;
-                    vi32_store_8(quants[d] + i, vi32_from_f32(digit));
+                    vi32_store_u8(quants[d] + i, vi32_from_f32(digit));
                     rest = (rest - digit) * RADIX;
                 }
             }
@@ -77,9 +70,10 @@ VEC_INLINE void round_row(const graft_narrow_matrix *matrix, const float *a,
                 vec_reorder_16(place_of(&to, row * digits + d, k, 1), quants[d],
                                orders[w.format - GRAFT_WEIGHTS_Q2]);
         }
-        UNROLL for (size_t d = 0; d < digits; d++, scale *= 1 / RADIX) {
+        UNROLL for (size_t d = 0; d < digits; d++) {
             float total = vf32_sum(sums[d]);
             terms[d] = (graft_group_terms){total * scale, scale, (int32_t)(-total * middle)};
+            scale *= 1 / RADIX;
         }
     }
 }
@@ -89,7 +83,16 @@ static void lay_out_quants(const graft_narrow_matrix *w, const float *a,
     round_row(w, a, to, row, 1);
 }
 
-/* A lone row takes two sums by turns, or each would wait. */
+/* A signed product takes weights of 8 bits less their middle, and then needs no offset. */
+VEC_INLINE bool is_centred(size_t bits) { return VEC_DOT_IS_SIGNED && bits == 8; }
+
+/* A lone row takes two sums by turns, or each would wait for a dot product. */
+#if defined(GRAFT_DOT)
+#define BY_TURNS (rows == 1)
+#else
+#define BY_TURNS false
+#endif
+
 VEC_INLINE void take_quants(vi32 dot[][2], size_t rows, size_t bits, const char *a,
                             const char *chunk) {
     const size_t planes = 8 / bits;
@@ -98,10 +101,11 @@ VEC_INLINE void take_quants(vi32 dot[][2], size_t rows, size_t bits, const char 
         EACH_HALF(v) {
             quants[v] = load_words(chunk, i / planes, v) >> (i % planes * bits) &
                         ((1U << bits) - 1) * 0x01010101U;
+            if (is_centred(bits)) quants[v] ^= 0x80808080U;
         }
         EACH_ROW(r) {
-            vi32 x = splat_word(a + r * GRAFT_CHUNK + i * 4), *to = dot[rows == 1 ? i % 2 : r];
-            EACH_HALF(v) to[v] = vi32_dot_quants(to[v], quants[v], x);
+            vi32 x = vi32_load_for_lane(a + r * GRAFT_CHUNK, i), *to = dot[BY_TURNS ? i % 2 : r];
+            EACH_HALF(v) to[v] = vi32_dot_lane(to[v], (vi32)quants[v], x, i);
         }
     }
 }
@@ -115,17 +119,27 @@ VEC_INLINE void multiply_quants(const graft_narrow_tile *t, size_t bits, size_t 
     for (size_t k = 0; k < w->k; k += w->group, terms += rows) {
         const char *group = b, *end = a + w->group * rows;
         vi32 dot[QUANT_ROWS][2] = {0};
-        EACH_ROW(r) EACH_HALF(v) dot[r][v] = vi32_splat(terms[r].offset);
+        EACH_ROW(r) EACH_HALF(v) dot[r][v] = vi32_splat(is_centred(bits) ? 0 : terms[r].offset);
         b = first_chunk(w, group);
         do {
             ahead = prefetch_chunk(ahead, t->prefetch_step, bits);
+#if defined(GRAFT_DOT)
             take_quants(dot, rows, bits, a, b);
+#else /* two chunks add 16 products of at most 15 * 127 to each int16 */
+            vi32 halves[QUANT_ROWS][2] = {0};
+            take_quants(halves, rows, bits, a, b);
+            if (a + rows * GRAFT_CHUNK < end) {
+                ahead = prefetch_chunk(ahead, t->prefetch_step, bits);
+                take_quants(halves, rows, bits, a += rows * GRAFT_CHUNK, b += chunk_bytes(bits));
+            }
+            EACH_ROW(r) EACH_HALF(v) dot[r][v] += vi32_add_halves(halves[r][v]);
+#endif
             b += chunk_bytes(bits);
         } while ((a += rows * GRAFT_CHUNK) < end);
         vf32 scale[2];
         EACH_HALF(v) {
             scale[v] = load_scales(w, group, v);
-            if (rows == 1) dot[0][v] += dot[1][v];
+            if (BY_TURNS) dot[0][v] += dot[1][v];
         }
         EACH_ROW(r) EACH_HALF(v) {
             sum[r][v] = vf32_fma(vf32_from_i32(dot[r][v]), scale[v] * terms[r].scale, sum[r][v]);
@@ -139,13 +153,11 @@ VEC_INLINE void multiply_quants(const graft_narrow_tile *t, size_t bits, size_t 
 }
 
 /* clang-format off */
-#define UP_TO_2(X, n) X(n, 1) X(n, 2)
-#define UP_TO_6(X, n) UP_TO_2(X, n) X(n, 3) X(n, 4) X(n, 5) X(n, 6)
-#define UP_TO_12(X, n) UP_TO_6(X, n) X(n, 7) X(n, 8) X(n, 9) X(n, 10) X(n, 11) X(n, 12)
+#define UP_TO_4(X, n) X(n, 1) X(n, 2) X(n, 3) X(n, 4)
 #if QUANT_ROWS == 6
-#define QUANT_TILES UP_TO_6
+#define QUANT_TILES(X, n) UP_TO_4(X, n) X(n, 5) X(n, 6)
 #else
-#define QUANT_TILES UP_TO_2
+#define QUANT_TILES UP_TO_4
 #endif
 #define DEFINE_QUANT_TILE(bits, r) static void ISA(gemm_i8_q##bits##_##r)(const graft_narrow_tile *t) { multiply_quants(t, bits, r); }
 #define LIST_QUANT_TILE(bits, r) ISA(gemm_i8_q##bits##_##r),
@@ -153,9 +165,6 @@ VEC_INLINE void multiply_quants(const graft_narrow_tile *t, size_t bits, size_t 
 QUANT_TILES(DEFINE_QUANT_TILE, 2)
 QUANT_TILES(DEFINE_QUANT_TILE, 4)
 /* clang-format on */
-#endif
-
-#if defined(GRAFT_ISA_AVX512)
 
 /* ---- Three digits ---- */
 
@@ -173,57 +182,29 @@ static void add_digits(float *sums, size_t rows) {
         }
 }
 
-/* ---- bfloat16 ---- */
-
-static void lay_out_bf16(const graft_narrow_matrix *w, const float *a, const graft_narrow_rows *to,
-                         size_t row) {
-    for (size_t k = 0; k < w->k; k += LANES)
-        vf32_store_bf16_flushed(place_of(to, row, k, 2), load_padded(a, k, w->k));
-}
-
-VEC_INLINE void multiply_bf16(const graft_narrow_tile *t, size_t rows) {
-    const char *a = t->a.values, *b = t->strip;
-    uintptr_t ahead = t->prefetch;
-    vf32 sum[GRAFT_NARROW_ROWS][2] = {0};
-    for (size_t k = 0; k < t->w->k; k += GRAFT_CHUNK) {
-        ahead = prefetch_chunk(ahead, t->prefetch_step, 16);
-        UNROLL for (size_t i = 0; i < GRAFT_CHUNK / 2; i++) {
-            vu32 pairs[2] = {load_words(b, i, 0), load_words(b, i, 1)};
-            EACH_ROW(r) {
-                vi32 x = splat_word(a + r * GRAFT_CHUNK * 2 + i * 4);
-                vf32 *to = sum[rows == 1 ? i % 2 : r];
-                EACH_HALF(v) to[v] = vf32_dot_bf16(to[v], pairs[v], x);
-            }
-        }
-        a += rows * GRAFT_CHUNK * 2;
-        b += chunk_bytes(16);
-    }
-    if (rows == 1) EACH_HALF(v) sum[0][v] += sum[1][v];
-    store_sums(t, sum, rows);
-}
-
 /* clang-format off */
-#define DEFINE_BF16_TILE(name, r) static void ISA(name##_##r)(const graft_narrow_tile *t) { multiply_bf16(t, r); }
-#define LIST_BF16_TILE(name, r) ISA(name##_##r),
-UP_TO_12(DEFINE_BF16_TILE, gemm_bf16)
+#if QUANT_ROWS == 6
+#define DIGIT_TILES(X, bits) X(bits, 1, 3) X(bits, 2, 6)
+#else
+#define DIGIT_TILES(X, bits) X(bits, 1, 3)
+#endif
+#define DEFINE_DIGIT_TILE(bits, r, digits) \
+    static void digits_q##bits##_##r(const graft_narrow_tile *t) { ISA(gemm_i8_q##bits##_##digits)(t); add_digits(t->sums, r); }
+#define LIST_DIGIT_TILE(bits, r, digits) digits_q##bits##_##r,
+#define DIGIT_METHOD(bits) [GRAFT_WEIGHTS_Q##bits] = {"gemv_i24_q" #bits, QUANT_ROWS / DIGITS, DIGITS, DIGITS, lay_out_digits, {DIGIT_TILES(LIST_DIGIT_TILE, bits)}}
+DIGIT_TILES(DEFINE_DIGIT_TILE, 2)
+DIGIT_TILES(DEFINE_DIGIT_TILE, 4)
+#if defined(GRAFT_DOT)
 QUANT_TILES(DEFINE_QUANT_TILE, 8)
-#define DEFINE_DIGIT_TILES(bits) \
-    static void digits_q##bits##_1(const graft_narrow_tile *t) { ISA(gemm_i8_q##bits##_3)(t); add_digits(t->sums, 1); } \
-    static void digits_q##bits##_2(const graft_narrow_tile *t) { ISA(gemm_i8_q##bits##_6)(t); add_digits(t->sums, 2); }
-#define DIGIT_METHOD(bits) [GRAFT_WEIGHTS_Q##bits] = {"gemv_i24_q" #bits, 2, DIGITS, DIGITS, lay_out_digits, {digits_q##bits##_1, digits_q##bits##_2}}
-DEFINE_DIGIT_TILES(2)
-DEFINE_DIGIT_TILES(4)
-DEFINE_DIGIT_TILES(8)
-
-const graft_gemm_rounded_kernels ISA(gemm_rounded) = {{
-    [GRAFT_WEIGHTS_BF16] = {"gemm_bf16", GRAFT_NARROW_ROWS, 2, 0, lay_out_bf16, {UP_TO_12(LIST_BF16_TILE, gemm_bf16)}},
-    QUANT_METHOD(2), QUANT_METHOD(4), QUANT_METHOD(8)},
-    {DIGIT_METHOD(2), DIGIT_METHOD(4), DIGIT_METHOD(8)}};
+DIGIT_TILES(DEFINE_DIGIT_TILE, 8)
+#define METHODS(X) {X(2), X(4), X(8)}
+#else /* AVX2's own product would saturate on weights of 8 bits */
+#define METHODS(X) {X(2), X(4)}
+#endif
 /* clang-format on */
 
-#elif defined(GRAFT_ISA_AVX2)
-const graft_gemm_rounded_kernels ISA(gemm_rounded) = {
-    .rounded = {QUANT_METHOD(2), QUANT_METHOD(4)}};
+const graft_gemm_rounded_kernels ISA(gemm_rounded) = {METHODS(QUANT_METHOD), METHODS(DIGIT_METHOD)};
+
 #else
 const graft_gemm_rounded_kernels ISA(gemm_rounded) = {0};
 #endif

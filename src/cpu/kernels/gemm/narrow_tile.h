@@ -55,12 +55,16 @@ typedef struct graft_gemm_narrow_kernels {
 } graft_gemm_narrow_kernels;
 GRAFT_DECLARE_KERNELS(gemm_narrow);
 
-/* With A rounded. AVX-512's need VNNI, or its bfloat16 dot product. */
+/* With A rounded to 8 bits. */
 typedef struct graft_gemm_rounded_kernels {
     graft_narrow_method rounded[GRAFT_WEIGHT_FORMATS];
     /* To three 8-bit digits, which hold the largest of a group to about 23 bits. */
     graft_narrow_method by_digits[GRAFT_WEIGHT_FORMATS];
 } graft_gemm_rounded_kernels;
-GRAFT_DECLARE_KERNELS(gemm_rounded);
+GRAFT_DECLARE_DOT_KERNELS(gemm_rounded);
+
+/* With A rounded to bfloat16. It needs GRAFT_BF16_DOT. */
+typedef graft_narrow_method graft_gemm_bf16_kernels;
+GRAFT_DECLARE_KERNELS(gemm_bf16);
 
 #endif

@@ -1,7 +1,6 @@
-/* The microkernels of the int8 products. Without VNNI the even and the odd bytes are multiplied
- * apart, as int16: the instruction that takes bytes would saturate. */
+/* The microkernels of the int8 products. They differ in how they take a step along a run. */
 #include "cpu/kernels/quant/int8_tile.h"
-#include "cpu/vec/vec_int8.h"
+#include "cpu/vec/vec_dot.h"
 
 #define VECTORS (REGISTERS / 8)
 #define EACH_ROW(r) UNROLL for (size_t r = 0; r < rows; r++)
@@ -9,77 +8,190 @@
 
 typedef vi32 tile_sums[GRAFT_INT8_ROWS][VECTORS];
 
-VEC_INLINE vi32 splat_four(const uint8_t *p) {
-    int32_t four;
-    memcpy(&four, p, sizeof four);
-    return vi32_splat(four);
+/* What the tiles read next. */
+typedef struct cursor {
+    const uint8_t *x[GRAFT_INT8_ROWS], *w;
+    const uint8_t *flags;
+    size_t k;
+} cursor;
+
+#if defined(GRAFT_DOT_I8MM)
+#define STEP 8
+
+/* Two rows by four filters lie in two vectors, which hold two filters each while they are summed.
+ * A last odd row pairs with itself. */
+VEC_INLINE void regroup(tile_sums sum, size_t rows, size_t vectors) {
+    UNROLL for (size_t r = 0; r < rows; r += 2) EACH_VECTOR(v)
+        vi32_swap_halves(&sum[r][v], &sum[r + 1][v]);
 }
 
-VEC_INLINE void multiply_four(tile_sums sum, const uint8_t *const *x, size_t k, const uint8_t *w,
-                              size_t rows, size_t vectors, bool vnni) {
-#ifdef VEC_VNNI
-    if (vnni) {
-        vi32 weights[VECTORS];
-        EACH_VECTOR(v) weights[v] = vi32_load(w + v * BYTES);
-        EACH_ROW(r) {
-            vi32 four = splat_four(x[r] + k);
-            EACH_VECTOR(v) sum[r][v] = vi32_dot_bytes(sum[r][v], four, weights[v]);
-        }
-        return;
+VEC_INLINE void take_step(tile_sums sum, const cursor *c, size_t rows, size_t vectors) {
+    vi32 inputs[GRAFT_INT8_ROWS / 2];
+    UNROLL for (size_t r = 0; r < rows; r += 2) inputs[r / 2] =
+        vi32_load_halves(c->x[r] + c->k, c->x[GRAFT_MIN(r + 1, rows - 1)] + c->k);
+    EACH_VECTOR(v) {
+        vi32 weights[2] = {vi32_load(c->w + 2 * v * BYTES), vi32_load(c->w + (2 * v + 1) * BYTES)};
+        UNROLL for (size_t r = 0; r < rows + rows % 2; r++) sum[r][v] =
+            vi32_multiply_2x8x2(sum[r][v], inputs[r / 2], weights[r % 2]);
     }
-#endif
-    (void)vnni;
+}
+
+#elif defined(GRAFT_DOT_DOTPROD)
+#define STEP 4
+
+/* One load of a row serves `steps`, which is 1 or 4. */
+VEC_INLINE void take_steps(tile_sums sum, const cursor *c, size_t rows, size_t vectors,
+                           size_t steps) {
+    vi32 inputs[GRAFT_INT8_ROWS];
+    EACH_ROW(r)
+    inputs[r] = steps == 1 ? vi32_splat_word(c->x[r] + c->k) : vi32_load(c->x[r] + c->k);
+    UNROLL for (size_t i = 0; i < steps; i++) EACH_VECTOR(v) {
+        vi32 weights = vi32_load(c->w + (i * vectors + v) * BYTES);
+        EACH_ROW(r) sum[r][v] = vi32_dot_lane(sum[r][v], weights, inputs[r], i);
+    }
+}
+
+VEC_INLINE void take_step(tile_sums sum, const cursor *c, size_t rows, size_t vectors) {
+    take_steps(sum, c, rows, vectors, 1);
+}
+
+#elif defined(GRAFT_DOT)
+#define STEP 4
+
+VEC_INLINE void take_step(tile_sums sum, const cursor *c, size_t rows, size_t vectors) {
+    vi32 weights[VECTORS];
+    EACH_VECTOR(v) weights[v] = vi32_load(c->w + v * BYTES);
+    EACH_ROW(r) {
+        vi32 four = vi32_splat_word(c->x[r] + c->k);
+        EACH_VECTOR(v) sum[r][v] = vi32_dot_bytes(sum[r][v], four, weights[v]);
+    }
+}
+
+#else
+#define STEP 4
+
+/* Multiplies the even and the odd bytes apart, as int16. */
+VEC_INLINE void take_step(tile_sums sum, const cursor *c, size_t rows, size_t vectors) {
     UNROLL for (int odd = 0; odd < 2; odd++) {
         vi16 weights[VECTORS];
-        EACH_VECTOR(v) weights[v] = (vi16)((vu16)vi32_load(w + v * BYTES) << (odd ? 0 : 8)) >> 8;
+        EACH_VECTOR(v) weights[v] = (vi16)((vu16)vi32_load(c->w + v * BYTES) << (odd ? 0 : 8)) >> 8;
         EACH_ROW(r) {
-            vu16 four = (vu16)splat_four(x[r] + k);
+#if defined(GRAFT_ISA_AVX2)
+            vec_add_half_word(sum[r], c->x[r] + c->k, odd, weights, vectors);
+#else
+            vu16 four = (vu16)vi32_splat_word(c->x[r] + c->k);
             vi16 two = (vi16)(odd ? four >> 8 : four & 255);
             EACH_VECTOR(v) sum[r][v] = vi32_add_pairs(sum[r][v], two, weights[v]);
+#endif
         }
         __asm__("" ::: "memory"); /* loading again is cheaper than spilling */
     }
 }
-
-VEC_INLINE vi32 add_product(vi32 sum, vi32 x, vi32 w, bool vnni) {
-#ifdef VEC_VNNI
-    if (vnni) return vi32_dot_pairs(sum, x, w);
 #endif
-    (void)vnni;
-    return vi32_add_product(sum, x, w);
+
+#if !defined(GRAFT_DOT_I8MM)
+#define regroup(sum, rows, vectors) (void)0
+#endif
+
+#if defined(GRAFT_ISA_AVX2) && !defined(GRAFT_DOT)
+#define FLAGS 64 /* that are read together */
+
+/* Takes the steps whose bits are set. */
+VEC_INLINE void take_some(tile_sums sum, const cursor *from, uint64_t steps, bool flagged,
+                          uintptr_t *ahead, size_t ahead_step, size_t rows, size_t vectors) {
+    vi32 ones = flagged ? vi32_splat(0) : vec_fresh_ones();
+    for (cursor c = *from; steps; steps &= steps - 1) {
+        c.k = (unsigned)__builtin_ctzll(steps) * STEP;
+        c.w = from->w + c.k * vectors * LANES;
+        vec_prefetch_l2((const void *)*ahead); /* NOLINT(performance-no-int-to-ptr) */
+        *ahead += ahead_step;
+        __asm__("" : "+r"(c.k), "+r"(*ahead));
+        if (flagged) {
+            take_step(sum, &c, rows, vectors);
+        } else {
+            vi32 first = vi32_load(c.w);
+            EACH_ROW(r) vec_add_word(sum[r], c.x[r] + c.k, first, c.w + BYTES, ones, vectors);
+        }
+    }
 }
 
-VEC_INLINE void multiply(graft_int8_tile *t, size_t rows, size_t vectors, bool depthwise,
-                         bool vnni) {
-    tile_sums sum;
-    EACH_ROW(r) EACH_VECTOR(v) sum[r][v] = vi32_load(t->start + v * LANES);
-    const uint8_t *w = t->weights, *x[GRAFT_INT8_ROWS];
-    EACH_ROW(r) x[r] = t->x + t->rows[r];
+/* AVX2's product of bytes serves the steps that have no flag. Those go first and the others after
+ * them, since no processor could foresee a choice for each step. */
+VEC_INLINE void take_runs(graft_int8_tile *t, tile_sums sum, cursor c, size_t rows,
+                          size_t vectors) {
     uintptr_t ahead = t->prefetch;
-    const size_t step = t->prefetch_step;
-    for (size_t tap = 0; tap < t->tap_count; tap++) {
-        size_t k = t->taps[tap], end = k + t->depth;
-        if (depthwise) {
-            EACH_VECTOR(v) {
-                vi32 weights = vi32_load(w + v * BYTES);
-                EACH_ROW(r)
-                sum[r][v] =
-                    add_product(sum[r][v], vi32_load_u8(x[r] + k + v * LANES), weights, vnni);
-            }
-            w += vectors * BYTES;
-            continue;
+    const size_t step = t->prefetch_step, steps = t->depth / STEP;
+    for (size_t tap = 0; tap < t->tap_count; tap++)
+        for (size_t first = 0; first < steps; first += FLAGS) {
+            size_t count = GRAFT_MIN(steps - first, FLAGS);
+            uint64_t all = UINT64_MAX >> (FLAGS - count), flagged = vec_top_bits_64(c.flags);
+            EACH_ROW(r) c.x[r] = t->x + t->taps[tap] + first * STEP + t->rows[r];
+            take_some(sum, &c, all & ~flagged, false, &ahead, step, rows, vectors);
+            take_some(sum, &c, all & flagged, true, &ahead, step, rows, vectors);
+            c.flags += count, c.w += count * vectors * BYTES;
         }
+    t->prefetch = ahead;
+}
+#else
+VEC_INLINE void take_runs(graft_int8_tile *t, tile_sums sum, cursor c, size_t rows,
+                          size_t vectors) {
+    uintptr_t ahead = t->prefetch;
+    const size_t step = t->prefetch_step * (STEP / 4);
+    for (size_t tap = 0; tap < t->tap_count; tap++) {
+        c.k = t->taps[tap];
+        const size_t end = c.k + t->depth;
+#if defined(GRAFT_DOT_DOTPROD)
+        for (; c.k + 4 * STEP <= end;
+             c.k += 4 * STEP, c.w += 4 * vectors * BYTES, ahead += 4 * step) {
+            vec_prefetch_l2((const void *)ahead); /* NOLINT(performance-no-int-to-ptr) */
+            take_steps(sum, &c, rows, vectors, 4);
+        }
+        if (c.k == end) continue;
+#endif
         do {
             vec_prefetch_l2((const void *)ahead); /* NOLINT(performance-no-int-to-ptr) */
-            multiply_four(sum, x, k, w, rows, vectors, vnni);
-            ahead += step, w += vectors * BYTES, k += 4;
-        } while (k != end);
+            take_step(sum, &c, rows, vectors);
+            ahead += step, c.w += vectors * LANES * STEP, c.k += STEP;
+        } while (c.k != end);
+    }
+    t->prefetch = ahead;
+}
+#endif
+
+VEC_INLINE vi32 add_product(vi32 sum, vi32 x, vi32 w) {
+#if defined(GRAFT_DOT) && defined(VEC_VNNI)
+    return vi32_dot_pairs(sum, x, w);
+#else
+    return vi32_add_product(sum, x, w);
+#endif
+}
+
+VEC_INLINE void take_taps(const graft_int8_tile *t, tile_sums sum, cursor c, size_t rows,
+                          size_t vectors) {
+    for (size_t tap = 0; tap < t->tap_count; tap++, c.w += vectors * BYTES) EACH_VECTOR(v) {
+            vi32 weights = vi32_load(c.w + v * BYTES);
+            size_t k = t->taps[tap] + v * LANES;
+            EACH_ROW(r) sum[r][v] = add_product(sum[r][v], vi32_load_u8(c.x[r] + k), weights);
+        }
+}
+
+VEC_INLINE void multiply(graft_int8_tile *t, size_t rows, size_t vectors, bool depthwise) {
+    tile_sums sum;
+    UNROLL for (size_t r = 0; r < GRAFT_INT8_ROWS; r++) EACH_VECTOR(v) sum[r][v] =
+        vi32_load(t->start + v * LANES);
+    cursor c = {.w = t->weights, .flags = t->flags};
+    EACH_ROW(r) c.x[r] = t->x + t->rows[r];
+    if (depthwise) {
+        take_taps(t, sum, c, rows, vectors);
+    } else {
+        regroup(sum, rows, vectors);
+        take_runs(t, sum, c, rows, vectors);
+        regroup(sum, rows, vectors);
     }
     int32_t *out = t->sums;
     EACH_ROW(r) EACH_VECTOR(v) vi32_store(out + r * GRAFT_INT8_PANEL + v * LANES, sum[r][v]);
     t->rows += rows;
     t->sums = out + rows * GRAFT_INT8_PANEL;
-    t->prefetch = ahead;
 }
 
 /* clang-format off */
@@ -89,15 +201,10 @@ VEC_INLINE void multiply(graft_int8_tile *t, size_t rows, size_t vectors, bool d
 #else
 #define SIZES(X, ...) HEIGHTS(X, 1, __VA_ARGS__) HEIGHTS(X, 2, __VA_ARGS__)
 #endif
-#ifdef VEC_VNNI
-#define VNNI_TILES(X) SIZES(X, gemm_vnni, 0, 1) SIZES(X, depthwise_vnni, 1, 1)
-#else
-#define VNNI_TILES(X)
-#endif
-#define TILES(X) SIZES(X, gemm_i8, 0, 0) SIZES(X, depthwise_i8, 1, 0) VNNI_TILES(X)
-#define DEFINE_TILE(r, v, name, depthwise, vnni) \
-    static void ISA(name##_##r##x##v)(graft_int8_tile *t) { multiply(t, r, v, depthwise, vnni); }
-#define LIST_TILE(r, v, name, depthwise, vnni) [vnni][depthwise][(v) - 1][(r) - 1] = ISA(name##_##r##x##v),
+#define TILES(X) SIZES(X, gemm_i8, 0) SIZES(X, depthwise_i8, 1)
+#define DEFINE_TILE(r, v, name, depthwise) \
+    static void ISA(name##_##r##x##v)(graft_int8_tile *t) { multiply(t, r, v, depthwise); }
+#define LIST_TILE(r, v, name, depthwise) [depthwise][(v) - 1][(r) - 1] = ISA(name##_##r##x##v),
 TILES(DEFINE_TILE)
 /* clang-format on */
 
@@ -128,5 +235,14 @@ static void correct(const graft_sums *s, const int32_t *zeros, const int32_t *in
         }
 }
 
-const graft_int8_kernels ISA(int8) = {
-    LANES, (size_t)VECTORS *LANES, {TILES(LIST_TILE)}, read_columns, correct};
+const graft_int8_kernels ISA(int8) = {LANES,
+                                      (size_t)VECTORS *LANES,
+                                      STEP,
+#if defined(GRAFT_DOT_DOTPROD)
+                                      .signed_inputs = true,
+#elif defined(GRAFT_ISA_AVX2) && !defined(GRAFT_DOT)
+                                      .flags = true,
+#endif
+                                      .tile = {TILES(LIST_TILE)},
+                                      read_columns,
+                                      correct};

@@ -14,6 +14,7 @@ typedef struct job {
     const graft_int8_product *p;
     const graft_quantize_kernels *kernels;
     placement axis[GRAFT_SPATIAL_AXES];
+    bool flips; /* between int8 and uint8 */
     int zero;
     uint8_t *copy;
 } job;
@@ -32,7 +33,7 @@ static int64_t input_at(const placement *a, int64_t at) {
 }
 
 static void copy_quants(const job *j, uint8_t *to, const uint8_t *from, int64_t count) {
-    if (j->p->x_is_signed)
+    if (j->flips)
         j->kernels->unsign(to, from, (size_t)count);
     else
         memcpy(to, from, (size_t)count);
@@ -84,8 +85,9 @@ static graft_status make_copy(graft_ctx *cx, job *j) {
 graft_status graft_int8_read_image(graft_ctx *cx, const graft_int8_product *p,
                                    const graft_int8_layout *l, graft_int8_image *image) {
     const graft_window *w = &p->shape.window;
-    job j = {p, GRAFT_KERNELS(cx, quantize), .zero = p->x_zero + (p->x_is_signed ? 128 : 0)};
-    bool copies = p->x_is_signed || (l->depthwise ? l->channels % l->lanes : l->run % 4);
+    job j = {p, GRAFT_KERNELS(cx, quantize), .flips = p->x_is_signed != l->signed_inputs,
+             .zero = p->x_zero + 128 * (p->x_is_signed - l->signed_inputs)};
+    bool copies = j.flips || (l->depthwise ? l->channels % l->lanes : l->run % l->step);
     for (int i = 0; i < GRAFT_SPATIAL_AXES; i++) {
         placement a = j.axis[i] = place_axis(&w->axis[i], w->transposed);
         copies |= a.lead != 0 || a.spread != 1 || a.size > a.in;

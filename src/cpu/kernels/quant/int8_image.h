@@ -1,5 +1,5 @@
-/* The input of an int8 convolution as its microkernels read it: uint8, with its padding in place,
- * and readable for a vector past its end. */
+/* The input of an int8 convolution as its microkernels read it: of their type, with its padding in
+ * place, and readable for a vector past its end. */
 #ifndef GRAFT_CPU_KERNELS_QUANT_INT8_IMAGE_H
 #define GRAFT_CPU_KERNELS_QUANT_INT8_IMAGE_H
 

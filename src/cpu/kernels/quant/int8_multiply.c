@@ -40,6 +40,7 @@ static graft_int8_tile tile_of(const job *j, size_t channel, const size_t *offse
                              j->l.taps,
                              j->l.depth,
                              weights,
+                             j->p->weights + graft_int8_flags_at(&j->l, at),
                              start,
                              .prefetch = (uintptr_t)weights};
 }
@@ -126,10 +127,10 @@ static void choose_blocks(const graft_ctx *cx, job *j) {
 
 graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
     if (graft_int8_has_phases(&p->shape)) return graft_int8_multiply_phases(cx, p);
-    job j = {p, GRAFT_KERNELS(cx, int8), GRAFT_KERNELS(cx, quantize),
+    job j = {p, GRAFT_DOT_KERNELS(cx, int8), GRAFT_KERNELS(cx, quantize),
              .l = graft_int8_layout_of(cx, &p->shape),
              .outputs = (size_t)(p->shape.window.batch * p->shape.window.outputs)};
-    j.tiles = j.kernels->tile[graft_cpu_has(&cx->cpu, GRAFT_AVX512_VNNI)][j.l.depthwise];
+    j.tiles = j.kernels->tile[j.l.depthwise];
     j.panels = graft_ceil_div(j.l.filters, j.l.panel);
     GRAFT_TRY(graft_int8_read_image(cx, p, &j.l, &j.image));
     size_t depth = j.l.taps * j.l.depth;

@@ -40,7 +40,7 @@ const char *graft_int8_kernel_name(const graft_conv_shape *shape) {
 }
 
 graft_int8_layout graft_int8_layout_of(const graft_ctx *cx, const graft_conv_shape *shape) {
-    const graft_int8_kernels *kernels = GRAFT_KERNELS(cx, int8);
+    const graft_int8_kernels *kernels = GRAFT_DOT_KERNELS(cx, int8);
     const graft_window *w = &shape->window;
     size_t groups = (size_t)shape->groups, filters = (size_t)shape->filters;
     graft_int8_layout l = {is_depthwise(shape), .merged = 1, .taps = (size_t)w->taps,
@@ -55,10 +55,15 @@ graft_int8_layout graft_int8_layout_of(const graft_ctx *cx, const graft_conv_sha
     const graft_window_axis *across = &w->axis[GRAFT_WIDTH];
     if (!l.depthwise && l.groups == 1 && across->dilation == 1) /* a row of taps is one run */
         l.run *= (size_t)across->kernel, l.taps /= (size_t)across->kernel;
-    l.depth = graft_round_up(l.run, 4);
+    l.step = l.depthwise ? sizeof(int32_t) : kernels->step;
+    l.signed_inputs = kernels->signed_inputs && !l.depthwise;
+    l.depth = graft_round_up(l.run, l.step);
     l.zeros_at = graft_round_up((filters + l.lanes) * sizeof(int32_t), GRAFT_ALIGN);
-    l.panels_at = 2 * l.zeros_at;
+    l.panels_at = l.flags_at = 2 * l.zeros_at;
     l.group_bytes = l.taps * l.depth * graft_round_up(l.filters, l.lanes);
+    if (kernels->flags && !l.depthwise)
+        l.panels_at += graft_round_up(
+            (l.groups * l.group_bytes / l.lanes + l.taps * l.depth) / l.step + 64, GRAFT_ALIGN);
     return l;
 }
 
@@ -85,7 +90,10 @@ typedef struct job {
 } job;
 
 /* Where element `k` of a run lies in a column of a panel that is `width` filters wide. */
-static size_t place(size_t k, size_t width) { return k / 4 * 4 * width + k % 4; }
+static size_t place(const graft_int8_layout *l, size_t k, size_t width) {
+    size_t within = k & (l->step - 1);
+    return (k - within) * width + within;
+}
 
 static void pack_filter(const job *j, size_t filter, uint8_t *column, size_t width) {
     const graft_int8_layout l = j->l;
@@ -102,21 +110,29 @@ static void pack_filter(const job *j, size_t filter, uint8_t *column, size_t wid
         size_t k = tap / joined * l.depth + tap % joined * l.channels;
         if (l.depthwise) {
             int32_t weight = (*source ^ flip) - 128 - zero;
-            memcpy(column + place(k, width), &weight, sizeof weight);
+            memcpy(column + place(&l, k, width), &weight, sizeof weight);
             sum += (uint32_t)weight;
             continue;
         }
         for (size_t c = 0; l.merged > 1 && c < l.channels; c++)
-            column[place(k + c, width)] = (uint8_t)zero;
+            column[place(&l, k + c, width)] = (uint8_t)zero;
         k += group % l.merged * channels;
         for (size_t c = 0; c < channels; c++) {
             int weight = (source[c * step] ^ flip) - 128;
-            column[place(k + c, width)] = (uint8_t)weight;
+            column[place(&l, k + c, width)] = (uint8_t)weight;
             sum += (uint32_t)(weight - zero);
         }
     }
     ((uint32_t *)j->packed)[filter] = sum;
     ((int32_t *)(j->packed + l.zeros_at))[filter] = zero;
+}
+
+/* 255 times 128 fits an int16, and weights of unlike signs pull apart. */
+static bool may_saturate(const int8_t *weights, size_t count) {
+    unsigned excess = 0;
+    for (size_t i = 0; i < count; i += 2)
+        excess |= (unsigned)(weights[i] + weights[i + 1] + 128) > 256;
+    return excess;
 }
 
 static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
@@ -128,10 +144,15 @@ static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
         size_t group = i / panels, first = i % panels * l->panel;
         size_t count = GRAFT_MIN(l->panel, l->filters - first);
         size_t width = graft_round_up(count, l->lanes);
-        uint8_t *panel = j->packed + l->panels_at + group * l->group_bytes + first * depth;
+        size_t at = group * l->group_bytes + first * depth;
+        uint8_t *panel = j->packed + l->panels_at + at;
         memset(panel, 0, width * depth);
         for (size_t f = 0; f < count; f++)
-            pack_filter(j, group * l->filters + first + f, panel + 4 * f, width);
+            pack_filter(j, group * l->filters + first + f, panel + l->step * f, width);
+        uint8_t *flag = j->packed + graft_int8_flags_at(l, at);
+        for (size_t k = 0; l->flags_at < l->panels_at && k < depth; k += l->step)
+            *flag++ =
+                may_saturate((const int8_t *)panel + k * width, l->step * width) ? UINT8_MAX : 0;
     }
 }
 
@@ -150,5 +171,5 @@ void graft_int8_pack(graft_ctx *cx, const graft_conv_shape *shape, const graft_i
     if (!graft_int8_is_asymmetric(w, (size_t)shape->filters)) return;
     uint8_t *ones = packed + l->panels_at + l->groups * l->group_bytes;
     memset(ones, 0, depth * l->lanes);
-    for (size_t k = 0; k < depth; k++) ones[place(k, l->lanes)] = k % l->depth < l->run;
+    for (size_t k = 0; k < depth; k++) ones[place(l, k, l->lanes)] = k % l->depth < l->run;
 }

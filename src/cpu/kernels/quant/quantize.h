@@ -59,7 +59,7 @@ typedef struct graft_quantize_kernels {
      * quantiser has no divisor, factor or offset of its own, and all three are of its type. */
     void (*add)(const graft_epilogue *e, uint8_t *y, const uint8_t *x, const uint8_t *other,
                 size_t count);
-    /* From int8 to the uint8 that is 128 more. */
+    /* From int8 to the uint8 that is 128 more, or back. */
     void (*unsign)(uint8_t *y, const uint8_t *x, size_t count);
     /* One row of the outputs of MaxPool, counted through all images, with the channels last. */
     void (*max_pool_row)(const graft_window *w, bool is_signed, uint8_t *y, const uint8_t *x,

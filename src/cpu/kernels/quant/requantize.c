@@ -7,7 +7,7 @@ enum { LEAST_ROWS = 48, GREATEST_DEPTH = INT32_MAX / (UINT8_MAX * INT8_MAX) };
 
 bool graft_requantizing_pays(const graft_ctx *cx, const graft_gemm *g,
                              const graft_narrow_matrix *w) {
-    return graft_asks_integers(cx->options) && graft_cpu_has(&cx->cpu, GRAFT_AVX512_VNNI) &&
+    return graft_asks_integers(cx->options) && GRAFT_DOT_KERNELS(cx, requantize)->panel &&
            w->rounds_a && w->format == GRAFT_WEIGHTS_Q4 && !w->zero_size && w->k % w->group == 0 &&
            w->k <= GREATEST_DEPTH && g->m >= LEAST_ROWS &&
            !(g->residual_last && g->activation.kind != GRAFT_ACT_NONE);
@@ -25,7 +25,7 @@ static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const job *j = arg;
     for (size_t i = begin; i < end; i++)
-        GRAFT_KERNELS(j->cx, requantize)
+        GRAFT_DOT_KERNELS(j->cx, requantize)
             ->panel(j->w, &j->layout, i * j->layout.panel, j->packed, j->scales);
 }
 

@@ -15,10 +15,11 @@ bool graft_requantizing_pays(const graft_ctx *cx, const graft_gemm *g,
 graft_status graft_gemm_requantized(graft_ctx *cx, const graft_gemm *g);
 
 typedef struct graft_requantize_kernels {
-    /* Packs the panel that starts at column n, with its sums and scales, in whole vectors. */
+    /* Packs the panel that starts at column n, with its sums and scales, in whole vectors. NULL
+     * without a dot product of bytes. */
     void (*panel)(const graft_narrow_matrix *w, const graft_int8_layout *l, size_t n,
                   uint8_t *packed, float *scales);
 } graft_requantize_kernels;
-GRAFT_DECLARE_KERNELS(requantize);
+GRAFT_DECLARE_DOT_KERNELS(requantize);
 
 #endif

@@ -1,8 +1,8 @@
 #include "cpu/kernels/quant/requantize.h"
 
-#ifdef GRAFT_ISA_AVX512
+#ifdef GRAFT_DOT
 #include "cpu/kernels/gemm/vec_narrow.h"
-#include "cpu/vec/vec_int8.h"
+#include "cpu/vec/vec_dot.h"
 #include <float.h>
 
 /* What makes the largest weight that a column can hold, 8 steps of its greatest scale, 127. */
@@ -30,7 +30,18 @@ VEC_INLINE void widen_words(vu32 words, vu16 ratio, vi32 quants[2]) {
     quants[1] = (vi32)(first >> 16 | (second & 0xffff0000));
 }
 
-/* One vector of columns. Its rows of four k lie `step` apart. Gives their sums. */
+VEC_INLINE void store_eight(uint8_t *to, const vi32 quants[2], size_t bytes) {
+#ifdef GRAFT_DOT_I8MM /* its steps are of eight */
+    (void)bytes;
+    vi32_store(to, __builtin_shufflevector(quants[0], quants[1], 0, 4, 1, 5));
+    vi32_store(to + BYTES, __builtin_shufflevector(quants[0], quants[1], 2, 6, 3, 7));
+#else
+    vi32_store(to, quants[0]);
+    vi32_store(to + bytes / 2, quants[1]);
+#endif
+}
+
+/* One vector of columns. Its rows of eight k lie `step` apart. Gives their sums. */
 static vi32 pack_vector(const graft_narrow_matrix *matrix, const char *group, size_t v, vf32 factor,
                         uint8_t *to, size_t step) {
     const graft_narrow_matrix w = *matrix;
@@ -41,10 +52,10 @@ static vi32 pack_vector(const graft_narrow_matrix *matrix, const char *group, si
         for (size_t row = 0; row < w.group / 8; row++) {
             vi32 quants[2];
             widen_words(load_words(first_chunk(&w, group), row, v), ratios, quants);
-            UNROLL for (size_t i = 0; i < 2; i++, to += step) {
-                vi32_store(to, quants[i]);
-                sums[i] = vi32_dot_bytes(sums[i], vi32_splat(0x01010101), quants[i]);
-            }
+            UNROLL for (size_t i = 0; i < 2; i++) sums[i] =
+                vi32_dot_bytes(sums[i], vi32_splat(0x01010101), quants[i]);
+            store_eight(to, quants, step);
+            to += step;
         }
     }
     return sums[0] + sums[1];
@@ -54,13 +65,13 @@ static void pack_panel(const graft_narrow_matrix *w, const graft_int8_layout *l,
                        uint8_t *packed, float *scales) {
     size_t width = graft_round_up(GRAFT_MIN(l->panel, w->n - n), LANES);
     uint8_t *panel = packed + l->panels_at + n * l->depth;
-    for (size_t i = n; i < n + width; i += LANES, panel += BYTES) {
+    for (size_t i = n; i < n + width; i += LANES, panel += l->step * LANES) {
         const char *strip = w->data + i / STRIP * graft_strip_bytes(w, STRIP);
         size_t v = i / LANES % 2;
         vf32 unit = greatest_scale(w, strip, v) / STEPS;
         vf32_store(scales + i, unit);
         vi32_store(packed + i * sizeof(int32_t),
-                   pack_vector(w, strip, v, 1 / unit, panel, 4 * width));
+                   pack_vector(w, strip, v, 1 / unit, panel, 8 * width));
     }
 }
 
