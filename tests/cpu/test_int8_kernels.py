@@ -81,6 +81,10 @@ CONVOLUTIONS = [
     ((3, 6, 29), (7, 6, 4), {"strides": [3], "pads": [6, 2]}),
     ((1, 4, 5, 6, 7), (17, 4, 2, 3, 3), {"pads": [1] * 6, "strides": [2, 1, 2]}),
     ((1, 2, 3, 3, 3, 4), (3, 2, 2, 1, 2, 2), {}),
+    ((2, 32, 9, 41), (35, 32, 3, 3), {"pads": [1, 1, 1, 1]}),
+    ((1, 48, 2, 6, 5), (16, 48, 1, 3, 3), {}),
+    ((1, 32, 1, 2), (16, 32, 3, 3), {"pads": [2, 0, 1, 1]}),
+    ((1, 300, 4, 5), (20, 300, 2, 1), {}),
 ]
 
 
@@ -99,6 +103,15 @@ def test_convolutions(x_shape, w_shape, attributes, x_type, w_type, constant):
     given = constants(w, w_zero) if constant else (w, w_zero)
     case = one_node("ConvInteger", [x, given[0], x_type(99), given[1]], **attributes)
     check(*case, exact_conv(x, 99, w, w_zero, attributes), threads=2)
+
+
+def test_the_extremes_of_a_transformed_convolution():
+    """AVX2 takes 3 x 3 filters by Winograd's transforms, whose sums are four times as large."""
+    x, w = np.full((1, 512, 3, 4), 255, u8), np.zeros((17, 512, 3, 3), u8)
+    w[1::2] = 255
+    case = one_node("ConvInteger", [x, Const(w), u8(0), Const(255 - w[:, 0, 0, 0])])
+    signs = np.resize(i32([-1, 1]), (17, 1, 1))
+    check(*case, np.full((1, 17, 1, 2), 255 * 255 * 512 * 9, i32) * signs)
 
 
 @pytest.mark.parametrize(("x_shape", "w_shape", "attributes"), CONVOLUTIONS[::2])

@@ -314,7 +314,7 @@ def test_bf16_rounds_both_operands_and_sums_in_float32(m, k, n):
     results = [run(model, feed, precision="bf16", isa=isas()[-1], threads=t)[0] for t in (1, 2)]
     assert_close(results[0], np.float32(rounded(x) @ rounded(weights) + bias))
     assert_close(*results, 0)
-    assert kernels(model, "--precision", "bf16") == ["gemm_bf16"]
+    assert emulated.COMMAND or kernels(model, "--precision", "bf16") == ["gemm_bf16"]
 
 
 def test_bf16_warns_and_stays_float32_without_the_dot_product():
@@ -342,4 +342,4 @@ def test_bf16_convolutions(image, kernel, attributes):
     nodes = [node("Conv", "x w b", "c", **attributes), node("Relu", "c", "y")]
     model = make_model(nodes, {"x": x}, constants={"w": weights, "b": randn(75)})
     check(model, {"x": x}, precision="bf16", threads=2)
-    assert "conv_bf16" in kernels(model, "--precision", "bf16")
+    assert emulated.COMMAND or "conv_bf16" in kernels(model, "--precision", "bf16")

@@ -41,6 +41,7 @@ VEC_INLINE vi32 vi32_add_halves(vi32 v) { return vec_madd(v, vi32_splat(0x10001)
 /* A tile of AVX2 has no register to spare, and GCC would spill. These add the products of the word
  * at x to one or two vectors of sums. The first saturates unless those of each two neighbours sum
  * to an int16, and the second takes the even or the odd bytes alone. */
+#define VEC_8(x) x, x, x, x, x, x, x, x
 #define VEC_WORD(x) "m"(*(const uint8_t(*)[4])(x))
 #define VEC_ADD(sum, a, b) do { vi32 product; __asm__ volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "=x"(product) : "x"(a), "x"(b)); } while (0)
 VEC_INLINE void vec_add_word(vi32 *sums, const uint8_t *x, vi32 first, const uint8_t *second, vi32 ones, size_t vectors) {
@@ -52,16 +53,20 @@ VEC_INLINE void vec_add_word(vi32 *sums, const uint8_t *x, vi32 first, const uin
     VEC_ADD(sums[1], word, ones);
 }
 VEC_INLINE void vec_add_half_word(vi32 *sums, const uint8_t *x, bool odd, const vi16 *weights, size_t vectors) {
-    static const vi32 even = {0xff00ff, 0xff00ff, 0xff00ff, 0xff00ff, 0xff00ff, 0xff00ff, 0xff00ff, 0xff00ff};
+    static const vu32 halves[2] = {{VEC_8(0x80028000)}, {VEC_8(0x80038001)}};
     vi32 two;
-    if (odd) __asm__ volatile("vpbroadcastd %1, %0\n\tvpsrlw $8, %0, %0" : "=x"(two) : VEC_WORD(x));
-    else __asm__ volatile("vpbroadcastd %1, %0\n\tvpand %2, %0, %0" : "=x"(two) : VEC_WORD(x), "m"(even));
+    __asm__ volatile("vpbroadcastd %1, %0\n\tvpshufb %2, %0, %0" : "=&x"(two) : VEC_WORD(x), "m"(halves[odd]));
     UNROLL for (size_t v = 0; v < vectors; v++) VEC_ADD(sums[v], two, weights[v]);
 }
+/* Likewise for a word of two int16. */
+VEC_INLINE void vec_add_pair(vi32 sums[2], const int16_t *x, const vi16 weights[2]) {
+    vi32 two;
+    __asm__ volatile("vpbroadcastd %1, %0" : "=x"(two) : VEC_WORD(x));
+    UNROLL for (size_t v = 0; v < 2; v++) VEC_ADD(sums[v], two, weights[v]);
+}
+VEC_INLINE vi16 vi16_load_u8(const void *p) { return (vi16)_mm256_cvtepu8_epi16(_mm_loadu_si128(p)); }
 /* Ones of 16 bits, made here and not kept from earlier. */
 VEC_INLINE vi32 vec_fresh_ones(void) { vi32 v; __asm__ volatile("vpcmpeqw %0, %0, %0\n\tvpabsw %0, %0" : "=x"(v)); return v; }
-/* Those of 64 bytes. */
-VEC_INLINE uint64_t vec_top_bits_64(const uint8_t *p) { return (uint32_t)_mm256_movemask_epi8((__m256i)vi32_load(p)) | (uint64_t)_mm256_movemask_epi8((__m256i)vi32_load(p + BYTES)) << 32; }
 /* For small numbers: the sums stay in the int16 halves of each lane, until those are added. */
 VEC_INLINE vi32 vi32_dot_lane(vi32 sum, vi32 a, vi32 b, size_t i) {
     (void)i;

@@ -11,7 +11,7 @@ typedef vi32 tile_sums[GRAFT_INT8_ROWS][VECTORS];
 /* What the tiles read next. */
 typedef struct cursor {
     const uint8_t *x[GRAFT_INT8_ROWS], *w;
-    const uint8_t *flags;
+    const uint64_t *flags;
     size_t k;
 } cursor;
 
@@ -94,7 +94,7 @@ VEC_INLINE void take_step(tile_sums sum, const cursor *c, size_t rows, size_t ve
 #endif
 
 #if defined(GRAFT_ISA_AVX2) && !defined(GRAFT_DOT)
-#define FLAGS 64 /* that are read together */
+#define FLAGS 64 /* in a word */
 
 /* Takes the steps whose bits are set. */
 VEC_INLINE void take_some(tile_sums sum, const cursor *from, uint64_t steps, bool flagged,
@@ -124,11 +124,11 @@ VEC_INLINE void take_runs(graft_int8_tile *t, tile_sums sum, cursor c, size_t ro
     for (size_t tap = 0; tap < t->tap_count; tap++)
         for (size_t first = 0; first < steps; first += FLAGS) {
             size_t count = GRAFT_MIN(steps - first, FLAGS);
-            uint64_t all = UINT64_MAX >> (FLAGS - count), flagged = vec_top_bits_64(c.flags);
+            uint64_t all = UINT64_MAX >> (FLAGS - count), flagged = *c.flags++;
             EACH_ROW(r) c.x[r] = t->x + t->taps[tap] + first * STEP + t->rows[r];
             take_some(sum, &c, all & ~flagged, false, &ahead, step, rows, vectors);
             take_some(sum, &c, all & flagged, true, &ahead, step, rows, vectors);
-            c.flags += count, c.w += count * vectors * BYTES;
+            c.w += count * vectors * BYTES;
         }
     t->prefetch = ahead;
 }

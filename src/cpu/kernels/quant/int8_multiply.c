@@ -4,6 +4,7 @@
 #include "cpu/kernels/gemm/gemm_tile.h"
 #include "cpu/kernels/quant/int8_image.h"
 #include "cpu/kernels/quant/int8_phases.h"
+#include "cpu/kernels/quant/int8_winograd.h"
 #include <stdalign.h>
 
 #define CHUNK ((size_t)4 * GRAFT_INT8_ROWS) /* outputs that are finished together */
@@ -40,7 +41,7 @@ static graft_int8_tile tile_of(const job *j, size_t channel, const size_t *offse
                              j->l.taps,
                              j->l.depth,
                              weights,
-                             j->p->weights + graft_int8_flags_at(&j->l, at),
+                             (const uint64_t *)(j->p->weights + graft_int8_flags_at(&j->l, at)),
                              start,
                              .prefetch = (uintptr_t)weights};
 }
@@ -70,8 +71,7 @@ static void multiply_panel(const job *j, size_t first, size_t count, const size_
     const graft_int8_product *p = j->p;
     const graft_int8_layout *l = &j->l;
     size_t column = panel * l->panel, filter = group * l->filters + column;
-    size_t depth = l->taps * l->depth, y_size = graft_dtype_size(p->epilogue.y.dtype);
-    size_t residual_size = p->residual ? graft_dtype_size(p->epilogue.residual) : 0;
+    size_t depth = l->taps * l->depth;
     alignas(GRAFT_ALIGN) int32_t sums[CHUNK * GRAFT_INT8_PANEL];
     graft_int8_columns columns;
     graft_sums s = {sums, .columns = GRAFT_MIN(l->panel, l->filters - column), columns.scale,
@@ -90,9 +90,7 @@ static void multiply_panel(const job *j, size_t first, size_t count, const size_
     for (; count; first += s.rows, count -= s.rows) {
         s.rows =
             count < CHUNK + GRAFT_INT8_ROWS && count > CHUNK ? CHUNK / 2 : GRAFT_MIN(CHUNK, count);
-        size_t at = first * s.stride + filter;
-        s.y = (char *)p->y + at * y_size;
-        s.residual = p->residual ? (const char *)p->residual + at * residual_size : NULL;
+        graft_int8_aim(p, first * s.stride + filter, &s);
         if (p->row_scales) s.row_scales = p->row_scales + first, s.row_zeros = p->row_zeros + first;
         multiply_chunk(j, &t, sums, s.rows, vectors);
         if (j->input_sums)
@@ -127,6 +125,7 @@ static void choose_blocks(const graft_ctx *cx, job *j) {
 
 graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
     if (graft_int8_has_phases(&p->shape)) return graft_int8_multiply_phases(cx, p);
+    if (graft_int8_is_tiled(cx, &p->shape)) return graft_int8_multiply_tiled(cx, p);
     job j = {p, GRAFT_DOT_KERNELS(cx, int8), GRAFT_KERNELS(cx, quantize),
              .l = graft_int8_layout_of(cx, &p->shape),
              .outputs = (size_t)(p->shape.window.batch * p->shape.window.outputs)};

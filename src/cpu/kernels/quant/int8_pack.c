@@ -2,6 +2,7 @@
 #include "base/os/pool.h"
 #include "cpu/kernels/quant/int8_phases.h"
 #include "cpu/kernels/quant/int8_tile.h"
+#include "cpu/kernels/quant/int8_winograd.h"
 #include <string.h>
 
 /* The input is copied with its padding, which great strides or dilations would make vast. */
@@ -62,13 +63,15 @@ graft_int8_layout graft_int8_layout_of(const graft_ctx *cx, const graft_conv_sha
     l.panels_at = l.flags_at = 2 * l.zeros_at;
     l.group_bytes = l.taps * l.depth * graft_round_up(l.filters, l.lanes);
     if (kernels->flags && !l.depthwise)
-        l.panels_at += graft_round_up(
-            (l.groups * l.group_bytes / l.lanes + l.taps * l.depth) / l.step + 64, GRAFT_ALIGN);
+        l.flag_bytes = l.taps * graft_ceil_div(l.depth / l.step, 64) * sizeof(uint64_t);
+    l.panels_at += graft_round_up(
+        (l.groups * graft_ceil_div(l.filters, l.lanes) + 1) * l.flag_bytes, GRAFT_ALIGN);
     return l;
 }
 
 size_t graft_int8_packed_size(const graft_ctx *cx, const graft_conv_shape *shape, bool asymmetric) {
     if (graft_int8_has_phases(shape)) return graft_int8_phases_size(cx, shape, asymmetric);
+    if (graft_int8_is_tiled(cx, shape)) return graft_int8_tiled_size(cx, shape);
     graft_int8_layout l = graft_int8_layout_of(cx, shape);
     return l.panels_at + l.groups * l.group_bytes + (asymmetric ? l.taps * l.depth * l.lanes : 0);
 }
@@ -135,6 +138,14 @@ static bool may_saturate(const int8_t *weights, size_t count) {
     return excess;
 }
 
+static void set_flags(const graft_int8_layout *l, uint64_t *flags, const int8_t *weights,
+                      size_t width) {
+    const size_t steps = l->depth / l->step, size = l->step * width;
+    for (size_t tap = 0; tap < l->taps; tap++, flags += graft_ceil_div(steps, 64))
+        for (size_t i = 0; i < steps; i++, weights += size)
+            flags[i / 64] |= (uint64_t)may_saturate(weights, size) << i % 64;
+}
+
 static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const job *j = arg;
@@ -149,10 +160,9 @@ static void pack_panels(void *arg, size_t begin, size_t end, int worker) {
         memset(panel, 0, width * depth);
         for (size_t f = 0; f < count; f++)
             pack_filter(j, group * l->filters + first + f, panel + l->step * f, width);
-        uint8_t *flag = j->packed + graft_int8_flags_at(l, at);
-        for (size_t k = 0; l->flags_at < l->panels_at && k < depth; k += l->step)
-            *flag++ =
-                may_saturate((const int8_t *)panel + k * width, l->step * width) ? UINT8_MAX : 0;
+        if (l->flag_bytes)
+            set_flags(l, (uint64_t *)(j->packed + graft_int8_flags_at(l, at)),
+                      (const int8_t *)panel, width);
     }
 }
 
@@ -160,6 +170,10 @@ void graft_int8_pack(graft_ctx *cx, const graft_conv_shape *shape, const graft_i
                      uint8_t *packed) {
     if (graft_int8_has_phases(shape)) {
         graft_int8_pack_phases(cx, shape, w, packed);
+        return;
+    }
+    if (graft_int8_is_tiled(cx, shape)) {
+        graft_int8_pack_tiled(cx, shape, w, packed);
         return;
     }
     job j = {shape, w, graft_int8_layout_of(cx, shape), packed};

@@ -18,6 +18,7 @@ typedef struct graft_int8_layout {
     size_t taps, run, depth;          /* `depth` is the run in whole steps */
     size_t lanes, panel, step;
     bool signed_inputs;                                /* the tiles read int8, and not uint8 */
+    size_t flag_bytes;                                 /* for each vector of filters */
     size_t zeros_at, flags_at, panels_at, group_bytes; /* the sums are at 0 */
 } graft_int8_layout;
 
@@ -25,7 +26,14 @@ graft_int8_layout graft_int8_layout_of(const graft_ctx *cx, const graft_conv_sha
 
 /* Where the flags are of the panel that starts `at` bytes into the panels. */
 static inline size_t graft_int8_flags_at(const graft_int8_layout *l, size_t at) {
-    return l->flags_at + at / (l->step * l->lanes);
+    return l->flags_at + (l->flag_bytes ? at / (l->lanes * l->taps * l->depth) * l->flag_bytes : 0);
+}
+
+/* Points the sums at an element of the output, and of the residual. */
+static inline void graft_int8_aim(const graft_int8_product *p, size_t at, graft_sums *s) {
+    s->y = (char *)p->y + at * graft_dtype_size(p->epilogue.y.dtype);
+    if (p->residual)
+        s->residual = (const char *)p->residual + at * graft_dtype_size(p->epilogue.residual);
 }
 
 /* Some outputs of one panel. */
@@ -34,10 +42,10 @@ typedef struct graft_int8_tile {
     const size_t *rows, *taps; /* a run starts at x + rows[r] + taps[t] */
     size_t tap_count, depth;
     const uint8_t *weights;
-    const uint8_t *flags; /* the panel's; 64 more can be read */
-    const int32_t *start; /* of the sums, by filter */
-    int32_t *sums;        /* rows are GRAFT_INT8_PANEL apart */
-    uintptr_t prefetch;   /* moves on by prefetch_step bytes with each four bytes of a run */
+    const uint64_t *flags; /* the panel's; each run starts a word */
+    const int32_t *start;  /* of the sums, by filter */
+    int32_t *sums;         /* rows are GRAFT_INT8_PANEL apart */
+    uintptr_t prefetch;    /* moves on by prefetch_step bytes with each four bytes of a run */
     size_t prefetch_step;
 } graft_int8_tile;
 
@@ -58,8 +66,8 @@ typedef struct graft_int8_kernels {
     size_t lanes, panel;
     size_t step;        /* bytes of a run that one instruction takes */
     bool signed_inputs; /* but for the depthwise tiles */
-    /* Whether each step of a panel has a byte as a flag, all ones if two neighbours among its
-     * weights, times uint8 inputs, may sum to more than an int16 holds. */
+    /* Whether each step of a panel has a bit as a flag, set if two neighbours among its weights,
+     * times uint8 inputs, may sum to more than an int16 holds. */
     bool flags;
     /* By depthwise, and by vectors and rows, each less one. */
     graft_int8_tile_fn *tile[2][GRAFT_INT8_VECTORS][GRAFT_INT8_ROWS];
