@@ -28,4 +28,4 @@ def run(path, feed, threads=1, **options):
         subprocess.run([*words, "-o", folder], check=True, stdout=subprocess.DEVNULL)
         count = len(list(Path(folder).glob("output_*")))
         tensors = (onnx.load_tensor(f"{folder}/output_{i}.pb") for i in range(count))
-        return [numpy_helper.to_array(tensor) for tensor in tensors]
+        return [numpy_helper.to_array(tensor).copy() for tensor in tensors]
