@@ -422,6 +422,8 @@ void graft_gemm_parallel(graft_ctx *cx, const graft_gemm *g) {
             if (g->m == 1 && GRAFT_KERNELS(cx, gemm)->row) j.slice *= GRAFT_ROW_PANELS;
             j.slices = graft_ceil_div(g->n, j.slice);
             bands = graft_ceil_div(2 * workers, j.slices);
+            if (paired && graft_pairs_kernels(cx)->share > 2) /* a worker keeps one small block */
+                bands = GRAFT_MAX(bands, graft_ceil_div(g->m, tallest_paired_block(cx, g->k)));
         }
         j.band = GRAFT_MIN(graft_round_up(graft_ceil_div(g->m, bands), rows), g->m);
     }
