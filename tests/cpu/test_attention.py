@@ -17,7 +17,7 @@ def heads(queries, keys, size, value_size):
 
 
 @pytest.mark.parametrize(
-    "sizes", [(1, 37, 24, 32), (3, 5, 7, 9), (70, 70, 17, 33), (21, 800, 8, 16)]
+    "sizes", [(1, 37, 24, 32), (3, 5, 7, 9), (70, 70, 17, 33), (21, 800, 8, 16), (190, 45, 9, 11)]
 )
 @pytest.mark.parametrize("mask", [None, "keys", "numbers", "bools"])
 def test_masks(sizes, mask):
@@ -32,7 +32,7 @@ def test_masks(sizes, mask):
     check(model, feed, expected.astype(np.float32), threads=2)
 
 
-@pytest.mark.parametrize("queries", [1, 19, 150])
+@pytest.mark.parametrize("queries", [1, 19, 180])
 @pytest.mark.parametrize("cache", ["none", "past", "lengths"])
 @pytest.mark.parametrize(
     "attributes",

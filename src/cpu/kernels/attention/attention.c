@@ -5,6 +5,15 @@
 #include "cpu/kernels/attention/attention_rows.h"
 #include "cpu/kernels/attention/survey.h"
 #include "cpu/kernels/gemm/gemm.h"
+#include "cpu/kernels/move/copy.h"
+#include <stdalign.h>
+#include <string.h>
+
+/* A worker's copy of one head's keys, dense, and of its values, by feature. */
+typedef struct head_copy {
+    alignas(GRAFT_ALIGN) int64_t head; /* counted through the batch; -1 for none */
+    graft_attention p;                 /* which reads the copies */
+} head_copy;
 
 typedef struct job {
     const graft_ctx *cx;
@@ -13,7 +22,47 @@ typedef struct job {
     float *workspace;
     size_t workspace_size; /* for each worker */
     graft_attention_survey survey;
+    head_copy *copies; /* or NULL */
 } job;
+
+/* Narrow panels read a head so often that it pays to gather its rows, which lie far apart. */
+static head_copy *make_copies(graft_ctx *cx, const job *j) {
+    const graft_attention *p = j->p;
+    const size_t widest = 16, least_parts = 12, line = GRAFT_ALIGN / sizeof(float),
+                 keys = (size_t)p->keys;
+    if (j->width > widest || j->parts < least_parts || p->lengths || !keys ||
+        p->k.stride[GRAFT_FEATURE] != 1 || p->v.stride[GRAFT_FEATURE] != 1)
+        return NULL;
+    size_t workers = (size_t)graft_workers(cx), row = (graft_ceil_div(keys, line) | 1) * line;
+    head_copy *copies = graft_scratch(cx, workers, sizeof *copies);
+    for (size_t w = 0; copies && w < workers; w++) {
+        copies[w] = (head_copy){-1, *p};
+        copies[w].p.k = (graft_heads){graft_scratch(cx, keys, (size_t)p->size * sizeof(float)),
+                                      {[GRAFT_TOKEN] = p->size, [GRAFT_FEATURE] = 1},
+                                      p->k.group};
+        copies[w].p.v = (graft_heads){graft_scratch(cx, row, (size_t)p->value_size * sizeof(float)),
+                                      {[GRAFT_TOKEN] = 1, [GRAFT_FEATURE] = (int64_t)row},
+                                      p->v.group};
+    }
+    return copies;
+}
+
+static const graft_attention *copy_head(const job *j, head_copy *own, int64_t batch, int64_t head) {
+    const graft_attention *p = j->p;
+    const graft_copy_kernels *kernels = GRAFT_KERNELS(j->cx, copy);
+    const int64_t unit = sizeof(float);
+    if (own->head == batch * p->heads + head) return &own->p;
+    own->head = batch * p->heads + head;
+    const char *k = (const char *)p->k.data + graft_head_offset(&p->k, batch, head, 0) * unit;
+    for (int64_t key = 0; key < p->keys; key++, k += p->k.stride[GRAFT_TOKEN] * unit)
+        memcpy((float *)own->p.k.data + key * p->size, k, (size_t)(p->size * unit));
+    kernels->transpose(
+        own->p.v.data, (const char *)p->v.data + graft_head_offset(&p->v, batch, head, 0) * unit,
+        &(graft_copy_plane){{p->value_size, own->p.v.stride[GRAFT_FEATURE] * unit, unit},
+                            {p->keys, unit, p->v.stride[GRAFT_TOKEN] * unit},
+                            unit});
+    return &own->p;
+}
 
 static void attend_items(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
@@ -24,8 +73,9 @@ static void attend_items(void *arg, size_t begin, size_t end, int worker) {
         int64_t head = (int64_t)(item / j->parts) % p->heads;
         size_t first = item % j->parts * j->width;
         GRAFT_KERNELS(j->cx, attention)
-            ->panel(p, &j->survey, batch, head, (int64_t)first,
-                    GRAFT_MIN(j->width, (size_t)p->queries - first), workspace);
+            ->panel(j->copies ? copy_head(j, &j->copies[worker], batch, head) : p, &j->survey,
+                    batch, head, (int64_t)first, GRAFT_MIN(j->width, (size_t)p->queries - first),
+                    workspace);
     }
 }
 
@@ -79,6 +129,7 @@ graft_status graft_attend(graft_ctx *cx, const graft_attention *p) {
     j.parts = graft_ceil_div((size_t)p->queries, j.width);
     j.workspace_size = (features + GRAFT_KEY_TILE) * tiling.panel;
     j.workspace = graft_scratch(cx, j.workspace_size, (size_t)graft_workers(cx) * sizeof(float));
+    j.copies = make_copies(cx, &j);
     GRAFT_TRY(graft_ctx_status(cx));
     GRAFT_TRY(graft_survey_attention(cx, p, &j.survey));
     size_t vectors = graft_ceil_div(GRAFT_MIN(j.width, (size_t)p->queries), tiling.lanes);
