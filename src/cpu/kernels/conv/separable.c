@@ -2,14 +2,22 @@
 #include "base/os/pool.h"
 #include "cpu/kernels/conv/pointwise.h"
 #include "cpu/kernels/window/sweep.h"
+#include <string.h>
 
-/* An item of work is a band of one image's output rows, which it takes `step` rows at a time. */
+/* Where a worker's last item ended, so that the next may go on from the rows in its ring. */
+typedef struct progress {
+    _Alignas(GRAFT_ALIGN) int64_t image;
+    int64_t row, expanded;
+} progress;
+
+/* An item of work is up to `step` output rows of one of an image's bands. */
 typedef struct job {
     const graft_ctx *cx;
     graft_separable s;
     const graft_window_axis *h, *w;
-    size_t channels; /* of the depthwise stage */
-    int64_t bands, step, held;
+    size_t channels;                  /* of the depthwise stage */
+    int64_t bands, steps, step, held; /* `steps` in a band */
+    progress *progress;
     size_t ring_size, workspace_size, runs_size;
     float *
         workspace; /* for each worker: a ring of `held` expanded rows, then `step` depthwise rows */
@@ -58,18 +66,20 @@ static void finish_rows(const job *j, int64_t image, int64_t begin, int64_t end,
 
 static void run_bands(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
+    progress *own = &j->progress[worker];
     for (int64_t item = (int64_t)begin; item < (int64_t)end; item++) {
-        int64_t image = item / j->bands, band = item % j->bands, expanded = 0;
-        int64_t last = j->h->out * (band + 1) / j->bands;
-        for (int64_t row = j->h->out * band / j->bands; row < last; row += j->step) {
-            int64_t count = GRAFT_MIN(j->step, last - row), top = row * j->h->stride - j->h->before;
-            int64_t bottom = GRAFT_MIN(top + graft_axis_reach(j->h, count), j->h->in);
-            if (j->s.expand.weights)
-                expand_rows(j, image, GRAFT_MAX(top, expanded), bottom,
-                            j->workspace + (size_t)worker * j->workspace_size);
-            expanded = GRAFT_MAX(bottom, 0);
-            finish_rows(j, image, row, row + count, worker);
-        }
+        int64_t image = item / j->steps / j->bands, band = item / j->steps % j->bands;
+        int64_t row = j->h->out * band / j->bands + item % j->steps * j->step;
+        int64_t count = GRAFT_MIN(j->step, j->h->out * (band + 1) / j->bands - row);
+        if (count <= 0) continue;
+        int64_t top = row * j->h->stride - j->h->before;
+        int64_t bottom = GRAFT_MIN(top + graft_axis_reach(j->h, count), j->h->in);
+        int64_t expanded = own->image == image && own->row == row ? own->expanded : 0;
+        if (j->s.expand.weights)
+            expand_rows(j, image, GRAFT_MAX(top, expanded), bottom,
+                        j->workspace + (size_t)worker * j->workspace_size);
+        *own = (progress){image, row + count, GRAFT_MAX(bottom, 0)};
+        finish_rows(j, image, row, row + count, worker);
     }
 }
 
@@ -100,6 +110,7 @@ static graft_status run_in_bands(graft_ctx *cx, const graft_separable *s, int64_
              .bands = bands,
              .runs_size = graft_round_up((size_t)window->taps, 8)};
     j.step = rows_per_step(&j);
+    j.steps = ((j.h->out + bands - 1) / bands + j.step - 1) / j.step;
     j.held = GRAFT_MAX(GRAFT_MIN(graft_axis_reach(j.h, j.step), j.h->in), 1);
     j.ring_size =
         s->expand.weights ? graft_round_up((size_t)(j.held * j.w->in) * j.channels, 16) : 0;
@@ -110,8 +121,10 @@ static graft_status run_in_bands(graft_ctx *cx, const graft_separable *s, int64_
     j.runs = graft_scratch(cx, j.runs_size, workers * sizeof *j.runs);
     if (s->means)
         j.row_sums = graft_scratch(cx, batch * (size_t)j.h->out, j.channels * sizeof(float));
+    j.progress = graft_scratch(cx, workers, sizeof *j.progress);
     GRAFT_TRY(graft_ctx_status(cx));
-    graft_parallel_for(cx, batch * (size_t)bands, 1, run_bands, &j);
+    memset(j.progress, 0, workers * sizeof *j.progress);
+    graft_parallel_for(cx, batch * (size_t)(bands * j.steps), 1, run_bands, &j);
     for (size_t n = 0, rows = (size_t)j.h->out; s->means && n < batch; n++)
         GRAFT_KERNELS(cx, channels)
             ->sum(s->means + n * j.channels, j.row_sums + n * rows * j.channels, rows, j.channels);

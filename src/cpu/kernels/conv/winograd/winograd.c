@@ -16,6 +16,14 @@
 #include "cpu/kernels/conv/winograd/points.h"
 #include <string.h>
 
+#define LARGEST_BATCH 48
+
+/* What a worker knows of the transformed inputs that it holds. */
+typedef struct held {
+    _Alignas(GRAFT_ALIGN) size_t end; /* of their batch of tiles; 0 for none */
+    bool spiked[LARGEST_BATCH];
+} held;
+
 /* An item of work is a batch of tiles by a strip of the weights' blocks. With groups a strip is one
  * slab, and only its own channels are transformed. */
 typedef struct job {
@@ -29,6 +37,7 @@ typedef struct job {
     size_t products_start, workspace_size;
     const float *zeros;
     float *workspace;
+    held *held;
 } job;
 
 typedef struct corner {
@@ -39,8 +48,6 @@ static int64_t first_output(const graft_window_axis *a, size_t m, size_t tile) {
     if (a->dilation == 1) return (int64_t)(tile * m);
     return (int64_t)tile / a->dilation * a->dilation * (int64_t)m + (int64_t)tile % a->dilation;
 }
-
-#define LARGEST_BATCH 48
 
 /* A batch of tiles in one worker's workspace. */
 typedef struct batch {
@@ -229,21 +236,23 @@ static void run_items(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
     bool grouped = j->conv->shape.groups > 1;
     float *workspace = j->workspace + (size_t)worker * j->workspace_size;
-    bool spiked[LARGEST_BATCH];
+    held *own = &j->held[worker];
     for (size_t item = begin; item < end; item++) {
         size_t block = item % j->strips * j->strip_blocks,
                last = GRAFT_MIN(block + j->strip_blocks, j->plan.blocks);
         size_t first = item / j->strips * j->batch;
         batch b = {GRAFT_MIN(j->batch, j->tiles - first), .inputs = workspace + j->input_stride,
-                   .spiked = spiked};
+                   .spiked = own->spiked};
         locate(j, first, &b);
         b.channel = grouped ? GRAFT_MIN(block * j->plan.channels,
                                         (size_t)j->conv->shape.window.channels - j->channels)
                             : 0;
-        if (j->plan.lean && b.count < j->batch)
-            memset(b.inputs, 0, j->plan.points * j->batch * j->lda * sizeof(float));
-        if (item == begin || block == 0 || grouped || (j->plan.lean && b.count < j->batch))
+        if (own->end != first + b.count || grouped) {
+            if (j->plan.lean && b.count < j->batch)
+                memset(b.inputs, 0, j->plan.points * j->batch * j->lda * sizeof(float));
             transform_inputs(j, &b);
+            own->end = first + b.count;
+        }
         for (; block < last; block += j->slab_blocks) {
             bool overwrites = !j->plan.lean && j->slab_blocks == 1 && block + 1 == last &&
                               (grouped || j->strips == 1);
@@ -267,7 +276,7 @@ static size_t largest_batch(const job *j) {
     return fitting >= 2 * rows ? GRAFT_MIN(fitting, 4 * rows) : 5 * rows;
 }
 
-/* If the batches are too few to share out, the filters are cut up too. */
+/* If the batches are too few for a fast core to relieve a slow one, the filters are cut up too. */
 static void divide_work(graft_ctx *cx, job *j) {
     size_t workers = (size_t)graft_workers(cx), blocks = j->plan.blocks;
     if (j->plan.lean) {
@@ -279,8 +288,8 @@ static void divide_work(graft_ctx *cx, job *j) {
         if (batches > 4 * workers) j->batch = graft_round_up(j->batch, graft_gemm_tiles(cx).rows);
     }
     size_t batches = graft_ceil_div(j->tiles, j->batch);
-    size_t strips = batches % workers == 0 || batches >= 4 * workers ? 1 : workers;
-    j->strip_blocks = j->conv->shape.groups > 1 ? j->slab_blocks : graft_ceil_div(blocks, strips);
+    bool whole = workers == 1 || batches >= 4 * workers;
+    j->strip_blocks = whole && j->conv->shape.groups == 1 ? blocks : j->slab_blocks;
     j->strips = graft_ceil_div(blocks, j->strip_blocks);
 }
 
@@ -306,7 +315,9 @@ graft_status graft_winograd_run(graft_ctx *cx, const graft_conv *conv,
     j.workspace_size = j.products_start + plan->points * j.product_stride;
     float *zeros = graft_scratch(cx, j.channels, sizeof *zeros);
     j.workspace = graft_scratch(cx, j.workspace_size, (size_t)graft_workers(cx) * sizeof(float));
+    j.held = graft_scratch(cx, (size_t)graft_workers(cx), sizeof *j.held);
     GRAFT_TRY(graft_ctx_status(cx));
+    for (int i = 0; i < graft_workers(cx); i++) j.held[i].end = 0;
     j.zeros = memset(zeros, 0, j.channels * sizeof *zeros);
     size_t items = graft_ceil_div(j.tiles, j.batch) * j.strips;
     return graft_parallel_slices(cx, items, 1, graft_conv_cost(&conv->shape) / 4 / (double)items,
