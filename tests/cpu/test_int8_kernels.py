@@ -35,6 +35,15 @@ def test_extremes_do_not_saturate(weight):
     assert kernels(model) == ["gemm_i8"]
 
 
+@pytest.mark.parametrize("depth", [32, 288, 1024])
+def test_a_few_large_inputs_do_not_saturate(depth):
+    """Nor does AVX2 mind large weights where the inputs are small."""
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random((401, depth // 2)) < 0.02, 255, 127).astype(u8).repeat(2, 1)
+    w = rng.choice(i8([-128, 127]), (depth, 70))
+    check(*one_node("MatMulInteger", [x, Const(w)]), x.astype(i32) @ w, threads=2)
+
+
 @pytest.mark.parametrize("zero", [0, 3])
 @pytest.mark.parametrize("pair", [(64, 64), (64, 65), (-64, -64), (-64, -65), (127, -128)])
 def test_a_few_large_neighbours_do_not_saturate(pair, zero):

@@ -120,17 +120,34 @@ VEC_INLINE void take_some(tile_sums sum, const cursor *from, uint64_t steps, boo
 VEC_INLINE void take_runs(graft_int8_tile *t, tile_sums sum, cursor c, size_t rows,
                           size_t vectors) {
     uintptr_t ahead = t->prefetch;
-    const size_t step = t->prefetch_step, steps = t->depth / STEP;
+    const size_t step = t->prefetch_step, steps = t->depth / STEP,
+                 words = graft_ceil_div(steps, FLAGS);
     for (size_t tap = 0; tap < t->tap_count; tap++)
         for (size_t first = 0; first < steps; first += FLAGS) {
             size_t count = GRAFT_MIN(steps - first, FLAGS);
             uint64_t all = UINT64_MAX >> (FLAGS - count), flagged = *c.flags++;
+            if (t->large) {
+                uint64_t large = 0;
+                EACH_ROW(r) large |= t->large[r * words + first / FLAGS];
+                flagged &= large;
+            }
             EACH_ROW(r) c.x[r] = t->x + t->taps[tap] + first * STEP + t->rows[r];
             take_some(sum, &c, all & ~flagged, false, &ahead, step, rows, vectors);
             take_some(sum, &c, all & flagged, true, &ahead, step, rows, vectors);
             c.w += count * vectors * BYTES;
         }
     t->prefetch = ahead;
+    if (t->large) t->large += rows * words;
+}
+
+static void find_large(uint64_t *bits, const uint8_t *x, size_t depth) {
+    for (size_t first = 0; first < depth; first += FLAGS * STEP) {
+        uint64_t word = 0;
+        for (size_t k = 0; k < GRAFT_MIN(depth - first, FLAGS * STEP); k += BYTES)
+            word |= (uint64_t)vmask_bits(((vu32)vi32_load(x + first + k) & 0x80808080) != 0)
+                    << k / STEP;
+        *bits++ = word;
+    }
 }
 #else
 VEC_INLINE void take_runs(graft_int8_tile *t, tile_sums sum, cursor c, size_t rows,
@@ -235,14 +252,16 @@ static void correct(const graft_sums *s, const int32_t *zeros, const int32_t *in
         }
 }
 
-const graft_int8_kernels ISA(int8) = {LANES,
-                                      (size_t)VECTORS *LANES,
-                                      STEP,
+const graft_int8_kernels ISA(int8) = {
+    LANES,
+    (size_t)VECTORS *LANES,
+    STEP,
+    .tile = {TILES(LIST_TILE)},
+    read_columns,
+    correct,
 #if defined(GRAFT_DOT_DOTPROD)
-                                      .signed_inputs = true,
+    .signed_inputs = true,
 #elif defined(GRAFT_ISA_AVX2) && !defined(GRAFT_DOT)
-                                      .flags = true,
+    .flags = true, .find_large = find_large,
 #endif
-                                      .tile = {TILES(LIST_TILE)},
-                                      read_columns,
-                                      correct};
+};

@@ -10,6 +10,7 @@
 #define CHUNK ((size_t)4 * GRAFT_INT8_ROWS) /* outputs that are finished together */
 #define SHORT_BLOCK (2 * CHUNK)             /* stays in the first level for all the panels */
 #define LONG_BLOCK (16 * CHUNK)
+#define LARGE_WORDS 4 /* the most of find_large for a row */
 
 typedef struct job {
     const graft_int8_product *p;
@@ -20,6 +21,7 @@ typedef struct job {
     graft_int8_image image;
     size_t outputs, block, panels; /* `panels` of one group */
     bool streams;                  /* the weights come from afar for every block */
+    bool mostly_small;             /* the inputs: it pays to find the others */
     int32_t *input_sums;           /* [group][output], or NULL */
 } job;
 
@@ -67,7 +69,7 @@ static void sum_inputs(void *arg, size_t begin, size_t end, int worker) {
 
 /* The outputs from `first`, whose windows start at `offsets`, of one panel. */
 static void multiply_panel(const job *j, size_t first, size_t count, const size_t *offsets,
-                           size_t group, size_t panel) {
+                           const uint64_t *large, size_t group, size_t panel) {
     const graft_int8_product *p = j->p;
     const graft_int8_layout *l = &j->l;
     size_t column = panel * l->panel, filter = group * l->filters + column;
@@ -82,6 +84,7 @@ static void multiply_panel(const job *j, size_t first, size_t count, const size_
 
     graft_int8_tile t = tile_of(j, l->depthwise ? column : group * l->channels, offsets,
                                 group * l->group_bytes + column * depth, columns.start);
+    t.large = large;
     if (j->streams || first == 0) { /* past the last panel lie the next layer's weights */
         size_t tiles = graft_ceil_div(count, GRAFT_INT8_ROWS);
         t.prefetch += vectors * l->lanes * depth;
@@ -103,11 +106,16 @@ static void multiply_units(void *arg, size_t begin, size_t end, int worker) {
     (void)worker;
     const job *j = arg;
     size_t offsets[LONG_BLOCK], panels = j->l.groups * j->panels;
+    uint64_t large[LONG_BLOCK * LARGE_WORDS];
     while (begin < end) {
         size_t first = begin / panels * j->block, count = GRAFT_MIN(j->block, j->outputs - first);
         graft_int8_locate(&j->image, first, count, offsets);
+        for (size_t r = 0; j->mostly_small && r < count; r++)
+            j->kernels->find_large(large + r * j->l.flag_bytes / sizeof *large,
+                                   j->image.data + offsets[r], j->l.depth);
         for (size_t i = begin % panels; i < panels && begin < end; i++, begin++)
-            multiply_panel(j, first, count, offsets, i / j->panels, i % j->panels);
+            multiply_panel(j, first, count, offsets, j->mostly_small ? large : NULL, i / j->panels,
+                           i % j->panels);
     }
 }
 
@@ -141,6 +149,9 @@ graft_status graft_int8_multiply(graft_ctx *cx, const graft_int8_product *p) {
                                         (double)cost, sum_inputs, &j));
     }
     choose_blocks(cx, &j);
+    j.mostly_small = j.l.flag_bytes && j.l.flag_bytes <= LARGE_WORDS * sizeof(uint64_t) &&
+                     j.l.taps == 1 && j.l.groups == 1 && j.l.depth % (4 * j.l.lanes) == 0 &&
+                     j.panels >= 4 && j.image.zero < 32 && !p->row_zeros; /* as after a Relu */
     return graft_parallel_items(cx, graft_ceil_div(j.outputs, j.block) * j.l.groups * j.panels,
                                 j.block * (depth + 32) * 2, multiply_units, &j);
 }

@@ -47,6 +47,7 @@ typedef struct graft_int8_tile {
     int32_t *sums;         /* rows are GRAFT_INT8_PANEL apart */
     uintptr_t prefetch;    /* moves on by prefetch_step bytes with each four bytes of a run */
     size_t prefetch_step;
+    const uint64_t *large; /* NULL, or for each row what find_large gives; only with one run */
 } graft_int8_tile;
 
 /* Moves `rows`, `sums` and `prefetch` on past what it has done. */
@@ -76,6 +77,9 @@ typedef struct graft_int8_kernels {
                          size_t first, size_t count, graft_int8_columns *columns);
     /* Takes the zero points of the weights, times each row's sum of inputs, off its sums. */
     void (*correct)(const graft_sums *s, const int32_t *zeros, const int32_t *input_sums);
+    /* With flags: sets a bit for each step of a run, of whole vectors, that has an input above 127.
+     * The others cannot saturate whatever the weights. */
+    void (*find_large)(uint64_t *bits, const uint8_t *x, size_t depth);
 } graft_int8_kernels;
 GRAFT_DECLARE_DOT_KERNELS(int8);
 

@@ -9,7 +9,7 @@
 
 /* With more channels, four times a sum might not fit 32 bits. The transforms take 32 bytes for 9,
  * which large layers would spend their time in reading. */
-enum { LEAST_CHANNELS = 32, MOST_CHANNELS = 512, MOST_FILTERS_BY_CHANNELS = 1 << 17 };
+enum { LEAST_CHANNELS = 32, MOST_CHANNELS = 512, MOST_FILTERS_BY_CHANNELS = 1 << 18 };
 
 bool graft_int8_is_tiled(const graft_ctx *cx, const graft_conv_shape *shape) {
     const graft_window *w = &shape->window;
