@@ -10,6 +10,8 @@
 /* clang-format off */
 VEC_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return vfmaq_f32(c, a, b); }
 VEC_INLINE vf32 vf32_fnma(vf32 a, vf32 b, vf32 c) { return vfmsq_f32(c, a, b); }
+/* sum + a * x. Being volatile, it keeps GCC from starting all the loads first, which spills. */
+VEC_INLINE vf32 vf32_accumulate_by(vf32 sum, vf32 a, float x) { __asm__ volatile("fmla %0.4s, %1.4s, %2.s[0]" : "+w"(sum) : "w"(a), "w"(x)); return sum; }
 VEC_INLINE vf32 vf32_min(vf32 a, vf32 b) { return vminq_f32(a, b); }
 VEC_INLINE vf32 vf32_max(vf32 a, vf32 b) { return vmaxq_f32(a, b); }
 VEC_INLINE vf32 vf32_sqrt(vf32 v) { return vsqrtq_f32(v); }

@@ -25,8 +25,12 @@ VEC_INLINE void multiply(const graft_gemm_tile *t, size_t rows, size_t vectors) 
             EACH_VECTOR(v) weights[v] = vf32_load(b + v * LANES);
             UNROLL for (size_t i = 0; i < fetches; i++) ahead = prefetch_and_step(ahead, step);
             EACH_ROW(r) {
+#if defined(GRAFT_ISA_NEON)
+                EACH_VECTOR(v) sum[r][v] = vf32_accumulate_by(sum[r][v], weights[v], a[r][k]);
+#else
                 vf32 x = vf32_splat(a[r][k]);
                 EACH_VECTOR(v) sum[r][v] = vf32_fma(x, weights[v], sum[r][v]);
+#endif
             }
             b += t->ldb;
         }
