@@ -105,8 +105,8 @@ static void multiply_tile(const job *j, const graft_narrow_tile *t, size_t m, si
 }
 
 /* Tiles share the fetching of the next strip evenly. A lone one reads a plain stream. AMD's
- * processors with AVX-512 fetch that best by themselves; Intel's stop at each page, and gain half as much again
- * if it is fetched this far ahead. */
+ * processors with AVX-512 fetch that best by themselves; Intel's stop at each page, and gain half
+ * as much again if it is fetched this far ahead. */
 #define STREAM_AHEAD 8192
 
 static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
@@ -123,7 +123,8 @@ static void multiply_items(void *arg, size_t begin, size_t end, int worker) {
         graft_narrow_tile t = {w, .strip = w->data + strip * j->strip_bytes, .sums = sums};
         t.prefetch = (uintptr_t)w->data + (strip + 1) % j->strips * j->strip_bytes;
         if (count == 1) t.prefetch = (uintptr_t)t.strip + STREAM_AHEAD;
-        if (count > 1 || !graft_cpu_has(&j->cx->cpu, GRAFT_SPARE_ADDERS) || !graft_cpu_has(&j->cx->cpu, GRAFT_AVX512))
+        if (count > 1 || !graft_cpu_has(&j->cx->cpu, GRAFT_SPARE_ADDERS) ||
+            !graft_cpu_has(&j->cx->cpu, GRAFT_AVX512))
             t.prefetch_step = graft_ceil_div(j->strip_bytes, chunks * count);
         for (size_t tile = first; tile < first + count; tile++) {
             t.a = rows_of(j, own, first, tile);
