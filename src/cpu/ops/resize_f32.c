@@ -48,7 +48,8 @@ const graft_resize_plan *graft_resize_plan_f32(graft_call *c, const graft_resize
         outer /= axis->in;
         if (axis->taps) {
             pass *p = &plan->passes[plan->count++];
-            *p = (pass){.inner = inner, .rows = {1, 1}, .columns = narrow_axis(c, axis)};
+            *p = (pass){
+                .inner = inner, .rows = {.in = 1, .out = 1}, .columns = narrow_axis(c, axis)};
             if (inner == 1) p->lanes = plan_lanes(c, &p->columns);
             if (i > 0 && axis[-1].taps) p->rows = narrow_axis(c, &tables->axes[--i]);
             p->outer = outer /= p->rows.in;

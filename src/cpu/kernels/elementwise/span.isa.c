@@ -47,7 +47,7 @@ VEC_INLINE int32_t remainder_of(int32_t a, int32_t b) {
 
 VEC_INLINE int32_t modulo(int32_t a, int32_t b) {
     int32_t r = remainder_of(a, b);
-    return r + ((r != 0) & ((r ^ b) < 0) ? b : 0);
+    return r + (((r != 0) & ((r ^ b) < 0)) ? b : 0);
 }
 
 /* clang-format off */
@@ -85,8 +85,8 @@ VEC_INLINE int32_t modulo(int32_t a, int32_t b) {
 /* a != a only for NaN. */
 #define ORDER(t, type, member) \
     COMPARISONS(t, type) \
-    BINARY(max_##t, type, type, (a > b) | (a != a) ? a : b) \
-    BINARY(min_##t, type, type, (a < b) | (a != a) ? a : b) \
+    BINARY(max_##t, type, type, ((a > b) | (a != a)) ? a : b) \
+    BINARY(min_##t, type, type, ((a < b) | (a != a)) ? a : b) \
     PARAMETRIC(clip_##t, type, type, member, GRAFT_MIN(q, GRAFT_MAX(p, a)))
 #define ORDER_ROWS(t, types) \
     COMPARISON_ROWS(t, types), {"Max", types, max_##t}, {"Min", types, min_##t}, {"Clip", types, clip_##t}
