@@ -6,6 +6,7 @@ project(graft VERSION ${version} LANGUAGES C
 
 option(GRAFT_WERROR "Treat warnings as errors" OFF)
 option(GRAFT_TESTS "Build the C tests" OFF)
+option(GRAFT_CORE_ONLY "Leave out the plugins, the Python package and the stand-in" OFF)
 set(GRAFT_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -19,7 +20,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Kernels ask for a fused multiply-add by name; the compiler must not make or unmake one.
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -ffp-contract=off -fno-math-errno
-                    -fno-semantic-interposition $<$<BOOL:${GRAFT_WERROR}>:-Werror>)
+                    $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>
+                    $<$<BOOL:${GRAFT_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 if(GRAFT_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=${GRAFT_SANITIZE} -fno-sanitize-recover=all)
@@ -33,7 +35,7 @@ endif()
 include(cmake/library.cmake)
 add_subdirectory(cli)
 add_subdirectory(examples)
-if(NOT CMAKE_CROSSCOMPILING)
+if(NOT GRAFT_CORE_ONLY)
   add_subdirectory(plugins)
   add_subdirectory(python)
   add_subdirectory(standin)

@@ -1,12 +1,11 @@
 # What `make install`, the .deb and the wheel hold. The wheel's prefix is the Python package's own
-# folder, so all three have one layout: bin/, include/, lib/ and, for the plugins, lib/graft/.
-
-include(GNUInstallDirs)
+# folder, so all three have one layout: bin/, include/, lib/ and, for the plugins, lib/graft/. On
+# Windows every DLL is in bin/.
 
 install(DIRECTORY include/graft TYPE INCLUDE)
 install(TARGETS graft)
 get_directory_property(bundled_plugins DIRECTORY plugins BUILDSYSTEM_TARGETS)
-install(TARGETS ${bundled_plugins} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/graft)
+install(TARGETS ${bundled_plugins} LIBRARY DESTINATION ${installed_plugins})
 
 if(SKBUILD)
   include(${CMAKE_CURRENT_LIST_DIR}/wheel.cmake)

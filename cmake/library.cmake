@@ -1,9 +1,8 @@
 # libgraft.a and libgraft.so, from one set of objects.
 
 include(${CMAKE_CURRENT_LIST_DIR}/system.cmake)
-find_package(Threads REQUIRED)
 find_library(NANOPB_LIBRARY protobuf-nanopb REQUIRED)
-set(graft_dependencies ${NANOPB_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+set(graft_dependencies ${NANOPB_LIBRARY} ${system_libraries})
 
 # For code that may see the internal headers.
 add_library(graft_internal INTERFACE)
@@ -56,7 +55,8 @@ endmacro()
 graft_add_isa(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   graft_add_isa(avx2 -mavx2 -mfma -mf16c)
-  graft_add_isa(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+  graft_add_isa(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c
+                $<$<BOOL:${WIN32}>:-mevex512>) # which zig does not imply
   graft_add_dot(avx_vnni avx2)
   graft_add_dot(vnni avx512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")

@@ -1,7 +1,37 @@
-# What differs between operating systems: which folders of src/base/os are built, and how to link.
+# What differs between operating systems: which folders of src/base/os are built, how to link, and
+# where the plugins are installed.
 
-set(system_folders posix linux)
-set(system_link_options LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions)
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} m)
+set(installed_plugins ${CMAKE_INSTALL_LIBDIR}/graft)
+if(WIN32)
+  set(system_folders windows)
+  set(system_libraries api-ms-win-core-synch-l1-2-0)
+  set(installed_plugins ${CMAKE_INSTALL_BINDIR})
+elseif(APPLE)
+  set(system_folders posix macos)
+else()
+  set(system_folders posix linux)
+  set(system_link_options LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions)
+endif()
 
 list(TRANSFORM system_folders REPLACE ".+" "src/base/os/\\0/*.c")
 file(GLOB system_sources CONFIGURE_DEPENDS ${system_folders})
+
+# A DLL has a list of exports: the functions of the public headers, and the names that follow.
+function(graft_list_exports target)
+  set(names ${ARGN})
+  foreach(header graft.h plugin.h)
+    set(header ${PROJECT_SOURCE_DIR}/include/graft/${header})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
+    file(READ ${header} text)
+    string(REGEX REPLACE "\n(typedef|static) " "\n " text "${text}")
+    string(REGEX MATCHALL "\n[a-z][a-z0-9_ *]*[ *]graft_[a-z0-9_]+\\(" found "${text}")
+    list(TRANSFORM found REPLACE "^.*[ *]([a-z0-9_]+)\\($" "\\1")
+    list(APPEND names ${found})
+  endforeach()
+  list(JOIN names "\n" names)
+  file(CONFIGURE OUTPUT exports.def CONTENT "EXPORTS\n${names}\n")
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/exports.def)
+endfunction()

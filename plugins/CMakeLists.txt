@@ -1,5 +1,6 @@
 # The bundled plugins: operators that are rare, or whose libraries the core should not carry. They
-# see the public headers only, and the program that loads them supplies graft's functions.
+# see the public headers only, and the program that loads them supplies graft's functions; on
+# Windows, graft.dll does.
 
 find_package(PkgConfig REQUIRED)
 
@@ -8,7 +9,7 @@ function(graft_bundled_plugin name)
   file(GLOB plugin_sources CONFIGURE_DEPENDS ${name}/*.c)
   add_library(graft_${name} MODULE ${plugin_sources})
   target_include_directories(graft_${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(graft_${name} PRIVATE m)
+  target_link_libraries(graft_${name} PRIVATE m $<$<BOOL:${WIN32}>:graft_shared>)
   if(ARGN)
     pkg_check_modules(${name} REQUIRED QUIET IMPORTED_TARGET ${ARGN})
     target_link_libraries(graft_${name} PRIVATE PkgConfig::${name})

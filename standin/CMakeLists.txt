@@ -26,8 +26,7 @@ list(TRANSFORM entries REPLACE "^.*[( ]([A-Za-z0-9_]+)$" "ENTRY(\\1)\n")
 list(JOIN entries "" entries)
 file(CONFIGURE OUTPUT entries.def CONTENT "${entries}")
 
-include(GNUInstallDirs)
-set(folder ${CMAKE_INSTALL_LIBDIR}/graft/onnxruntime)
+set(folder ${installed_plugins}/onnxruntime)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins/onnxruntime)
 
 file(GLOB layer_sources CONFIGURE_DEPENDS *.c)
@@ -35,6 +34,19 @@ add_library(graft_onnxruntime SHARED ${layer_sources})
 target_include_directories(graft_onnxruntime SYSTEM PUBLIC ${ONNXRUNTIME_INCLUDE_DIR}
                            ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(graft_onnxruntime PRIVATE graft_shared Threads::Threads ${CMAKE_DL_LIBS})
+
+if(WIN32) # has no preloading, and a copy of the library serves where Python clients look
+  target_sources(graft_onnxruntime PRIVATE system/windows.c system/onnxruntime.def)
+  set_target_properties(graft_onnxruntime PROPERTIES OUTPUT_NAME onnxruntime PREFIX "")
+  install(TARGETS graft_onnxruntime RUNTIME DESTINATION ${folder} ARCHIVE DESTINATION ${folder})
+  if(SKBUILD)
+    install(PROGRAMS $<TARGET_FILE:graft_onnxruntime> DESTINATION onnxruntime/capi)
+    install(PROGRAMS $<TARGET_FILE:graft_onnxruntime> DESTINATION standin/onnxruntime/capi)
+  endif()
+  return()
+endif()
+
+target_sources(graft_onnxruntime PRIVATE system/posix.c)
 # An asynchronous run's thread may still be in it after the client has let it go.
 target_link_options(graft_onnxruntime PRIVATE LINKER:-z,nodelete)
 set_target_properties(graft_onnxruntime PROPERTIES OUTPUT_NAME onnxruntime SOVERSION 1

@@ -6,6 +6,7 @@
 #include <graft/graft.h>
 #include <onnxruntime_c_api.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -166,6 +167,10 @@ OrtStatus *ort_run(OrtSession *session, const OrtRunOptions *options, const ort_
 
 /* A path in UTF-8, for the caller to free. */
 OrtStatus *ort_path_text(const ORTCHAR_T *path, char **out);
+/* The same of the variable GRAFT_OPTIONS, which is empty if it is not set. */
+OrtStatus *ort_read_options(char **out);
+/* The file that GRAFT_EXEC_MARK names, to append to; or NULL. */
+FILE *ort_open_mark(void);
 /* Tells the env where the bundled plugins are, and lets them reach graft's functions. */
 OrtStatus *ort_offer_plugins(graft_env *env);
 OrtStatus *ort_spawn(void *(*function)(void *), void *argument);

@@ -59,10 +59,8 @@ static OrtStatus *set_list(graft_env *env, char *text) {
 }
 
 static OrtStatus *set_from_environment(graft_env *env) {
-    const char *list = getenv("GRAFT_OPTIONS");
-    if (!list) return NULL;
     char *text;
-    TRY(KEEP(text, strdup(list)));
+    TRY(ort_read_options(&text));
     OrtStatus *status = set_list(env, text);
     free(text);
     return status;

@@ -4,8 +4,7 @@
 
 /* Tells `graft exec` that graft was called. */
 static void leave_mark(void) {
-    const char *path = getenv("GRAFT_EXEC_MARK");
-    FILE *file = path ? fopen(path, "a") : NULL;
+    FILE *file = ort_open_mark();
     if (!file) return;
     fputs("c\n", file);
     fclose(file);

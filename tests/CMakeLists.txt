@@ -14,6 +14,9 @@ target_link_libraries(graft_cases PUBLIC graft_test_support PRIVATE ${graft_depe
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      base/*.c cpu/*.c ops/rows/*.c runtime/*.c)
+if(WIN32) # these fork, or read cgroups
+  list(REMOVE_ITEM programs base/quota.c runtime/server.c)
+endif()
 foreach(source ${programs})
   string(REGEX REPLACE "^([a-z]+)/(rows/)?" "\\1_" name ${source})
   cmake_path(GET name STEM name)
@@ -26,7 +29,7 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-if(TARGET graft_onnxruntime)
+if(TARGET graft_onnxruntime AND NOT WIN32) # these use pthreads
   foreach(part layer objects)
     add_executable(standin_${part} standin/${part}.c)
     target_link_libraries(standin_${part} PRIVATE graft_onnxruntime ${CMOCKA_LIBRARY} Threads::Threads)
@@ -34,6 +37,6 @@ if(TARGET graft_onnxruntime)
   endforeach()
 endif()
 
-if(TARGET graft_text)
+if(TARGET graft_text AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(fuzz)
 endif()

@@ -171,14 +171,20 @@ static graft_status reserve(cli *app, const graft_info *info, graft_tensor *tens
     return graft_annotate(app->cx, "input '%s'", info->name);
 }
 
+/* POSIX's drand48, so that a seed gives the same inputs on every system. */
+static double next_uniform(uint64_t *state) {
+    *state = (*state * 0x5deece66d + 11) & 0xffffffffffff;
+    return (double)*state * 0x1p-48;
+}
+
 /* Real numbers lie in [-1, 1). Integers are 0 or 1, which index any table, and a mask hides
  * nothing. Strings are empty. */
-static void make_up(const graft_tensor *tensor, bool mask, unsigned short state[3]) {
+static void make_up(const graft_tensor *tensor, bool mask, uint64_t *state) {
     memset(tensor->data, 0, graft_tensor_bytes(tensor));
     if (!graft_dtype_in(tensor->dtype, GRAFT_SCALAR_TYPES)) return;
     bool real = graft_dtype_is_float(tensor->dtype);
     for (size_t i = 0, count = graft_tensor_count(tensor); i < count; i++) {
-        double draw = 2 * erand48(state);
+        double draw = 2 * next_uniform(state);
         graft_store(tensor, i, mask ? 1 : real ? draw - 1 : floor(draw));
     }
 }
@@ -193,8 +199,7 @@ graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_te
     for (size_t i = 0; (argument = cli_nth_value(app, "input", i)); i++)
         if (!named_input(s, argument)) GRAFT_TRY(add_unnamed(s, argument, inputs));
 
-    int64_t seed = cli_count(app, "seed", 0);
-    unsigned short state[3] = {0x330e, (uint16_t)seed, (uint16_t)(seed >> 16)}; /* as srand48 */
+    uint64_t state = (uint64_t)cli_count(app, "seed", 0) << 16 | 0x330e; /* as srand48 */
     while ((info = next_missing(s->model, inputs))) {
         GRAFT_REQUIRE(app->cx, missing != CLI_REFUSE_MISSING || info->dtype == GRAFT_OPTIONAL,
                       "input '%s' is missing: expected %s, got nothing; give it with -i FILE",
@@ -203,7 +208,7 @@ graft_status cli_gather_inputs(const cli_session *s, cli_missing missing, cli_te
         GRAFT_TRY(reserve(app, info, &tensor));
         if (missing != CLI_SKETCH_MISSING ||
             graft_tensor_count(&tensor) <= MOST_THAT_SHAPES_DEPEND_ON)
-            make_up(&tensor, strstr(info->name, "mask") != NULL, state);
+            make_up(&tensor, strstr(info->name, "mask") != NULL, &state);
         GRAFT_TRY(add(app, info, tensor, inputs));
     }
     return app->cx->status;

@@ -4,14 +4,13 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from graft import _native
+from graft import _folders, _native
 from graft.errors import InvalidError
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | bytes | bytearray | memoryview
 Option = bool | int | FilePath | Sequence[Any] | Mapping[str, Any] | None
 
-_BUNDLED_PLUGINS = os.path.join(os.path.dirname(__file__), "lib", "graft")
 _PROPERTIES = (
     "producer_name",
     "producer_version",
@@ -56,7 +55,7 @@ def _option_text(name: str, value: Option) -> str:
 def _encode_options(options: Mapping[str, Option]) -> list[tuple[bytes, bytes]]:
     return [
         (name.encode(), os.fsencode(_option_text(name, value)))
-        for name, value in {"bundled_plugins": _BUNDLED_PLUGINS, **options}.items()
+        for name, value in {"bundled_plugins": _folders.PLUGINS, **options}.items()
         if value is not None
     ]
 

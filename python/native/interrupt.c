@@ -3,24 +3,50 @@
  * calls the Python handler, and ends only if that raises. */
 #include "native.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 
 static unsigned long main_thread;
-static struct sigaction inner; /* the handler behind ours */
 static _Atomic(graft_runner *) main_runner;
 static atomic_int cancelling; /* handlers that may be holding main_runner */
+
+static void cancel_main_run(void) {
+    cancelling++;
+    graft_runner *runner = main_runner;
+    if (runner) graft_runner_cancel(runner);
+    cancelling--;
+}
+
+#ifdef _WIN32
+#include <windows.h>
+
+static PyOS_sighandler_t inner; /* the handler behind ours */
+
+static void on_interrupt(int number) {
+    inner(number);
+    cancel_main_run();
+}
+
+static void keep_handler_in_front(void) {
+    PyOS_sighandler_t current = PyOS_getsig(SIGINT);
+    if (current == SIG_DFL || current == SIG_IGN || (inner && current != inner)) return;
+    inner = current;
+    PyOS_setsig(SIGINT, on_interrupt);
+}
+
+static void offer_core(void) { SwitchToThread(); }
+static void prepare_for_forks(void) {}
+#else
+#include <pthread.h>
+
+static struct sigaction inner; /* the handler behind ours */
 
 static void on_interrupt(int number, siginfo_t *info, void *context) {
     if (inner.sa_flags & SA_SIGINFO)
         inner.sa_sigaction(number, info, context);
     else
         inner.sa_handler(number);
-    cancelling++;
-    graft_runner *runner = main_runner;
-    if (runner) graft_runner_cancel(runner);
-    cancelling--;
+    cancel_main_run();
 }
 
 /* Every signal.signal() takes our handler away, and notebooks call it for each cell. */
@@ -42,6 +68,10 @@ static void after_fork(void) {
     cancelling = 0;
 }
 
+static void offer_core(void) { sched_yield(); }
+static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, after_fork); }
+#endif
+
 bool native_interrupt_init(void) {
     PyObject *threading = PyImport_ImportModule("threading");
     PyObject *thread = threading ? PyObject_CallMethod(threading, "main_thread", NULL) : NULL;
@@ -50,7 +80,7 @@ bool native_interrupt_init(void) {
     Py_XDECREF(ident);
     Py_XDECREF(thread);
     Py_XDECREF(threading);
-    pthread_atfork(NULL, NULL, after_fork);
+    prepare_for_forks();
     return !PyErr_Occurred();
 }
 
@@ -76,7 +106,7 @@ static graft_status run_interruptibly(graft_runner *runner, graft_error *error) 
     graft_runner *outer = atomic_exchange(&main_runner, runner); /* a handler may run a model */
     graft_status status = run_without_gil(runner, error);
     main_runner = outer;
-    while (cancelling) sched_yield();
+    while (cancelling) offer_core();
     return status;
 }
 

@@ -1,7 +1,9 @@
 /* The module itself, and what its functions share: errors, warnings and options. */
 #include "native.h"
 
+#ifndef _WIN32
 #include <dlfcn.h>
+#endif
 
 native_imports imports;
 
@@ -31,9 +33,11 @@ static void warn(void *user, const char *message) {
 
 /* Python keeps an extension's libraries private, but a plugin calls back into libgraft. */
 static void publish_symbols(void) {
+#ifndef _WIN32 /* there it is linked to graft.dll */
     Dl_info library;
     if (dladdr(graft_version(), &library))
         dlopen(library.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+#endif
 }
 
 static bool configure(graft_env *env, PyObject *options, PyObject *plugins) {

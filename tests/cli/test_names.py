@@ -71,3 +71,19 @@ def test_the_command(path, tmp_path):
     shapes = ["--input_shape=x:-1;x\\;y:-1;u|v:0:-1;w\\;z,1:-1", "--dynamic_batch_size=1,2"]
     call("compile", path, "-o", target, "--out_nodes=a\\;b;h|i", *shapes)
     assert outputs(target) == ["a;b", "h|i"]
+
+
+@pytest.mark.parametrize(
+    "pattern, names",
+    [
+        ("[ab]", ["a", "b"]),
+        ("[a-c]?[!d]", ["a;b"]),
+        ("*d*e", ["c;d;e"]),
+        ("?\\\\*n", ["m\\;n"]),
+        ("[^]a-z]*", [";o"]),
+    ],
+)
+def test_shell_patterns(path, tmp_path, pattern, names):
+    np.savez(tmp_path / "in.npz", *[X] * len(INPUTS))
+    shown = call("run", path, "-i", tmp_path / "in.npz", "--tensors", pattern).stdout
+    assert [line.split(": float")[0] for line in shown.splitlines() if ": float" in line] == names

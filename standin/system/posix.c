@@ -1,12 +1,23 @@
-/* What the layer asks of the operating system. */
-#include "layer.h"
+/* What the layer asks of Linux. */
+#include "../layer.h"
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <time.h>
 
 OrtStatus *ort_path_text(const ORTCHAR_T *path, char **out) { return KEEP(*out, strdup(path)); }
+
+OrtStatus *ort_read_options(char **out) {
+    const char *list = getenv("GRAFT_OPTIONS");
+    return KEEP(*out, strdup(list ? list : ""));
+}
+
+FILE *ort_open_mark(void) {
+    const char *path = getenv("GRAFT_EXEC_MARK");
+    return path ? fopen(path, "a") : NULL;
+}
 
 /* This library's folder lies in that of the plugins. A client may have loaded it privately, and
  * libgraft with it. */
