@@ -177,10 +177,11 @@ def test_dynamic_quantisation(x):
     [
         ((2, 70, 9, 8), {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}),
         ((1, 2, 9, 8), {"kernel_shape": [2, 3], "dilations": [2, 2], "ceil_mode": 1}),
+        ((1, 6, 9, 8), {"kernel_shape": [2, 3], "dilations": [2, 2], "ceil_mode": 1}),
         ((1, 5, 4, 5, 6), {"kernel_shape": [2, 2, 3], "strides": [2, 1, 2]}),
     ],
 )
 def test_max_pool(dtype, shape, attributes):
     model, feed = one_node("MaxPool", [codes(dtype, *shape)], **attributes)
     check(model, feed, threads=2)
-    assert "max_pool_i8" in kernels(model)
+    assert ("max_pool_i8" if shape[1] > 4 else "max_pool_f32") in kernels(model)

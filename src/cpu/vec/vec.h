@@ -105,7 +105,12 @@ VEC_INLINE vf32 vf32_load_upto_or(const float *p, size_t n, vf32 rest) {
 
 /* These store the low bits of each lane. */
 VEC_INLINE void vi32_store_8(void *p, vi32 v) {
+#if defined(GRAFT_ISA_AVX512)
     VEC_OF(uint8_t) low = __builtin_convertvector(v, VEC_OF(uint8_t));
+#else /* GCC would take the lanes one by one */
+    VEC_OF(uint16_t) halves = __builtin_convertvector(v, VEC_OF(uint16_t));
+    VEC_OF(uint8_t) low = __builtin_convertvector(halves, VEC_OF(uint8_t));
+#endif
     memcpy(p, &low, sizeof low);
 }
 VEC_INLINE void vi32_store_16(void *p, vi32 v) {

@@ -1,5 +1,7 @@
 /* MaxPool, AveragePool, LpPool, and their Global forms, whose window is the whole image. */
+#include "cpu/kernels/elementwise/cast.h"
 #include "cpu/kernels/quant/quantize.h"
+#include "cpu/kernels/window/planar.h"
 #include "cpu/kernels/window/pooling.h"
 #include "ops/conv/window.h"
 
@@ -167,10 +169,13 @@ static graft_status reference(graft_call *c) {
 
 static graft_status run_fast(graft_call *c) {
     graft_pooling p = *(const graft_pooling *)c->state;
-    p.x = c->in[0].data;
-    p.y = c->out[0].data;
-    return ((const variant *)c->variant)->global ? graft_pool_images(c->cx, &p)
-                                                 : graft_pool_windows(c->cx, &p);
+    p.x = graft_cast_input(c->cx, &c->in[0], GRAFT_F32);
+    p.y = graft_wide_output(c->cx, &c->out[0], GRAFT_F32);
+    GRAFT_TRY(graft_ctx_status(c->cx));
+    GRAFT_TRY(((const variant *)c->variant)->global ? graft_pool_images(c->cx, &p)
+                                                    : graft_pool_windows(c->cx, &p));
+    graft_cast_output(c->cx, &c->out[0], GRAFT_F32, p.y);
+    return GRAFT_OK;
 }
 
 static graft_status run_on_quants(graft_call *c) {
@@ -186,13 +191,16 @@ static graft_status prepare(graft_call *c) {
     GRAFT_TRY(resolve(c, &p.window));
     graft_window_widen(&p.window);
     bool quants = graft_dtype_size(c->in[0].dtype) == 1;
-    if ((c->in[0].dtype != GRAFT_F32 && !quants) || v->kind == NORM || wants_indices(c) ||
-        p.window.inputs == 0 || (!v->global && !graft_pooling_serves(&p.window)))
+    if (c->in[0].dtype == GRAFT_F64 || (quants && p.average) || v->kind == NORM ||
+        wants_indices(c) || p.window.inputs == 0 ||
+        (!v->global && !graft_pooling_serves(&p.window)))
         return GRAFT_OK;
     if (!p.window.channels_last) { /* each channel is an image of its own */
         p.window.batch *= p.window.channels;
         p.window.channels = 1;
     }
+    quants &=
+        p.window.channels > GRAFT_FEW_CHANNELS; /* which would leave a vector of bytes empty */
     const char *name = quants ? "max_pool_i8" : p.average ? "average_pool_f32" : "max_pool_f32";
     graft_pooling *kept = graft_use_kernel(c, name, quants ? run_on_quants : run_fast, sizeof p);
     if (kept) *kept = p;

@@ -36,14 +36,19 @@
             V sums[DOTS] = {0};                                                                 \
             const T *a[DOTS];                                                                   \
             EACH(r, DOTS) a[r] = (const T *)rows + GRAFT_MIN(top + r, count - 1) * k;           \
-            for (size_t i = 0; i < k; i += name##_lanes) {                                      \
+            size_t i = 0;                                                                       \
+            for (; i + name##_lanes <= k; i += name##_lanes)                                    \
+                EACH(r, DOTS)                                                                   \
+                sums[r] = fma((V)vf32_load(a[r] + i), (V)vf32_load((const T *)x + i), sums[r]); \
+            if (i < k) {                                                                        \
                 size_t bytes = (k - i) * sizeof(T);                                             \
                 V b = (V)load_bytes((const T *)x + i, bytes);                                   \
                 EACH(r, DOTS) sums[r] = fma((V)load_bytes(a[r] + i, bytes), b, sums[r]);        \
             }                                                                                   \
-            for (size_t r = 0; r < GRAFT_MIN(DOTS, count - top); r++) {                         \
+            EACH(r, DOTS) {                                                                     \
+                if (top + r >= count) break;                                                    \
                 T total = 0;                                                                    \
-                EACH(i, name##_lanes) total += sums[r][i];                                      \
+                EACH(lane, name##_lanes) total += sums[r][lane];                                \
                 ((T *)y)[top + r] = total;                                                      \
             }                                                                                   \
         }                                                                                       \

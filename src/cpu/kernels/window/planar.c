@@ -66,14 +66,16 @@ static void copy_slice(const job *j, patch at, const float *x, float *planes) {
     }
 }
 
-static void copy_patch(const job *j, patch at, float *planes) {
+/* `padded` tells that the planes hold a patch from the same place of another image. */
+static void copy_patch(const job *j, patch at, float *planes, bool padded) {
     const graft_window *w = j->p->window;
     const int64_t unit = sizeof(float),
                   slice = j->h->in * j->w->in * (j->p->x_in_planes ? 1 : w->channels);
     float padding = j->p->kind == GRAFT_PLANAR_MAX ? -INFINITY : 0;
-    GRAFT_KERNELS(j->cx, copy)
-        ->plane((char *)planes, (const char *)&padding,
-                &(graft_copy_plane){{1, 0, 0}, {(int64_t)j->planes_size, unit, 0}, unit});
+    if (!padded)
+        GRAFT_KERNELS(j->cx, copy)
+            ->plane((char *)planes, (const char *)&padding,
+                    &(graft_copy_plane){{1, 0, 0}, {(int64_t)j->planes_size, unit, 0}, unit});
     graft_tap_range taps = graft_axis_taps(j->d, at.slice, 0, j->d->in);
     for (int64_t i = 0; i < taps.count; i++)
         copy_slice(j, at,
@@ -114,7 +116,6 @@ static void run_patch(const job *j, patch at, float *planes) {
     int64_t line = (at.image * j->d->out + at.slice) * j->h->out + at.top;
     float *y = p->y + (line * j->w->out + at.left) * p->filters;
     float *results = filters == 1 ? y : planes + j->planes_size;
-    copy_patch(j, at, planes);
     graft_tap_block b = {.offsets = j->offsets,
                          .x_pitch = (size_t)(j->h->stride * j->pitch),
                          .y_pitch = filters == 1 ? pitch : (size_t)j->width,
@@ -142,11 +143,13 @@ static void run_patch(const job *j, patch at, float *planes) {
 
 static void run_patches(void *arg, size_t begin, size_t end, int worker) {
     const job *j = arg;
+    float *planes = j->workspace + (size_t)worker * j->workspace_size;
     for (int64_t item = (int64_t)begin; item < (int64_t)end; item++) {
         int64_t slice = item / j->across / j->down;
         patch at = {slice / j->d->out, slice % j->d->out, item / j->across % j->down * j->height,
                     item % j->across * j->width};
-        run_patch(j, at, j->workspace + (size_t)worker * j->workspace_size);
+        copy_patch(j, at, planes, item > (int64_t)begin && j->d->out * j->down * j->across == 1);
+        run_patch(j, at, planes);
     }
 }
 
@@ -192,6 +195,10 @@ static void cut_into_patches(job *j) {
     j->pitch = (int64_t)graft_round_up((size_t)(j->width + margin), VECTOR);
     j->height =
         even_part(j->h->out, GRAFT_MAX(PATCH / (planes * j->pitch), 2 * overlap) / j->h->stride);
+    if (j->height > 2) /* the kernel takes four rows at a time */
+        j->height = GRAFT_MIN((int64_t)graft_round_up((size_t)j->height, 4), j->h->out);
+    if (planes * j->pitch * graft_axis_reach(j->h, j->h->out) <= 3 * PATCH / 2)
+        j->height = j->h->out;
     j->rows = graft_axis_reach(j->h, j->height);
     j->down = (j->h->out + j->height - 1) / j->height;
     j->across = (j->w->out + j->width - 1) / j->width;
