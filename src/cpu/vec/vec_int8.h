@@ -38,6 +38,13 @@ VEC_INLINE void vi32_store_u8(void *p, vi32 v) {
     __m256i low = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
     _mm_storeu_si64(p, _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1)));
 }
+/* The low bytes of two vectors of at most 255 in size, rounded to even, plus `offset`. */
+VEC_INLINE void vf32_store_two_u8(void *p, const vf32 v[2], int8_t offset) {
+    __m256i words = _mm256_packs_epi32(_mm256_cvtps_epi32(v[0]), _mm256_cvtps_epi32(v[1]));
+    __m256i bytes = _mm256_shuffle_epi8(words, _mm256_set1_epi64x(0x0e0c0a0806040200));
+    __m128i all = _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1));
+    _mm_storeu_si128(p, _mm_add_epi8(all, _mm_set1_epi8(offset)));
+}
 #elif defined(GRAFT_ISA_NEON)
 VEC_INLINE vi32 vi32_add_pairs(vi32 sum, vi16 x, vi16 w) { return vpadalq_s16(sum, x * w); }
 VEC_INLINE vu8 vu8_max(vu8 a, vu8 b) { return vmaxq_u8(a, b); }

@@ -117,27 +117,37 @@ VEC_INLINE void take_some(tile_sums sum, const cursor *from, uint64_t steps, boo
 
 /* AVX2's product of bytes serves the steps that have no flag. Those go first and the others after
  * them, since no processor could foresee a choice for each step. */
-VEC_INLINE void take_runs(graft_int8_tile *t, tile_sums sum, cursor c, size_t rows,
-                          size_t vectors) {
+VEC_INLINE void take_words(graft_int8_tile *t, tile_sums sum, cursor c, size_t rows, size_t vectors,
+                           size_t taps, size_t words) {
     uintptr_t ahead = t->prefetch;
-    const size_t step = t->prefetch_step, steps = t->depth / STEP,
-                 words = graft_ceil_div(steps, FLAGS);
-    for (size_t tap = 0; tap < t->tap_count; tap++)
-        for (size_t first = 0; first < steps; first += FLAGS) {
-            size_t count = GRAFT_MIN(steps - first, FLAGS);
-            uint64_t all = UINT64_MAX >> (FLAGS - count), flagged = *c.flags++;
+    const size_t step = t->prefetch_step, steps = t->depth / STEP;
+    for (size_t tap = 0; tap < taps; tap++)
+        for (size_t word = 0; word < words; word++) {
+            size_t count = word + 1 < words ? FLAGS : steps - word * FLAGS;
+            uint64_t all = UINT64_MAX >> (FLAGS - count), flagged;
+            memcpy(&flagged, c.flags++, sizeof flagged);
             if (t->large) {
                 uint64_t large = 0;
-                EACH_ROW(r) large |= t->large[r * words + first / FLAGS];
+                EACH_ROW(r) large |= t->large[r * words + word];
                 flagged &= large;
             }
-            EACH_ROW(r) c.x[r] = t->x + t->taps[tap] + first * STEP + t->rows[r];
+            EACH_ROW(r) c.x[r] = t->x + t->taps[tap] + word * FLAGS * STEP + t->rows[r];
             take_some(sum, &c, all & ~flagged, false, &ahead, step, rows, vectors);
             take_some(sum, &c, all & flagged, true, &ahead, step, rows, vectors);
             c.w += count * vectors * BYTES;
         }
     t->prefetch = ahead;
     if (t->large) t->large += rows * words;
+}
+
+/* A shallow tile would spend as long on setting up the loops as in them. */
+VEC_INLINE void take_runs(graft_int8_tile *t, tile_sums sum, cursor c, size_t rows,
+                          size_t vectors) {
+    size_t words = graft_ceil_div(t->depth / STEP, FLAGS);
+    if (rows == GRAFT_INT8_ROWS && t->tap_count == 1 && words == 1)
+        take_words(t, sum, c, rows, vectors, 1, 1);
+    else
+        take_words(t, sum, c, rows, vectors, t->tap_count, words);
 }
 
 static void find_large(uint64_t *bits, const uint8_t *x, size_t depth) {

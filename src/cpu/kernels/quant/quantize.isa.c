@@ -156,6 +156,23 @@ VEC_INLINE void finish_rows(const graft_epilogue *how, const graft_sums *block, 
     limits l = to_quants ? limits_of(&e.y, t.low, t.high)
                          : (limits){vf32_splat(t.low), vf32_splat(t.high), {0}};
     const bool by_row = !to_quants && s.row_scales;
+#if defined(GRAFT_ISA_AVX2) /* a whole panel is too narrow for a loop, and just fills one store */
+    if (to_quants && s.columns == 2 * LANES) {
+        vf32 scale[2] = {vf32_load(s.scale), vf32_load(s.scale + LANES)}, v[2];
+        vf32 shift[2] = {vf32_load(s.shift), vf32_load(s.shift + LANES)};
+        for (size_t r = 0; r < s.rows; r++) {
+            UNROLL for (size_t i = 0; i < 2; i++) {
+                v[i] =
+                    vf32_from_i32(vi32_load(s.sums + r * GRAFT_INT8_PANEL + i * LANES)) * scale[i] +
+                    shift[i];
+                v[i] = through_middle(&e, kind, v[i], s.residual, r * s.stride + i * LANES, LANES);
+                v[i] = vf32_min(l.high, vf32_at_least(v[i], l.low));
+            }
+            vf32_store_two_u8((uint8_t *)t.y + r * t.stride, v, (int8_t)e.y.zero);
+        }
+        return;
+    }
+#endif
     for (size_t r = 0; r < s.rows; r++) {
         vi32 zero = vi32_splat(by_row ? s.row_zeros[r] : 0);
         vf32 scale = vf32_splat(by_row ? s.row_scales[r] : 1);
