@@ -138,15 +138,16 @@ test-clients: stand-in build/clients-venv/ready
 	    tests/python/test_onnxruntime_imports.py tests/python/test_ray.py
 	build/clients-venv/bin/python -m bench clients
 
-# The wheel is built from the sdist, which proves that complete.
-packages: stand-in build/packaging-venv/ready
+include platforms/platforms.mk
+
+packages: stand-in $(addprefix platform-,$(WHEELS) musl)
 	@scripts/install-packages package
-	rm -rf dist build/wheel
-	ONNXRUNTIME_INCLUDE_DIR=$${ONNXRUNTIME_INCLUDE_DIR:-$(CURDIR)/$(ORT_HEADERS)} \
-	    build/packaging-venv/bin/python -m build --outdir build/wheel
-	PATH="$(CURDIR)/build/packaging-venv/bin:$$PATH" auditwheel repair -w dist build/wheel/*.whl
+	rm -rf dist
+	$(PACKAGING)/python -m build --sdist --no-isolation
 	cpack --config build/CPackConfig.cmake -B build/deb
-	mv build/wheel/*.tar.gz build/deb/*.deb dist
+	mv build/deb/*.deb dist
+	cp $(WHEELS:%=$(PLATFORMS)/%/dist/*.whl) dist
+	x86_64-linux-gnu-strip -o dist/graft-$(VERSION)-linux-x86_64 $(PLATFORMS)/musl/build/graft
 
 test-packages: packages build/venv/ready
 	$(PYTEST) -m heavy tests/project/test_packages.py

@@ -14,8 +14,8 @@ target_link_libraries(graft_cases PUBLIC graft_test_support PRIVATE ${graft_depe
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      base/*.c cpu/*.c ops/rows/*.c runtime/*.c)
-if(WIN32) # these fork, or read cgroups
-  list(REMOVE_ITEM programs base/quota.c runtime/server.c)
+if(GRAFT_PLATFORM) # the others fork, or call POSIX
+  list(FILTER programs INCLUDE REGEX "^ops/")
 endif()
 foreach(source ${programs})
   string(REGEX REPLACE "^([a-z]+)/(rows/)?" "\\1_" name ${source})

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -63,13 +64,32 @@ def check_python_install(shell, requirement):
 
 
 def test_wheel(shell):
-    check_python_install(shell, package("*-abi3-manylinux*.whl"))
-    found = shell("ldd env/lib/*/site-packages/graft/bin/graft | grep jansson")
-    assert "graft_onnx.libs" in found
+    check_python_install(shell, package("*-abi3-manylinux_2_28_x86_64.whl"))
+    opens = "import onnxruntime; onnxruntime.InferenceSession('shapes.onnx')"
+    assert shell('env/bin/graft exec -- env/bin/python -c "$1" 2>&1', opens) == ""
 
 
-def test_pip_install_from_git(shell):
-    check_python_install(shell, f"git+file://{ROOT}")
+@pytest.mark.parametrize(
+    "tag, stand_in",
+    [
+        ("manylinux_2_28_x86_64", "lib/graft/onnxruntime/libonnxruntime.so"),
+        ("manylinux_2_28_aarch64", "lib/graft/onnxruntime/libonnxruntime.so"),
+        ("win_amd64", "bin/onnxruntime/onnxruntime.dll"),
+    ],
+)
+def test_each_wheel_holds_the_stand_in_and_the_notices(tag, stand_in):
+    names = zipfile.ZipFile(package(f"*-cp311-abi3-{tag}.whl")).namelist()
+    assert f"graft/{stand_in}" in names
+    assert any(name.endswith(".dist-info/licenses/nanopb") for name in names)
+
+
+def test_sdist(shell):
+    check_python_install(shell, package("*.tar.gz"))
+
+
+def test_static_command(shell):
+    command = package("graft-*-linux-x86_64")
+    assert "probabilities" in shell('"$1" run shapes.onnx -i triangle.npy', command)
 
 
 def test_deb(shell, tmp_path):
@@ -77,6 +97,11 @@ def test_deb(shell, tmp_path):
     assert "libjansson" in shell('dpkg-deb --field "$1" Depends', package("*.deb"))
     assert list(tmp_path.glob("root/usr/share/man/man1/graft.1*"))
     assert "probabilities" in shell("root/usr/bin/graft run shapes.onnx -i triangle.npy")
+
+    (stand_in,) = tmp_path.glob("root/**/libonnxruntime.so")
+    assert stand_in.match("graft/onnxruntime/*")
+    opens = "import ctypes; print(ctypes.CDLL('libonnxruntime.so.1').OrtGetApiBase() != 0)"
+    assert shell('root/usr/bin/graft exec -- "$1" -c "$2"', sys.executable, opens) == "True\n"
 
     (pc,) = tmp_path.glob("root/usr/lib/**/graft.pc")
     shell('cc demo.c -o with_pc $(pkg-config --cflags --libs "$1")', pc)
