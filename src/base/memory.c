@@ -22,7 +22,7 @@
 /* Larger blocks bypass malloc, which would keep their pages after they are freed. */
 #define MAP_THRESHOLD (GUARDED ? SIZE_MAX : (size_t)256 << 10)
 #define FIRST_CHUNK (GUARDED ? 0 : (size_t)4 << 10)
-#define LARGEST_CHUNK (GUARDED ? 0 : (size_t)1 << 20)
+#define LARGEST_CHUNK (GUARDED ? 0 : ((size_t)2 << 20) - 2 * GRAFT_ALIGN) /* one huge page */
 
 /* Stands GRAFT_ALIGN bytes before a block. */
 typedef struct header {
@@ -119,7 +119,7 @@ static void free_chunks(struct graft_chunk *chunk) {
 static bool advance(graft_ctx *cx, graft_arena *arena, size_t size) {
     struct graft_chunk **link = arena->current ? &arena->current->next : &arena->first;
     if (!*link || (*link)->size < size || GUARDED) {
-        size_t usual = arena->current ? 2 * arena->current->size : FIRST_CHUNK;
+        size_t usual = arena->current ? 4 * arena->current->size : FIRST_CHUNK;
         if (usual > LARGEST_CHUNK) usual = LARGEST_CHUNK;
         if (*link && !GUARDED) size += size / 8;
         free_chunks(*link);
