@@ -18,11 +18,8 @@ PYTEST := OMP_NUM_THREADS=1 $(VENV)/python -m pytest
 # The tests leave their models here, for the fuzzers to start from.
 SEEDS := $(CURDIR)/build/seeds
 ORT_HEADERS := build/onnxruntime/include
-KERNEL_TESTS := tests/cpu tests/ops/test_sampling.py
-QUANTISED_TESTS := tests/cpu/test_int8_kernels.py tests/cpu/test_narrow.py \
-                   tests/passes/test_int8_passes.py tests/passes/test_precision.py
 
-.PHONY: all demo test test-c test-sanitized test-threads test-neon test-python test-clients lint \
+.PHONY: all demo test test-c test-sanitized test-threads test-python test-clients lint \
         format bench install clean checked coverage packages test-packages sanitized seeds \
         test-fuzz fuzz test-models stand-in
 .NOTPARALLEL:
@@ -75,19 +72,6 @@ test-threads: checked
 	cmake -S . -B build/tsan -G Ninja $(CHECKED) -DGRAFT_SANITIZE=thread
 	cmake --build build/tsan --parallel $(JOBS) --target runtime_server standin_layer
 	$(CTEST) build/tsan -R 'runtime_server|standin_layer'
-
-# For machines that are not AArch64 themselves. QEMU's own core has every extension, Neoverse N1 the
-# dot product alone, and Cortex-A72 none.
-test-neon: checked build/venv/ready
-	@scripts/install-packages neon
-	test -d build/aarch64/root/usr || scripts/aarch64-libraries build/aarch64/root
-	cmake -S . -B build/aarch64 -G Ninja $(CHECKED) --toolchain cmake/aarch64.cmake
-	cmake --build build/aarch64 --parallel $(JOBS)
-	$(CTEST) build/aarch64 -R '^ops_'
-	export GRAFT_EMULATED="qemu-aarch64 -L /usr/aarch64-linux-gnu build/aarch64/graft" && \
-	    $(PYTEST) -n $(JOBS) $(KERNEL_TESTS) $(filter-out tests/cpu/%,$(QUANTISED_TESTS)) && \
-	    QEMU_CPU=neoverse-n1 $(PYTEST) -n $(JOBS) $(QUANTISED_TESTS) && \
-	    QEMU_CPU=cortex-a72 $(PYTEST) -n $(JOBS) $(QUANTISED_TESTS)
 
 coverage: checked build/venv/ready
 	cmake -S . -B build/coverage -G Ninja $(CHECKED) -DCMAKE_C_FLAGS=--coverage

@@ -13,8 +13,11 @@ command_windows := graft.exe
 targets_macos := graft_static demo
 LIBRARIES := nanopb xxhash zlib jansson
 PLUGIN_LIBRARIES := pcre2 utf8proc libstb libjpeg-turbo libpng1.6 libwebp openjpeg2 tiff
+KERNEL_TESTS := tests/cpu tests/ops/test_sampling.py
+QUANTISED_TESTS := tests/cpu/test_int8_kernels.py tests/cpu/test_narrow.py \
+                   tests/passes/test_int8_passes.py tests/passes/test_precision.py
 
-.PHONY: test-platforms $(addprefix test-,$(WHEELS) musl macos) \
+.PHONY: test-platforms test-neon $(addprefix test-,$(WHEELS) musl macos) \
         $(addprefix platform-,$(WHEELS) musl macos)
 .PRECIOUS: $(PLATFORMS)/%/ready
 
@@ -63,6 +66,13 @@ $(addprefix test-,$(WHEELS)): test-%: platform-% all build/venv/ready
 	cmake --build $(PLATFORMS)/$*/build --parallel $(JOBS)
 	$(CTEST) $(PLATFORMS)/$*/build -R '^(ops|standin)_'
 	$(call on_platform,$*)
+
+# QEMU's own core has every extension, Neoverse N1 the dot product alone, and Cortex-A72 none.
+test-neon: platform-aarch64 all build/venv/ready
+	export GRAFT_EMULATED=$(PLATFORMS)/aarch64/graft && \
+	    $(PYTEST) -n $(JOBS) $(KERNEL_TESTS) $(filter-out tests/cpu/%,$(QUANTISED_TESTS)) && \
+	    QEMU_CPU=neoverse-n1 $(PYTEST) -n $(JOBS) $(QUANTISED_TESTS) && \
+	    QEMU_CPU=cortex-a72 $(PYTEST) -n $(JOBS) $(QUANTISED_TESTS)
 
 test-musl: platform-musl all build/venv/ready
 	$(call on_platform,musl)

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from support import Const, check, isas, make_model, node, one_node, plan_steps, randn, run
+from command import call
+from support import Const, check, make_model, node, one_node, plan_steps, randn, run
 
 # A group must fit in a vector.
-BY_SIXTEEN = "grouped" if "avx512" in isas() else "direct"
+BY_SIXTEEN = "grouped" if "avx512" in call("--isas").stdout else "direct"
 
 
 def kernels(model):
