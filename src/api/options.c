@@ -58,7 +58,7 @@ static const option table[] = {
     NUMBER(SHAPING, skip_padding, 0, 1),
     TEXT(STORED, prepare_shapes, NULL),
     NUMBER(LOCAL, keep_mapped, 0, 1),
-    NUMBER(LOCAL, nchwc_block, 0, 64),
+    NUMBER(SHAPING, nchwc_block, 0, 64),
     TEXT(LOCAL, data_folder, NULL),
     TEXT(LOCAL, bundled_plugins, NULL),
     NUMBER(LOCAL, max_rank, 1, GRAFT_MAX_RANK),

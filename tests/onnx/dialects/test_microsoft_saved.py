@@ -1,12 +1,14 @@
 """The operators that ONNX Runtime writes with `optimized_model_filepath`."""
 
+import warnings
+
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
 import graft
-from support import Const, check, make_model, node, one_node, randn, run_ort
+from support import Const, assert_close, check, make_model, node, one_node, randn, run_ort
 
 
 def ms(op, inputs, outputs=1, **attributes):
@@ -68,7 +70,7 @@ def test_blocked_channels(inputs, width, tmp_path):
 
 
 @pytest.mark.parametrize("block", [8, 16])
-def test_a_block_from_any_processor(block):
+def test_a_block_from_any_processor(block, tmp_path):
     weights, feed = randn(32, 16, 3, 3), {"x": randn(1, 16, 5, 5)}
     blocked = weights.reshape(-1, block, 16 // block, block, 9).transpose(0, 2, 4, 3, 1)
     domain = {"domain": "com.microsoft.nchwc"}
@@ -80,6 +82,11 @@ def test_a_block_from_any_processor(block):
     model = make_model(nodes, feed, "y", {"w": blocked.reshape(weights.shape)})
     plain = make_model([node("Conv", "x w", "y")], feed, "y", {"w": weights})
     check(model, feed, run_ort(plain, feed), nchwc_block=block)
+    source, compiled = tmp_path / "model.onnx", tmp_path / "model.graft"
+    onnx.save(model, source)
+    graft.compile(source, compiled, nchwc_block=block)
+    with warnings.catch_warnings(action="ignore"):  # that it is compiled again
+        assert_close(graft.load(compiled, isa="scalar").run(feed), run_ort(plain, feed))
 
 
 def codes(*shape, dtype="uint8"):

@@ -37,9 +37,10 @@
             const T *a[DOTS];                                                                   \
             EACH(r, DOTS) a[r] = (const T *)rows + GRAFT_MIN(top + r, count - 1) * k;           \
             size_t i = 0;                                                                       \
-            for (; i + name##_lanes <= k; i += name##_lanes)                                    \
-                EACH(r, DOTS)                                                                   \
-                sums[r] = fma((V)vf32_load(a[r] + i), (V)vf32_load((const T *)x + i), sums[r]); \
+            for (; i + name##_lanes <= k; i += name##_lanes) {                                  \
+                V b = (V)vf32_load((const T *)x + i);                                           \
+                EACH(r, DOTS) sums[r] = fma((V)vf32_load(a[r] + i), b, sums[r]);                \
+            }                                                                                   \
             if (i < k) {                                                                        \
                 size_t bytes = (k - i) * sizeof(T);                                             \
                 V b = (V)load_bytes((const T *)x + i, bytes);                                   \
