@@ -17,7 +17,7 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
-#define GRAFT_VERSION "0.1.0"
+#define GRAFT_VERSION "0.2.0"
 
 /* The version of the library in use, which may be newer than GRAFT_VERSION. */
 const char *graft_version(void);
