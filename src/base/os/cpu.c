@@ -89,6 +89,8 @@ static uint32_t offered(void) {
     return answer & ~known;
 }
 
+bool graft_processor_has(graft_feature feature) { return offered() & feature; }
+
 /* AVX-VNNI's kernels have yet to be run on a processor, so they must be asked for. */
 static uint32_t preferred(void) { return offered() & ~(uint32_t)GRAFT_AVX_VNNI; }
 

@@ -40,6 +40,9 @@ typedef struct graft_isa_text {
 const char *graft_isa_name(const graft_cpu *cpu);
 graft_isa_text graft_features_text(const graft_cpu *cpu);
 
+/* Whether this processor has a feature, whichever kernels the options choose. */
+bool graft_processor_has(graft_feature feature);
+
 /* Values of `isa` that between them reach every kernel that this processor can execute: each
  * instruction set bare and with all its features, NEON also without i8mm, and the default.
  * "scalar" is the first, and the default is the last. */

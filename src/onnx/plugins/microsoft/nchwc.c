@@ -12,11 +12,9 @@
 #define HOW_TO_SAY "set nchwc_block to 16 for AVX-512 or Arm, and else to 8"
 
 static int64_t block_size(const graft_node *node) {
-    graft_ctx *cx = graft_node_ctx(node);
-    if (cx->options->nchwc_block) return cx->options->nchwc_block;
-    graft_cpu cpu;
-    graft_cpu_detect(cx, "", &cpu); /* whichever kernels the options choose */
-    return graft_cpu_has(&cpu, GRAFT_AVX512) || graft_cpu_has(&cpu, GRAFT_NEON) ? 16 : 8;
+    int64_t given = graft_node_ctx(node)->options->nchwc_block;
+    if (given) return given;
+    return graft_processor_has(GRAFT_AVX512) || graft_processor_has(GRAFT_NEON) ? 16 : 8;
 }
 
 static graft_status parse_reorder(const graft_onnx_node *src, graft_node *dst) {
