@@ -329,3 +329,58 @@ def test_along_axes(rng, op, rest, attributes, oracle, channels):
         nodes.insert(0, node("Identity", "x", "t"))
     model = make_model(nodes, {"x": x}, constants=constants)
     hold(model, [({"x": v}, *oracle(v.astype(float))) for v in spoilt_inputs(rng, x)])
+
+
+# ---- Kernels of several steps ----
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_separable_convolution(rng, stride):
+    window = {"group": 96, "pads": [1] * 4, "strides": [stride] * 2}
+    x, side = normal(rng, 1, 24, 56, 56), 56 // stride
+    weights = {"e": (96, 24, 1, 1), "d": (96, 1, 3, 3), "p": (24, 96, 1, 1)}
+    weights = {name: normal(rng, *shape) for name, shape in weights.items()}
+    nodes = [node("Conv", "x e", "a"), node("Conv", "a d", "b", **window), node("Conv", "b p", "y")]
+    model = make_model(nodes, {"x": x}, constants=weights)
+    assert "conv_separable_f32" in [step["kernel"] for step in plan_steps(model)]
+
+    def through(v, e, d, p):
+        v = convolve("Conv", v, e, (1, 96, 56, 56), {})
+        v = convolve("Conv", v, d, (1, 96, side, side), window)
+        return convolve("Conv", v, p, (1, 24, side, side), {})
+
+    sizes = [np.abs(w) for w in weights.values()]
+    wild = spoilt_inputs(rng, x)
+    hold(model, [({"x": v}, through(v, *weights.values()), through(abs(v), *sizes)) for v in wild])
+
+
+@pytest.mark.parametrize("batch", [1, 9])
+def test_recurrence(rng, batch):
+    """With Relu the state carries a wild value on, to the later steps of its own sample alone."""
+    x, w, r = normal(rng, 6, batch, 40), normal(rng, 1, 70, 40), normal(rng, 1, 70, 70) / 16
+    model, _ = one_node("RNN", [x, Const(w), Const(r)], hidden_size=70, activations=["Relu"])
+    assert "recurrent_f32" in [step["kernel"] for step in plan_steps(model)]
+
+    def through(v, w, r):
+        states = [np.zeros((batch, 70))]
+        for step in v.astype(float):
+            states.append(np.maximum(step @ w[0].T + states[-1] @ r[0].T, 0))
+        return np.array(states[1:])[:, None]
+
+    wild = spoilt_inputs(rng, x)
+    hold(model, [({"x0": v}, through(v, w, r), through(abs(v), abs(w), abs(r))) for v in wild])
+
+
+def test_element_wise_chain(rng):
+    x, scale, shift = normal(rng, 3, 50, 77), normal(rng, 77), normal(rng, 50, 1)
+    scale[::7] = 0
+    nodes = [node("Mul", "x scale", "a"), node("Add", "a shift", "b")]
+    nodes += [node("Relu", "b", "c"), node("Sub", "c x", "y")]
+    model = make_model(nodes, {"x": x}, constants={"scale": scale, "shift": shift})
+    assert [step["kernel"] for step in plan_steps(model)] == ["chain_f32"]
+    cases = []
+    for v in spoilt_inputs(rng, x):
+        product = v.astype(float) * scale
+        terms = np.nan_to_num(abs(product) + abs(shift) + abs(v))
+        cases.append(({"x": v}, np.maximum(product + shift, 0) - v, terms))
+    hold(model, cases)
